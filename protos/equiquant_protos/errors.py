@@ -1,0 +1,69 @@
+"""The errors of the library and the client. Each names the gRPC status that carries it."""
+
+from typing import ClassVar
+
+
+class EquiquantError(Exception):
+    """The base of every error. Raised as itself, it is a fault inside the server."""
+
+    status: ClassVar[str] = "INTERNAL"
+
+
+class InvalidArgument(EquiquantError, ValueError):
+    """The input or an option is wrong, or the map's rule cannot honour the call."""
+
+    status = "INVALID_ARGUMENT"
+
+
+class NotFound(EquiquantError):
+    """There is no such map, pin or producer."""
+
+    status = "NOT_FOUND"
+
+
+class AlreadyExists(EquiquantError):
+    """The name or label is taken."""
+
+    status = "ALREADY_EXISTS"
+
+
+class NotReady(EquiquantError):
+    """A channel is empty, or no signal stands above the noise."""
+
+    status = "FAILED_PRECONDITION"
+
+
+class LimitExceeded(EquiquantError):
+    """The call goes past a stated limit."""
+
+    status = "RESOURCE_EXHAUSTED"
+
+
+class Unavailable(EquiquantError):
+    """The server or its store cannot be reached just now."""
+
+    status = "UNAVAILABLE"
+
+
+class Displaced(EquiquantError):
+    """Another stream took over this producer's name."""
+
+    status = "ABORTED"
+
+
+class Unauthenticated(EquiquantError):
+    """The token is missing or unknown."""
+
+    status = "UNAUTHENTICATED"
+
+
+class PermissionDenied(EquiquantError):
+    """The token may only read."""
+
+    status = "PERMISSION_DENIED"
+
+
+class Damaged(EquiquantError):
+    """A stored map cannot be read. Its bytes are kept."""
+
+    status = "DATA_LOSS"

@@ -1,0 +1,40 @@
+"""The result types and errors that both `equiquant` and `equiquant_client` export."""
+
+from equiquant_protos.codebooks import Codebook, ScalarCodebook, VectorCodebook
+from equiquant_protos.errors import (
+    AlreadyExists,
+    Damaged,
+    Displaced,
+    EquiquantError,
+    InvalidArgument,
+    LimitExceeded,
+    NotFound,
+    NotReady,
+    PermissionDenied,
+    Unauthenticated,
+    Unavailable,
+)
+from equiquant_protos.results import ColumnReport, Intervals, Learned, MapInfo, Quantized, VectorReport
+
+__all__ = [
+    "AlreadyExists",
+    "Codebook",
+    "ColumnReport",
+    "Damaged",
+    "Displaced",
+    "EquiquantError",
+    "Intervals",
+    "InvalidArgument",
+    "Learned",
+    "LimitExceeded",
+    "MapInfo",
+    "NotFound",
+    "NotReady",
+    "PermissionDenied",
+    "Quantized",
+    "ScalarCodebook",
+    "Unauthenticated",
+    "Unavailable",
+    "VectorCodebook",
+    "VectorReport",
+]
