@@ -1,0 +1,119 @@
+"""What scalar and vector maps have in common: two channels, lifetime counts, a lock and a snapshot."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, Self, TypeVar
+
+from equiquant import snapshot
+from equiquant_protos.arrays import Array
+from equiquant_protos.checks import CHANNELS, Channel, check_choice, check_limit
+from equiquant_protos.limits import MAX_STATE_BYTES
+from equiquant_protos.options import ScalarOptions, VectorOptions, batch_time
+from equiquant_protos.results import Learned, MapInfo
+from equiquant_protos.samples import Samples, check_samples
+
+MapOptions = TypeVar("MapOptions", ScalarOptions, VectorOptions)
+
+
+class Map(ABC, Generic[MapOptions]):
+    """A model that learns from two channels. Any number of threads may use it at once.
+
+    Reading never changes a map. A read copies what it needs under the lock, and does slow work outside it.
+    """
+
+    options: MapOptions
+
+    def __init__(self, options: MapOptions) -> None:
+        self.options = self.settle(options)
+        check_limit("this map's state, in bytes", self.state_bytes(self.options), MAX_STATE_BYTES)
+        self._lock = threading.Lock()
+        self._learned = dict.fromkeys(CHANNELS, 0)
+        self._skipped = dict.fromkeys(CHANNELS, 0)
+        self._start()
+
+    @classmethod
+    def from_options(cls, options: MapOptions) -> Self:
+        model = cls.__new__(cls)
+        Map.__init__(model, options)
+        return model
+
+    @classmethod
+    def from_snapshot(cls, info: MapInfo, arrays: snapshot.Arrays) -> Self:
+        model = cls.from_options(info.options)  # type: ignore[arg-type]
+        model._learned |= info.learned
+        model._skipped |= info.skipped
+        model._restore(arrays)
+        return model
+
+    def update(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> Learned:
+        """Learn a batch. NaN and infinities are skipped, and counted."""
+        channel = check_choice("channel", channel, CHANNELS)
+        checked, time = check_samples(samples, self.options), batch_time(self.options, timestamp)
+        with self._lock:
+            done = self._learn(checked, channel, time)
+            self._learned[channel] += done.learned
+            self._skipped[channel] += done.skipped
+        return done
+
+    def reset(self, channel: Channel) -> None:
+        """Forget all that one channel has learned. The lifetime counts stay."""
+        channel = check_choice("channel", channel, CHANNELS)
+        with self._lock:
+            self._reset(channel)
+
+    def info(self) -> MapInfo:
+        with self._lock:
+            return self._info()
+
+    def to_bytes(self) -> bytes:
+        """A snapshot, from which `equiquant.from_bytes` makes a map that goes on exactly as this one would."""
+        with self._lock:
+            return snapshot.encode(self._info(), self._arrays())
+
+    def __reduce__(self) -> tuple[Callable[[bytes], Self], tuple[bytes]]:
+        return self._from_bytes, (self.to_bytes(),)
+
+    def __repr__(self) -> str:
+        chosen = self.options.model_dump(exclude_defaults=True)
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in chosen.items())})"
+
+    @classmethod
+    def _from_bytes(cls, data: bytes) -> Self:
+        return cls.from_snapshot(*snapshot.decode(data))
+
+    def _info(self) -> MapInfo:
+        return MapInfo(options=self.options, learned=self._learned, skipped=self._skipped)
+
+    @classmethod
+    @abstractmethod
+    def settle(cls, options: MapOptions) -> MapOptions:
+        """The options with the rule's defaults filled in. Refuses those that the rule cannot honour."""
+
+    @classmethod
+    @abstractmethod
+    def state_bytes(cls, options: MapOptions) -> int:
+        """The most memory that the state of a map with these settled options can take."""
+
+    @abstractmethod
+    def _start(self) -> None:
+        """Set up the state of an empty map."""
+
+    @abstractmethod
+    def _learn(self, samples: Array, channel: Channel, time: float | None) -> Learned:
+        """Learn checked samples, under the lock."""
+
+    @abstractmethod
+    def _reset(self, channel: Channel) -> None:
+        """Empty a channel, under the lock."""
+
+    @abstractmethod
+    def _arrays(self) -> Mapping[str, Array]:
+        """The whole state, under the lock."""
+
+    @abstractmethod
+    def _restore(self, arrays: snapshot.Arrays) -> None:
+        """Take the state from `_arrays`, checking all that a kernel relies on."""
+
+
+AnyMap = Map[Any]

@@ -1,0 +1,36 @@
+"""How kernels are compiled, and the form in which samples reach them."""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numba
+import numpy as np
+
+from equiquant_protos.arrays import Array
+from equiquant_protos.samples import float_type
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+# Fast-math without `nnan` and `ninf`, which would delete the checks for values that are not finite.
+REORDER = {"reassoc", "contract", "arcp", "nsz"}
+
+
+def kernel(*, reorder: bool = False, inline: bool = False) -> Callable[[Function], Function]:
+    """Compile a serial function that releases the GIL. `reorder` lets sums be vectorised."""
+    flags = {"nogil": True, "error_model": "numpy", "fastmath": reorder and REORDER, "forceinline": inline}
+
+    def compile_lazily(function: Function) -> Function:
+        try:
+            return cast(Function, numba.njit(cache=True, **flags)(function))
+        except RuntimeError:  # No cache folder is writable.
+            return cast(Function, numba.njit(**flags)(function))
+
+    return compile_lazily
+
+
+def kernel_rows(samples: Array) -> Array:
+    """Checked samples as read-only, contiguous rows of float32 or float64, so that a kernel compiles just twice."""
+    rows = np.require(samples, float_type(samples.dtype), ("C", "A"))
+    rows = rows[:, None] if rows.ndim == 1 else rows.view()
+    rows.flags.writeable = False
+    return rows

@@ -1,0 +1,108 @@
+"""The bytes of a stored or exported map.
+
+Layout, little-endian:
+
+    4 bytes   "EQSN"
+    uint32    format version
+    uint32    length of the header
+    header    UTF-8 JSON: the map's info, and the dtype and shape of each named array
+    arrays    their bytes in C order, one after another, in the header's order
+    uint32    CRC-32 of everything before it
+
+A change to this layout, or to any map's arrays, needs a new version and a migration in `decode`.
+"""
+
+import math
+import struct
+import zlib
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+import numpy as np
+import pydantic
+from numpy.typing import DTypeLike
+
+from equiquant_protos.arrays import Array
+from equiquant_protos.checks import Record
+from equiquant_protos.errors import InvalidArgument
+from equiquant_protos.results import MapInfo
+
+VERSION = 1
+MAGIC = b"EQSN"
+PREFIX = struct.Struct("<4sII")
+CHECKSUM = struct.Struct("<I")
+
+Dtype = Literal["float64", "float32", "int64", "int32", "int16", "uint64", "uint32", "uint16", "uint8"]
+Shape = Annotated[tuple[Annotated[int, pydantic.Field(ge=0, lt=2**31)], ...], pydantic.Field(max_length=4)]
+
+
+class Header(Record):
+    info: MapInfo
+    arrays: dict[str, tuple[Dtype, Shape]]
+
+
+class Arrays:
+    """A snapshot's named arrays. Kernels check no bounds, so each array is checked as it is taken."""
+
+    def __init__(self, arrays: Mapping[str, Array], prefix: str = "") -> None:
+        self._arrays, self._prefix = arrays, prefix
+
+    def __contains__(self, name: str) -> bool:
+        return self._prefix + name in self._arrays
+
+    def under(self, prefix: str) -> "Arrays":
+        """The arrays that `nested(prefix, ...)` named."""
+        return Arrays(self._arrays, f"{self._prefix}{prefix}.")
+
+    def take(self, name: str, dtype: DTypeLike, *shape: int | None) -> Array:
+        """A writable copy of a finite array of this dtype and shape; None stands for any length."""
+        require(name in self, f"{name} is missing")
+        array = self._arrays[self._prefix + name]
+        fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
+        require(fits and array.dtype.name == np.dtype(dtype).name, f"{name} has the wrong shape or dtype")
+        require(np.isfinite(array).all(), f"{name} is not finite")
+        return array.astype(dtype)
+
+
+def nested(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Name the arrays of one part of a map."""
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def require(condition: object, fault: str) -> None:
+    if not condition:
+        raise InvalidArgument(f"the snapshot is damaged: {fault}; export it again or restore a backup")
+
+
+def encode(info: MapInfo, arrays: Mapping[str, Array]) -> bytes:
+    index = {name: (array.dtype.name, array.shape) for name, array in arrays.items()}
+    header = Header.model_validate({"info": info, "arrays": index}).model_dump_json(exclude_none=True).encode()
+    parts = [PREFIX.pack(MAGIC, VERSION, len(header)), header]
+    parts += [array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes() for array in arrays.values()]
+    checksum = 0
+    for part in parts:
+        checksum = zlib.crc32(part, checksum)
+    return b"".join([*parts, CHECKSUM.pack(checksum)])
+
+
+def decode(data: bytes) -> tuple[MapInfo, Arrays]:
+    if not isinstance(data, bytes | bytearray | memoryview) or data[: len(MAGIC)] != MAGIC:
+        raise InvalidArgument("this is not an equiquant snapshot; give the bytes of to_bytes() or of an export")
+    require(len(data) >= PREFIX.size + CHECKSUM.size, "it is cut short")
+    body = memoryview(data)[: -CHECKSUM.size]
+    require(CHECKSUM.unpack_from(data, len(body)) == (zlib.crc32(body),), "its checksum is wrong")
+    _, version, length = PREFIX.unpack_from(body)
+    if version != VERSION:
+        raise InvalidArgument(f"the snapshot has format {version}, and this release reads {VERSION}; upgrade equiquant")
+    start = PREFIX.size + length
+    try:
+        header = Header.model_validate_json(bytes(body[PREFIX.size : start]))
+        arrays = {}
+        for name, (dtype, shape) in header.arrays.items():
+            little = np.dtype(dtype).newbyteorder("<")
+            end = start + math.prod(shape) * little.itemsize
+            arrays[name], start = np.frombuffer(body[start:end], little).reshape(shape), end
+    except ValueError:
+        start = -1
+    require(start == len(body), "its header does not describe its contents")
+    return header.info, Arrays(arrays)
