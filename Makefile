@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints requirements.lock
+STUBS := protos/equiquant_protos/v1
+
+.PHONY: run test lint bench protos lock
+
+run: .venv/.run .venv/.kernels  ## Start a server with a demonstration map
+	$(BIN)/equiquant serve --demo
+
+test: .venv/.dev .venv/.kernels  ## Run the tests
+	$(BIN)/python -c "from equiquant.kinds import warm_up; warm_up()"
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: .venv/.dev  ## Check style, types and layering
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.dev .venv/.kernels  ## Time every operation through every interface
+	$(BIN)/python -m benchmarks.wide
+
+# protoc would import the stubs from `equiquant`, which is the service, so the imports are pointed at their own package.
+protos: .venv/.dev  ## Generate the stubs from the .proto files
+	rm -rf $(STUBS) build/stubs && mkdir -p build/stubs
+	PATH="$(BIN):$$PATH" python -m grpc_tools.protoc -Iprotos --python_out=build/stubs --mypy_out=quiet:build/stubs \
+		--grpc_python_out=build/stubs --mypy_grpc_out=quiet:build/stubs protos/equiquant/v1/*.proto
+	mkdir $(STUBS) && touch $(STUBS)/__init__.py && rm build/stubs/equiquant/v1/types_pb2_grpc.*
+	for stub in build/stubs/equiquant/v1/*; do \
+		sed -E 's/equiquant\.v1(\.[a-z]+_pb2| import)/equiquant_protos.v1\1/g' $$stub > $(STUBS)/$${stub##*/}; \
+	done
+
+lock: $(BIN)/uv  ## Pin every dependency
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml \
+		--all-extras --group dev --group bench --output-file requirements.lock
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+.venv/.run: pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL) --editable '.[postgres,dask]' --group dev --group bench
+	touch $@
+
+# numba's cache misses a change to a kernel that is called from another file.
+.venv/.kernels: $(shell grep -rlE --include='*.py' 'numba|equiquant\.jit' service) | $(BIN)/uv
+	find service -name '*.nb[ic]' -delete
+	touch $@
