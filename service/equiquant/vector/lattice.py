@@ -1,0 +1,69 @@
+"""The lattice: where units sit on it, how it is first laid over the data, and how well it is ordered."""
+
+import numpy as np
+
+from equiquant.jit import kernel
+from equiquant.vector.exact import distance
+from equiquant_protos.arrays import Array, Floats
+
+# Enough to turn the lattice towards directions that stand out, and too few to turn it by chance where none does.
+POWER_STEPS = 3
+MARGIN = 0.02
+
+
+def indices(shape: tuple[int, ...]) -> Array:
+    return np.indices(shape).reshape(len(shape), -1).T
+
+
+def places(shape: tuple[int, ...]) -> Floats:
+    """Each unit's place on three axes, scaled so that opposite corners are 1 apart."""
+    index = indices((*shape, 1, 1)[:3])
+    return np.asarray(index / max(np.linalg.norm(index[-1]), 1.0))
+
+
+def ordered_grid(points: Floats, shape: tuple[int, ...]) -> Floats:
+    """An even grid over the points, with its longest side along their widest direction."""
+    middle = points.mean(axis=0)
+    centred = points - middle
+    sides = np.argsort(np.negative(shape), kind="stable")[: points.shape[1]]
+    directions = np.zeros((points.shape[1], len(sides)))
+    directions[np.argsort(-centred.var(axis=0), kind="stable")[: len(sides)], range(len(sides))] = 1
+    for _ in range(POWER_STEPS):  # einsum, as BLAS would round by its number of threads.
+        along = np.einsum("nd,dk->nk", centred, directions)
+        directions = np.linalg.qr(np.einsum("nd,nk->dk", centred, along)).Q
+    low, high = np.quantile(np.einsum("nd,dk->nk", centred, directions), [MARGIN, 1 - MARGIN], axis=0)
+    levels = ((indices(shape) + 0.5) / shape)[:, sides]
+    grid = middle + np.einsum("uk,dk->ud", low + levels * (high - low), directions)
+    return np.asarray(grid.clip(points.min(axis=0), points.max(axis=0)))
+
+
+def u_matrix(units: Floats, shape: tuple[int, ...]) -> Floats:
+    """Each unit's mean distance to the units next to it along the lattice's axes."""
+    grid, total, links = units.reshape(*shape, -1), np.zeros(shape), np.zeros(shape)
+    for axis in range(len(shape)):
+        lengths = np.hypot.reduce(np.diff(grid, axis=axis), axis=-1, initial=0)
+        for end in slice(1, None), slice(-1):
+            total[(slice(None),) * axis + (end,)] += lengths
+            links[(slice(None),) * axis + (end,)] += 1
+    return np.asarray(total / np.maximum(links, 1))
+
+
+def fit(units: Floats, shape: tuple[int, ...], rows: Floats) -> tuple[float, float]:
+    """The distortion and the topographic error on these rows. Diagonal neighbours count as neighbours."""
+    codes, lengths = np.zeros((2, len(rows)), np.int64), np.empty(len(rows))
+    _two_nearest(rows, units, codes, lengths)
+    first, second = indices(shape)[codes]
+    return float(np.mean(lengths**2)), float(np.mean(np.abs(first - second).max(axis=1) > 1))
+
+
+@kernel()
+def _two_nearest(rows: Floats, units: Floats, codes: Array, lengths: Floats) -> None:
+    for row in range(len(rows)):
+        best = second = np.inf
+        for unit in range(len(units)):
+            length = distance(rows, row, units, unit)
+            if length < best:
+                codes[0, row], codes[1, row], best, second = unit, codes[0, row], length, best
+            elif length < second:
+                codes[1, row], second = unit, length
+        lengths[row] = best

@@ -1,0 +1,32 @@
+"""Codes for rows, from one fixed codebook."""
+
+import numpy as np
+
+from equiquant.jit import kernel_rows
+from equiquant.vector.search import Search
+from equiquant_protos.codebooks import VectorCodebook, code_type
+from equiquant_protos.errors import InvalidArgument
+from equiquant_protos.options import VectorOptions
+from equiquant_protos.results import Quantized
+from equiquant_protos.samples import Samples, check_samples
+
+NO_DISTANCES = np.empty(0)
+
+
+class VectorQuantizer:
+    """An immutable quantizer, which any number of threads may call at once."""
+
+    def __init__(self, options: VectorOptions, codebooks: tuple[VectorCodebook, ...]) -> None:
+        if [book.values.shape for book in codebooks] != [(options.units, options.dim)]:
+            raise InvalidArgument(f"this map needs one codebook of {options.units} units with dim={options.dim}")
+        self.options, self.codebooks = options, tuple(codebooks)
+        self._search = Search(codebooks[0].values)
+        self._code_type = code_type(options.units)
+
+    def __call__(self, samples: Samples, distances: bool = False) -> Quantized:
+        """The nearest unit to each row, and on request the distance to it. A row that is not finite gets -1 and NaN."""
+        rows = kernel_rows(check_samples(samples, self.options))
+        codes = np.empty(len(rows), np.int32)
+        lengths = np.empty(len(rows)) if distances else NO_DISTANCES
+        self._search(rows, codes, lengths)
+        return Quantized(codes.astype(self._code_type, copy=False), self.codebooks, lengths if distances else None)

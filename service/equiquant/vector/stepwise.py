@@ -1,0 +1,102 @@
+"""What the rules that step at every sample share: a frame, an ordered start, hit counts and a way back when lost."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from equiquant import snapshot
+from equiquant.vector import frame, lattice
+from equiquant.vector.frame import EXTENT, RADIUS, REACH
+from equiquant.vector.lanes import LANES, runs
+from equiquant.vector.rule import Rule, Settings, within
+from equiquant.vector.tiles import from_tiles, to_tiles
+from equiquant_protos.arrays import Array, Floats
+from equiquant_protos.options import VectorOptions
+
+HITS_PER_HALF_LIFE, SHORTEST_HALF_LIFE = 32, 2048
+JITTER = 0.01  # Parts units that the grid puts on one spot.
+ENOUGH_VARIETY = 16
+MOSTLY = 0.9
+LOST_EXTENT = 256.0
+
+
+class Stepwise(Rule[Settings]):
+    state: tuple[str, ...] = (  # type: ignore[misc]
+        "frame",  # float64 (2 + 2 dim): see frame.py
+        "hits",  # float64 (units): fading counts of wins
+        "counts",  # int64 (2): rows learned since the start; rows of the start that were no repeats
+    )  # A snapshot also holds "weights", float32 (units, dim): the units as points of the frame.
+
+    def __init__(self, options: VectorOptions) -> None:
+        super().__init__(options)
+        self.half_life = max(HITS_PER_HALF_LIFE * options.units, SHORTEST_HALF_LIFE)
+        self.frame = np.zeros(frame.FIELDS + 2 * options.dim)
+        self.hits = np.zeros(options.units)
+        self.counts = np.zeros(2, np.int64)
+        self.tiles = to_tiles(np.zeros((options.units, options.dim), np.float32))
+        self.places = to_tiles(lattice.places(options.shape))
+        self.squares = runs(len(self.tiles))
+        self._points = np.empty((self.window_rows(options), options.dim), np.float32)
+
+    @classmethod
+    def state_bytes(cls, options: VectorOptions) -> int:
+        return 4 * (options.units + LANES) * (options.dim + 6) + 4 * (cls.window_rows(options) + 4) * options.dim
+
+    @abstractmethod
+    def step(self, points: Array, done: int) -> None:
+        """Learn points, after `done` earlier ones, and add each winner to `hits`."""
+
+    def first_units(self, points: Floats) -> Floats:
+        return lattice.ordered_grid(points, self.options.shape)
+
+    def start(self, rows: Floats) -> None:
+        varied = frame.changes(rows)
+        self.frame[:] = frame.first_frame(varied)
+        self.counts[1] = len(varied)
+        frame.to_points(self.frame, rows, self._points)
+        points = self._points[: len(rows)].astype(np.float64)
+        units = self.first_units(points)
+        chosen = np.random.default_rng(self.options.seed).choice(points, len(units))
+        self.tiles = to_tiles(units + JITTER / max(self.options.shape) * (chosen - units))
+        self.learn(rows, 0)
+
+    def learn(self, rows: Floats, idle: int) -> None:
+        points, done = self._points[: len(rows)], self.counts.item(0)
+        frame.to_points(self.frame, rows, points)
+        self.step(points, done)
+        self.counts[0] = done + len(rows)
+
+    def review(self, window: Floats) -> bool:
+        strays = frame.to_points(self.frame, window, self._points)
+        variety = frame.follow(self.frame, window, self._points, self.tiles, len(self.hits))
+        self.hits *= 0.5 ** (len(window) / self.half_life)
+        better_start = self.counts[1] < min(variety + 1, ENOUGH_VARIETY)
+        return not (better_start or strays > MOSTLY * len(window) or self._left_behind())
+
+    def _left_behind(self) -> bool:
+        """Whether the stream is far outside the units, or has shrunk to a speck among them."""
+        extent = self.frame[EXTENT]
+        if not REACH < extent < LOST_EXTENT:
+            return bool(extent > REACH)
+        points = from_tiles(self.tiles, len(self.hits))
+        return bool(extent > REACH * np.median(np.linalg.norm(points - np.median(points, axis=0), axis=1)))
+
+    def read(self) -> tuple[Floats, Floats]:
+        return frame.to_rows(self.frame, from_tiles(self.tiles, len(self.hits))), self.hits
+
+    def arrays(self) -> dict[str, Array]:
+        return super().arrays() | {"weights": from_tiles(self.tiles, len(self.hits))}
+
+    def restore(self, arrays: snapshot.Arrays) -> None:
+        super().restore(arrays)
+        weights = arrays.take("weights", np.float32, self.options.units, self.options.dim)
+        self.tiles = to_tiles(weights)
+        snapshot.require(
+            within(weights, -2 * frame.FARTHEST, 2 * frame.FARTHEST)
+            and frame.SMALLEST_RADIUS <= self.frame[RADIUS] <= frame.LARGEST_RADIUS
+            and 1 <= self.frame[EXTENT] <= LOST_EXTENT
+            and within(frame.variances(self.frame), 0, 1),
+            "the units or their frame are out of range",
+        )
+        counted = within(self.hits, 0, 2**62) and self.hits.any() and within(self.counts, 0, 2**62)
+        snapshot.require(counted, "a count is out of range")

@@ -1,0 +1,19 @@
+"""Readies the kernels before a caller waits for them."""
+
+import numpy as np
+
+from equiquant.vector.map import VectorMap
+from equiquant.vector.rules import RULES
+
+
+def warm_up() -> None:
+    """Compile every kernel that a call can reach, or load it from numba's cache."""
+    rows = np.random.default_rng(0).random((8192, 2))
+    for name, rule in RULES.items():
+        model = VectorMap(dim=2, shape=(2, 2), rule=name)
+        model.update(rows[: rule.start_rows(model.options) + rule.window_rows(model.options)])
+        model.report()
+    for dtype in np.float32, np.float64:
+        model.update(rows[:1].astype(dtype))
+        for count in 1, 64:
+            model.quantize(rows[:count].astype(dtype))
