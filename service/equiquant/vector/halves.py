@@ -1,0 +1,103 @@
+"""The running means of k-means, each kept as two halves, so that it is always known what splitting a unit would gain.
+
+Rows 2i and 2i + 1 of `halves` and `masses` belong to unit i. A unit in use has mass in its first half. Gains and costs
+are Ward's: the change in the summed squared error. They are held as square roots, which neither overflow nor vanish.
+"""
+
+import math
+
+import numpy as np
+
+from equiquant.jit import kernel
+from equiquant.vector.exact import LARGEST, distance
+from equiquant_protos.arrays import Floats
+
+MARGIN = 1.1  # By how much a gain must beat a cost, since both are estimates.
+
+
+@kernel(inline=True)
+def blend(target: Floats, i: int, mass: float, source: Floats, j: int, more: float) -> None:
+    """Make target[i] the weighted mean of itself and source[j]. Equal rows stay exact, and nothing overflows."""
+    share = more / (mass + more)
+    for axis in range(target.shape[1]):
+        step = (source[j, axis] / 2 - target[i, axis] / 2) * share
+        target[i, axis] = min(max(target[i, axis] + step + step, -LARGEST), LARGEST) if mass else source[j, axis]
+
+
+@kernel(inline=True)
+def _ward(length: float, mass: float, other: float) -> float:
+    return min(length * math.sqrt(mass * (other / (mass + other))), LARGEST)
+
+
+@kernel(inline=True)
+def _gain(halves: Floats, masses: Floats, unit: int) -> float:
+    a, b = 2 * unit, 2 * unit + 1
+    return _ward(distance(halves, a, halves, b), masses[a], masses[b]) if masses[b] else 0.0
+
+
+@kernel()
+def _pour(halves: Floats, masses: Floats, source: int, target: int) -> None:
+    if masses[source]:
+        blend(halves, target, masses[target], halves, source, masses[source])
+        masses[target], masses[source] = masses[target] + masses[source], 0
+
+
+@kernel(inline=True)
+def add(halves: Floats, masses: Floats, unit: int, rows: Floats, row: int, weight: float) -> None:
+    """Add a row to the nearer half; or, where that costs less, join the halves and let the row start a new one."""
+    a, b = 2 * unit, 2 * unit + 1
+    half = b if masses[a] else a
+    if masses[b]:
+        to_a, to_b = distance(rows, row, halves, a), distance(rows, row, halves, b)
+        half = a if to_a <= to_b else b
+        if _ward(min(to_a, to_b), masses[half], weight) > _gain(halves, masses, unit):
+            _pour(halves, masses, b, a)
+            half = b
+    blend(halves, half, masses[half], rows, row, weight)
+    masses[half] += weight
+
+
+@kernel()
+def _join(halves: Floats, masses: Floats, unit: int, means: Floats) -> None:
+    blend(means, unit, 0.0, halves, 2 * unit, 1.0)
+    if masses[2 * unit + 1]:
+        blend(means, unit, masses[2 * unit], halves, 2 * unit + 1, masses[2 * unit + 1])
+
+
+@kernel()
+def _cheapest_merge(masses: Floats, means: Floats, unit: int, besides: int) -> tuple[int, float]:
+    partner, cost, mass = -1, LARGEST, masses[2 * unit] + masses[2 * unit + 1]
+    for other in range(len(means)):
+        ward = _ward(distance(means, unit, means, other), mass, masses[2 * other] + masses[2 * other + 1])
+        if ward < cost and other != unit and other != besides:
+            partner, cost = other, ward
+    return partner, cost
+
+
+@kernel()
+def rebalance(halves: Floats, masses: Floats, costs: Floats, means: Floats, tries: int) -> None:
+    """Fill in the means. While merging two units costs less than splitting a third gains, do both.
+
+    `costs` remembers what merging each unit would have cost when last worked out; only the least is worked out again.
+    """
+    gains = np.empty(len(means))
+    for unit in range(len(means)):
+        _join(halves, masses, unit, means)
+        gains[unit] = _gain(halves, masses, unit)
+    for _ in range(tries):
+        split = spare = 0
+        for unit in range(len(means)):
+            split = unit if gains[unit] > gains[split] else split
+        for unit in range(len(means)):
+            spare = unit if unit != split and (costs[unit] < costs[spare] or spare == split) else spare
+        if spare == split or gains[split] <= MARGIN * costs[spare]:
+            return
+        partner, costs[spare] = _cheapest_merge(masses, means, spare, split)
+        if gains[split] > MARGIN * costs[spare]:
+            _pour(halves, masses, 2 * partner + 1, 2 * partner)
+            _pour(halves, masses, 2 * spare, 2 * partner + 1)
+            _pour(halves, masses, 2 * spare + 1, 2 * partner + 1)
+            _pour(halves, masses, 2 * split + 1, 2 * spare)
+            for unit in (partner, spare, split):
+                _join(halves, masses, unit, means)
+                gains[unit], costs[unit] = _gain(halves, masses, unit), 0

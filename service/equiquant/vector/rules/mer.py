@@ -1,0 +1,139 @@
+"""Van Hulle's maximum entropy learning rule (1996), on a lattice with as many axes as the input has.
+
+Each cell H that holds the sample v moves each of its n_H units by
+
+    eta (2^d / n_H) sign(v - w)                                                                      (eq. 1 and 2)
+
+The units come to rest where each is as often active as any other, so their density is the data's.
+"""
+
+import numpy as np
+
+from equiquant import snapshot
+from equiquant.jit import kernel
+from equiquant.vector import frame, lattice
+from equiquant.vector.cells import Topology, holds, mark_boxes, place_vertex, topology
+from equiquant.vector.lanes import LANES
+from equiquant.vector.rule import Fraction, within
+from equiquant.vector.stepwise import Stepwise
+from equiquant.vector.tiles import find_winner
+from equiquant_protos.arrays import Array, Floats
+from equiquant_protos.checks import Record
+from equiquant_protos.errors import InvalidArgument
+from equiquant_protos.options import VectorOptions
+
+USUAL_RATE, USUAL_SIDE = 4e-4, 16
+
+
+class MerSettings(Record):
+    learning_rate: Fraction | None = None
+    """eta, as a share of each axis's range. By default it shrinks with the cells of a large lattice."""
+
+
+class Mer(Stepwise[MerSettings]):
+    settings_type = MerSettings
+    state = (
+        *Stepwise.state,
+        "active",  # float64 (units): fading sums of eq. 1
+        "ranges",  # float64 (dim): each axis's range, in radii
+    )
+
+    def __init__(self, options: VectorOptions) -> None:
+        super().__init__(options)
+        self.active, self.ranges = np.zeros(options.units), np.zeros(options.dim)
+        self._topology = topology(options.shape)
+        self._mesh: Array | None = None
+
+    @classmethod
+    def settle(cls, options: VectorOptions) -> Record:
+        if len(options.shape) != options.dim or min(options.shape) < 2:
+            raise InvalidArgument(
+                f"mer needs a lattice with one axis of 2 or more units for each of 1 to 3 dimensions, got "
+                f"dim={options.dim} and shape={options.shape}; change the shape, or choose another rule"
+            )
+        rate = MerSettings.checked(**options.rule_options).learning_rate
+        return MerSettings(learning_rate=rate or USUAL_RATE * min(1, USUAL_SIDE / max(options.shape)))
+
+    @classmethod
+    def state_bytes(cls, options: VectorOptions) -> int:
+        return super().state_bytes(options) + 64 * int(np.prod(np.add(options.shape, 2)))
+
+    def first_units(self, points: Floats) -> Floats:
+        """A grid of each axis's quantiles, which is the resting point where the axes are independent."""
+        shape = self.options.shape
+        levels = (lattice.indices(shape) + 0.5) / shape
+        self.ranges[:] = frame.DIAMETER * np.sqrt(frame.variances(self.frame))
+        return np.column_stack([np.quantile(*pair) for pair in zip(points.T, levels.T, strict=True)])
+
+    def step(self, points: Array, done: int) -> None:
+        if self._mesh is None:
+            self._mesh = _build_mesh(self.tiles, self._topology.anchors)
+        rate = self.settings.learning_rate or USUAL_RATE
+        _step(points, self.tiles, self.squares, self.hits, self.active, self._mesh, self._topology, self.ranges, rate)
+
+    def review(self, window: Floats) -> bool:
+        following = super().review(window)
+        self.active *= 0.5 ** (len(window) / self.half_life)
+        self.ranges[:] = frame.DIAMETER * np.sqrt(frame.variances(self.frame)) * self.frame[frame.EXTENT]
+        self._mesh = None
+        return following
+
+    def activations(self) -> Floats:
+        return self.active / (self.active.sum() or 1)
+
+    def restore(self, arrays: snapshot.Arrays) -> None:
+        super().restore(arrays)
+        snapshot.require(within(self.active, 0, 2**62) and within(self.ranges, 0, 1e4), "a sum is out of range")
+
+
+@kernel()
+def _build_mesh(tiles: Array, anchors: Array) -> Array:
+    mesh = np.empty((tiles.shape[1], len(anchors)), np.float32)
+    for vertex in range(len(anchors)):
+        place_vertex(mesh, np.uint32(vertex), tiles, anchors)
+    return mesh
+
+
+@kernel()
+def _step(
+    points: Array,
+    tiles: Array,
+    squares: Array,
+    hits: Floats,
+    active: Floats,
+    mesh: Array,
+    cells: Topology,
+    ranges: Floats,
+    eta: float,
+) -> None:
+    words = np.zeros(mesh.shape[1] // 8 + 1, np.uint64)
+    sides, marks = np.empty(mesh.shape[1], np.uint8), words.view(np.uint8)
+    memberships, movers = np.zeros(len(hits)), np.empty(len(hits), np.uint32)
+    for row in range(len(points)):
+        winner, _ = find_winner(tiles, points, row, squares)
+        hits[winner] += 1
+        mark_boxes(mesh, points, row, cells, sides, marks)
+        count = 0
+        for word in range(len(words)):
+            for cell in range(8 * word, 8 * word + 8 if words[word] else 0):
+                if marks[cell] and holds(mesh, cell, cells.corners, points, row):
+                    n = 0
+                    for corner in cells.corners:
+                        n += cells.units[cell + corner] >= 0
+                    for corner in cells.corners:
+                        unit = cells.units[cell + corner]
+                        if unit >= 0:
+                            if not memberships[unit]:
+                                movers[count] = unit
+                                count += 1
+                            memberships[unit] += len(cells.corners) / n
+        if not count:  # Cells of no volume hold nothing, and would never open.
+            movers[0], memberships[winner], count = winner, len(cells.corners), 1
+        for unit in movers[:count]:
+            for axis in range(len(mesh)):
+                sign = np.sign(points[row, axis] - tiles[unit // LANES, axis, unit % LANES])
+                tiles[unit // LANES, axis, unit % LANES] += eta * ranges[axis] * memberships[unit] * sign
+            active[unit] += memberships[unit]
+            memberships[unit] = 0
+            for index in range(cells.starts[unit], cells.starts[unit + 1]):
+                place_vertex(mesh, cells.dependants[index], tiles, cells.anchors)
