@@ -2,16 +2,14 @@
 
 import numpy as np
 
+from equiquant.clean.curves import from_curve, median, tail_heavy_levels
 from equiquant.distribution import Distribution
 
-LEVELS = (1 - np.cos(np.linspace(0, np.pi, 513))) / 2
+LEVELS = tail_heavy_levels(512)
 
 
 def shortcut(observed: Distribution, noise: Distribution) -> Distribution:
     """Subtract the noise's spread from the observed one in quadrature, level by level, about the medians."""
-    y, z = observed.quantiles(LEVELS), noise.quantiles(LEVELS)
-    middle = len(LEVELS) // 2
-    centre, y, z = y[middle] - z[middle], y - y[middle], z - z[middle]
-    values = np.sort(centre + np.sign(y) * np.sqrt(np.maximum(0, y**2 - z**2)))
-    knots = np.unique(values)
-    return Distribution(knots, LEVELS[values.searchsorted(knots)], LEVELS[values.searchsorted(knots, "right") - 1])
+    y, z = (channel.quantiles(LEVELS) - median(channel) for channel in (observed, noise))
+    remainder = np.sqrt(np.maximum(0, abs(y) - abs(z))) * np.sqrt(abs(y) + abs(z))  # Squares could overflow.
+    return from_curve(np.sort(median(observed) - median(noise) + np.sign(y) * remainder), LEVELS)

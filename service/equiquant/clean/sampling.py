@@ -1,0 +1,63 @@
+"""How far a channel's shares may be from the truth, given that its samples are few and may be correlated."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from equiquant.distribution import PROBE_LEVELS, Distribution
+from equiquant_protos.arrays import Floats
+
+# Past this many samples, a lattice's own interpolation errs as much as sampling does.
+MAX_COUNT = 4e6
+# The paper's rules keep no count. Their weights jitter about as the quantiles of this many samples do.
+UNCOUNTED = 1e4
+# Independent samples seem up to this much noisier than they are, along some direction of a measured covariance.
+CHANCE_INFLATION = 2.5
+
+# The covariance of the probes' shares for one independent sample is a Brownian bridge's. This is its factor.
+BRIDGE = np.linalg.cholesky(np.minimum.outer(PROBE_LEVELS, PROBE_LEVELS) - np.outer(PROBE_LEVELS, PROBE_LEVELS))
+UNBRIDGE = np.linalg.inv(BRIDGE)
+
+
+def _interpolation(levels: Floats) -> Floats:
+    """The matrix that carries errors at the probes to other levels, along sine waves that vanish at 0 and 1."""
+
+    def waves(at: Floats) -> Floats:
+        angles = np.arccos(1 - 2 * at.clip(0, 1))[:, None]
+        return np.asarray(np.sin(angles) * np.sin(angles * np.arange(1, len(PROBE_LEVELS) + 1)))
+
+    return waves(levels) @ np.linalg.inv(waves(PROBE_LEVELS))
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """A channel's errors, as multiples of those that `count` independent samples would have."""
+
+    count: float
+    inflations: Floats
+    """Of the variance, along each of `directions`, in rising order."""
+    directions: Floats
+    """In columns: errors at the probes, each of the size that one independent sample has."""
+
+    @classmethod
+    def of(cls, channel: Distribution) -> Self:
+        count = min(channel.count, MAX_COUNT) if np.isfinite(channel.count) else UNCOUNTED
+        if channel.covariance is None:
+            return cls(count, np.ones(len(BRIDGE)), BRIDGE)
+        inflations, axes = np.linalg.eigh(UNBRIDGE @ channel.covariance @ UNBRIDGE.T * count)
+        return cls(count, inflations, BRIDGE @ axes)
+
+    @property
+    def fine_inflation(self) -> float:
+        """For detail finer than the probes. Drift inflates a few broad directions; a slow wander inflates them all."""
+        return max(1.0, float(self.inflations[1]))
+
+    def fine_error(self, levels: Floats) -> Floats:
+        """The standard error of the share at each level, leaving drift aside."""
+        return np.sqrt(self.fine_inflation * (levels * (1 - levels) + 1 / self.count) / self.count)
+
+    def drifts(self, levels: Floats) -> Floats:
+        """In columns: the independent errors, at these levels, that correlation adds."""
+        excess = np.maximum(0, self.inflations - CHANCE_INFLATION)
+        return _interpolation(levels) @ (self.directions * np.sqrt(excess / self.count))

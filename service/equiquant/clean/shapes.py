@@ -1,0 +1,108 @@
+"""The family of clean distributions: mixtures of Gaussians, each stretched by a smooth increasing map.
+
+A component is x = T(z) for a standard normal score z. Its parameters are a row: the log of its weight, its median, and
+the coefficients of log T'(z) in a basis. A constant gives a Gaussian, a line a lognormal, and a parabola a uniform
+distribution or heavy tails. So edges, skew and tails cost a coefficient or two, where a log-density needs dozens.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from equiquant.clean.curves import midpoints, ranks_of
+from equiquant.jit import kernel
+from equiquant_protos.arrays import Floats
+
+WEIGHT, MEDIAN, COEFFICIENTS = 0, 1, 2
+MAX_SCORE = 4.4
+MIN_LOG_SLOPE, MAX_LOG_SLOPE = -9.0, 25.0
+
+
+class Slices(NamedTuple):
+    """The standard normal distribution, cut finest near its median."""
+
+    scores: Floats
+    widths: Floats
+    masses: Floats
+
+
+def _slices(count: int) -> Slices:
+    edges = np.sinh(np.linspace(-1, 1, count + 1) * math.asinh(MAX_SCORE))
+    masses = np.diff([math.erf(edge / math.sqrt(2)) for edge in edges])
+    return Slices(midpoints(edges), np.diff(edges), masses / masses.sum())
+
+
+# Fits use the coarse slices. Results are drawn on the fine ones, so that a density shows no steps.
+COARSE, FINE = _slices(96), _slices(768)
+FINE_RANKS = ranks_of(FINE.masses)
+
+
+class Shape(NamedTuple):
+    """A prior on log T'. The coefficients of the first `firm` rows have a standard deviation of 1.
+
+    Those of the other rows share one that is not known, the roughness, so each of `roughnesses` is tried.
+    """
+
+    basis: Floats
+    firm: int
+    roughnesses: tuple[float, ...]
+
+
+def _shape(firm: list[Floats], ripples: Floats | None = None, roughnesses: tuple[float, ...] = (1.0,)) -> Shape:
+    return Shape(np.vstack(firm if ripples is None else [*firm, ripples]), len(firm), roughnesses)
+
+
+def _ripples(axis: Floats, count: int, order: int) -> Floats:
+    """Cosines whose sum, with unit coefficients, is a random walk along `axis` integrated `order` - 1 times."""
+    length = axis[-1] - axis[0]
+    frequencies = np.pi * np.arange(1, count + 1)[:, None] / length
+    return np.asarray(np.cos(frequencies * (axis - axis[0])) / np.hypot(frequencies, 0.5) ** order / np.sqrt(length))
+
+
+Z = COARSE.scores
+WIDTH, SKEW, TAILS = np.ones_like(Z), 0.5 * Z, 0.2 * Z**2
+CORNER, SPIKE = np.hypot(Z, 0.03), 0.5 * np.log(np.hypot(Z, 0.03))
+ROUGHNESSES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+
+SINGLE = {
+    "gaussian": _shape([WIDTH]),
+    "skewed": _shape([WIDTH, SKEW, TAILS]),
+    "smooth": _shape([WIDTH, SKEW, TAILS], _ripples(Z, 24, 2), ROUGHNESSES),
+    "rough tails": _shape([WIDTH, SKEW, TAILS], _ripples(Z, 20, 2) * (0.1 + Z**2 / 4), ROUGHNESSES[1:]),
+    "rough middle": _shape([WIDTH, SKEW, TAILS, CORNER], _ripples(np.arcsinh(Z / 0.3), 20, 2), ROUGHNESSES),
+    "peaked": _shape([WIDTH, SKEW, TAILS, CORNER, SPIKE], _ripples(Z, 16, 3) * (0.1 + Z**2 / 4), ROUGHNESSES),
+}
+MIXED = {"gaussians": _shape([WIDTH]), "modes": _shape([WIDTH, 0.3 * SKEW, 0.3 * TAILS])}
+
+
+@kernel()
+def mixture_weights(components: Floats) -> Floats:
+    weights = np.zeros(len(components))
+    for k in range(len(components)):
+        for other in range(len(components)):
+            weights[k] += math.exp(min(components[other, WEIGHT] - components[k, WEIGHT], 100.0))
+        weights[k] = 1 / weights[k]
+    return weights
+
+
+@kernel()
+def stretch(median: float, log_slopes: Floats, widths: Floats) -> Floats:
+    """The edges of slices of these widths, once T has moved them."""
+    edges = np.full(len(widths) + 1, median)
+    middle = len(widths) // 2
+    for step in range(middle):
+        up, down = middle + step, middle - 1 - step
+        edges[up + 1] = edges[up] + widths[up] * math.exp(min(max(log_slopes[up], MIN_LOG_SLOPE), MAX_LOG_SLOPE))
+        edges[down] = edges[down + 1] - widths[down] * math.exp(
+            min(max(log_slopes[down], MIN_LOG_SLOPE), MAX_LOG_SLOPE)
+        )
+    return edges
+
+
+def mixture_cdf(components: Floats, basis: Floats, x: Floats) -> Floats:
+    ranks = np.zeros(len(x))
+    for weight, component in zip(mixture_weights(components), components, strict=True):
+        log_slopes = np.interp(FINE.scores, COARSE.scores, component[COEFFICIENTS:] @ basis)
+        ranks += weight * np.interp(x, stretch(component[MEDIAN], log_slopes, FINE.widths), FINE_RANKS)
+    return ranks
