@@ -7,6 +7,8 @@ class EquiquantError(Exception):
     """The base of every error. Raised as itself, it is a fault inside the server."""
 
     status: ClassVar[str] = "INTERNAL"
+    stored_rows: int | None = None
+    """From an `update` or a stream that failed: how many of its rows are known to be stored."""
 
 
 class InvalidArgument(EquiquantError, ValueError):
@@ -46,7 +48,7 @@ class Unavailable(EquiquantError):
 
 
 class Displaced(EquiquantError):
-    """Another stream took over this producer's name."""
+    """The producer is no longer where this stream left it: another took it over, or it was deleted or restored."""
 
     status = "ABORTED"
 

@@ -14,7 +14,7 @@ from equiquant_protos.errors import (
     Unauthenticated,
     Unavailable,
 )
-from equiquant_protos.results import ColumnReport, Intervals, Learned, MapInfo, Quantized, VectorReport
+from equiquant_protos.results import ColumnReport, Intervals, Learned, MapInfo, Pin, Producer, Quantized, VectorReport
 
 __all__ = [
     "AlreadyExists",
@@ -31,6 +31,8 @@ __all__ = [
     "NotFound",
     "NotReady",
     "PermissionDenied",
+    "Pin",
+    "Producer",
     "Quantized",
     "ScalarCodebook",
     "Unauthenticated",

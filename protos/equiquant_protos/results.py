@@ -1,13 +1,14 @@
 """What calls return, in the library and the client alike."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from equiquant_protos.arrays import Array, Codes, Floats
-from equiquant_protos.checks import Channel, Record
+from equiquant_protos.checks import Channel, Record, Source
 from equiquant_protos.codebooks import Codebook, VectorCodebook
 from equiquant_protos.errors import InvalidArgument
 from equiquant_protos.options import Options
@@ -114,3 +115,19 @@ class VectorReport:
     """Each unit's mean distance to its lattice neighbours."""
     activations: Floats | None = None
     """For the rule `mer`: how often each unit is a corner of the cell that holds the sample."""
+
+
+class Pin(Record):
+    """Describes the codebooks that a server keeps under a label."""
+
+    label: str
+    source: Source
+    created: datetime
+
+
+class Producer(Record):
+    """A name under which a server keeps a stream's position: `offset` rows, until `expires`."""
+
+    name: str
+    offset: int
+    expires: datetime

@@ -335,7 +335,7 @@ class WatchCodebookResponse(_message.Message):
     CHUNK_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def codebook(self) -> Global___Codebook:
-        """The codebook as it is now."""
+        """The codebook as it is now. A first response without one says that the watch has begun."""
 
     @_builtins.property
     def chunk(self) -> _types_pb2.Chunk:

@@ -30,14 +30,17 @@ class Open(_message.Message):
     PRODUCER_FIELD_NUMBER: _builtins.int
     TOKEN_FIELD_NUMBER: _builtins.int
     CLAIM_FIELD_NUMBER: _builtins.int
+    BRIEF_FIELD_NUMBER: _builtins.int
     producer: _builtins.str
     """The name under which the position is stored, for 90 idle days. Without one it is stored for a day under `token`."""
     token: _builtins.str
     """A random text, spelled like a name, that stays the same when the stream resumes. Without one it cannot resume."""
     claim: _builtins.bool
     """Take the producer over, so that any other stream of it fails with ABORTED. The first response gives the offset
-    at which to go on. Without `claim`, the token must be the one that claimed the producer last.
+    at which to go on. Without `claim`, a token must be the one that claimed the producer last.
     """
+    brief: _builtins.bool
+    """The sender has all its rows at hand. Such a call does not count as an open stream, and may not idle."""
     @_builtins.property
     def map(self) -> _types_pb2.MapRef:
         """The map to teach."""
@@ -49,10 +52,11 @@ class Open(_message.Message):
         producer: _builtins.str = ...,
         token: _builtins.str = ...,
         claim: _builtins.bool = ...,
+        brief: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["map", b"map"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["claim", b"claim", "map", b"map", "producer", b"producer", "token", b"token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief", "claim", b"claim", "map", b"map", "producer", b"producer", "token", b"token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -112,7 +116,7 @@ class IngestRequest(_message.Message):
 
     @_builtins.property
     def segments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Segment]:
-        """Learned in this order."""
+        """Learned in this order; at most 16,384."""
 
     def __init__(
         self,
