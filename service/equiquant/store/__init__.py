@@ -1,0 +1,30 @@
+"""Where maps, producers and pins are kept: one interface, on SQLite and PostgreSQL.
+
+A store sees a map's info as text and its state as bytes, and knows nothing of what they mean.
+"""
+
+from pathlib import Path
+
+from equiquant.store.postgres import PostgresStore
+from equiquant.store.records import RANDOM, Commit, MapRow, PinRow, ProducerRow, StoredMap
+from equiquant.store.sql import Store
+from equiquant.store.sqlite import FILE_NAME, SqliteStore
+
+__all__ = [
+    "FILE_NAME",
+    "RANDOM",
+    "Commit",
+    "MapRow",
+    "PinRow",
+    "PostgresStore",
+    "ProducerRow",
+    "SqliteStore",
+    "Store",
+    "StoredMap",
+    "open_store",
+]
+
+
+def open_store(folder: Path, url: str | None) -> Store:
+    """The PostgreSQL store at `url`, or else the SQLite store in `folder`. Either is created if it is missing."""
+    return PostgresStore(url) if url else SqliteStore(folder / FILE_NAME)

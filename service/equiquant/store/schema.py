@@ -1,0 +1,66 @@
+"""The tables. A change here needs a new `VERSION`, and a migration from each earlier one in `Store._prepare`."""
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+VERSION = 1
+
+# Names sort by their bytes in both databases, whatever PostgreSQL's locale.
+Name = Text().with_variant(Text(collation="C"), "postgresql")
+
+metadata = MetaData()
+
+
+def _map_uid() -> Column[str]:
+    return Column("map_uid", Name, ForeignKey("equiquant_maps.uid", ondelete="CASCADE"), primary_key=True)
+
+
+formats = Table("equiquant_format", metadata, Column("version", Integer, nullable=False))
+
+maps = Table(
+    "equiquant_maps",
+    metadata,
+    Column("uid", Name, primary_key=True),
+    Column("name", Name, nullable=False, unique=True),
+    Column("info", Text, nullable=False),
+    Column("epoch", BigInteger, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("observed_at", Double),
+    Column("noise_at", Double),
+)
+
+# Apart from `maps`, so that taking or listing a map touches no large value.
+snapshots = Table("equiquant_snapshots", metadata, _map_uid(), Column("data", LargeBinary, nullable=False))
+
+producers = Table(
+    "equiquant_producers",
+    metadata,
+    _map_uid(),
+    Column("name", Name, primary_key=True),
+    Column("token", Text, nullable=False),
+    Column("expires_at", Double, nullable=False, index=True),
+    Column("offset", BigInteger, nullable=False),
+    Column("learned", BigInteger, nullable=False),
+    Column("skipped", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+pins = Table(
+    "equiquant_pins",
+    metadata,
+    _map_uid(),
+    Column("label", Name, primary_key=True),
+    Column("uid", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+)
