@@ -1,16 +1,44 @@
-"""Makes a map of either kind."""
+"""Scalar and vector maps side by side, for code that handles either."""
 
 from typing import Any
 
-from equiquant import snapshot
-from equiquant.scalar import ScalarMap
-from equiquant.vector import VectorMap
+from equiquant import clean, scalar, snapshot, vector
+from equiquant.scalar import ScalarMap, ScalarQuantizer
+from equiquant.vector import VectorMap, VectorQuantizer
+from equiquant_protos.codebooks import Codebook
+from equiquant_protos.options import Options
 
-KINDS: dict[str, Any] = {"scalar": ScalarMap, "vector": VectorMap}
+Model = ScalarMap | VectorMap
+Quantizer = ScalarQuantizer | VectorQuantizer
+
+MAPS: dict[str, Any] = {"scalar": ScalarMap, "vector": VectorMap}
+QUANTIZERS: dict[str, Any] = {"scalar": ScalarQuantizer, "vector": VectorQuantizer}
 
 
-def from_bytes(data: bytes) -> ScalarMap | VectorMap:
+def from_options(options: Options) -> Model:
+    model: Model = MAPS[options.kind].from_options(options)
+    return model
+
+
+def from_bytes(data: bytes) -> Model:
     """The map that gave these bytes through `to_bytes`, or through an export from a server."""
     info, arrays = snapshot.decode(data)
-    model: ScalarMap | VectorMap = KINDS[info.options.kind].from_snapshot(info, arrays)
+    model: Model = MAPS[info.options.kind].from_snapshot(info, arrays)
     return model
+
+
+def quantizer_of(options: Options, codebooks: tuple[Codebook | None, ...]) -> Quantizer:
+    quantizer: Quantizer = QUANTIZERS[options.kind](options, codebooks)
+    return quantizer
+
+
+def state_bytes(options: Options) -> int:
+    size: int = MAPS[options.kind].state_bytes(options)
+    return size
+
+
+def warm_up() -> None:
+    """Compile every kernel, or load it from numba's cache."""
+    scalar.warm_up()
+    clean.warm_up()
+    vector.warm_up()

@@ -1,0 +1,75 @@
+"""A server's life: open the store, bind both ports, warm the kernels, serve, and stop without losing anything."""
+
+import asyncio
+import gc
+import logging
+import signal
+from collections.abc import Callable
+from contextlib import AsyncExitStack, closing
+
+from equiquant import kinds
+from equiquant.server.access import Access
+from equiquant.server.monitor import Instruments, MapCollector
+from equiquant.server.registry import Registry
+from equiquant.server.rpc.interceptor import Interceptor
+from equiquant.server.rpc.port import GrpcPort
+from equiquant.server.rpc.traffic import InputQueue, Streams
+from equiquant.server.settings import Address, Settings
+from equiquant.server.web.port import HttpPort
+from equiquant.store import Store, open_store
+from equiquant_protos.limits import MIB
+
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 5.0
+
+Ready = Callable[[Address, Address], None]
+
+
+def serve(settings: Settings, on_ready: Ready | None = None) -> None:
+    """Serve until SIGINT or SIGTERM. `on_ready` hears the gRPC and HTTP addresses."""
+    with closing(open_store(settings.data, settings.store)) as store:
+        asyncio.run(_serve(settings, store, on_ready))
+    log.info("stopped")
+
+
+async def _serve(settings: Settings, store: Store, on_ready: Ready | None) -> None:
+    instruments, access = Instruments(), Access(settings)
+    registry = Registry(store, settings, instruments.commit_ended)
+    streams, queue = Streams(settings.max_streams), InputQueue(settings.queue_mib * MIB)
+    collector = MapCollector(registry, settings)
+    instruments.registry.register(collector)
+    instruments.gauge("equiquant_open_streams", "Ingest and watch streams.", lambda: streams.open)
+    instruments.gauge("equiquant_queued_bytes", "Input that is read and not yet dealt with.", lambda: queue.bytes)
+    instruments.gauge("equiquant_loaded_maps", "Maps in memory.", lambda: len(registry.memory.maps))
+    instruments.gauge("equiquant_loaded_bytes", "What they count against the budget.", lambda: registry.memory.used)
+
+    async with AsyncExitStack() as running:
+        http = HttpPort(settings, registry, access, instruments.registry)
+        running.push_async_callback(http.stop)
+        await http.start()
+        interceptor = Interceptor(access, queue, settings.stall_seconds, instruments.call_ended)
+        grpc = GrpcPort(settings, registry, streams, interceptor)
+
+        log.info("warming the kernels; the first start compiles them, which takes a minute or so")
+        kinds.warm_up()
+        gc.freeze()  # Or each full collection would walk numba's objects, and stall every call meanwhile.
+
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        for chore in (registry.expire_producers(), collector.refresh()):
+            running.callback(asyncio.create_task(chore).cancel)
+        await grpc.start()
+        http.ready = True
+        log.info("ready", extra={"grpc": str(grpc.address), "http": str(http.address)})
+        if on_ready:
+            on_ready(grpc.address, http.address)
+
+        await stop.wait()
+        log.info("stopping")
+        http.ready = False
+        await grpc.drain()
+        await asyncio.sleep(settings.drain_seconds)
+        await asyncio.gather(grpc.stop(GRACE_SECONDS), registry.close())
+    registry.store_threads.shutdown()

@@ -1,0 +1,104 @@
+"""Metrics of single maps. Names are unbounded, so only so many maps and columns are exported."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from equiquant.server.monitor.quality import GAUGES, Reading, Recent, measure
+from equiquant.server.registry import LiveMap, Registry
+from equiquant.server.settings import Settings
+from equiquant.server.threads import Threads
+from equiquant_protos.checks import CHANNELS
+from equiquant_protos.results import MapInfo
+
+log = logging.getLogger(__name__)
+
+REFRESH_SECONDS = 2.0
+CPU_SHARE = 0.03  # Of one core, for measuring quality.
+
+
+@dataclass
+class Followed:
+    live: LiveMap
+    recent: Recent | None = None
+    measured: MapInfo | None = None
+    readings: list[Reading] = field(default_factory=list)
+
+
+class MapCollector(Collector):
+    """Follows the first maps that are used, until they are unloaded. A scrape only reads what `refresh` measured."""
+
+    def __init__(self, registry: Registry, settings: Settings) -> None:
+        self._loaded = registry.memory.maps
+        self._max_maps, self._max_columns = settings.metrics_maps, settings.metrics_columns
+        self._followed: dict[str, Followed] = {}
+        registry.on_use = self._follow
+
+    async def refresh(self) -> None:
+        """Measure the maps that have changed, one at a time. Runs until cancelled."""
+        thread = Threads(1, "monitor")
+        while True:
+            await asyncio.sleep(REFRESH_SECONDS)
+            self._followed = {name: one for name, one in self._followed.items() if not one.live.fault}
+            for followed in list(self._followed.values()):
+                if followed.measured is not followed.live.info:
+                    await asyncio.sleep(await thread.run(_measure, followed) / CPU_SHARE)
+
+    def collect(self) -> Iterator[Metric]:
+        followed = [one for one in list(self._followed.values()) if not one.live.fault]
+        by_channel = ["map", "channel"]
+        learned = CounterMetricFamily(
+            "equiquant_samples_learned", "Values learned; a vector map's rows.", labels=by_channel
+        )
+        skipped = CounterMetricFamily(
+            "equiquant_samples_skipped", "Values or rows that were not finite.", labels=by_channel
+        )
+        ages = GaugeMetricFamily(
+            "equiquant_last_sample_age_seconds", "Time since a channel was fed.", labels=by_channel
+        )
+        gauges = {
+            name: GaugeMetricFamily(f"equiquant_{name}", text, labels=["map", "column"])
+            for name, text in GAUGES.items()
+        }
+        columns_left_out = 0
+        for one in followed:
+            row, info = one.live.row, one.live.info
+            for channel in CHANNELS:
+                learned.add_metric([row.name, channel], info.learned[channel])
+                skipped.add_metric([row.name, channel], info.skipped[channel])
+                if fed_at := getattr(row, f"{channel}_at"):
+                    ages.add_metric([row.name, channel], time.time() - fed_at)
+            names = getattr(info.options, "names", ())
+            for gauge, column, value in one.readings:
+                gauges[gauge].add_metric([row.name, names[column] if names else str(column)], value)
+            columns_left_out += max(0, getattr(info.options, "columns", 0) - self._max_columns)
+        left_out = GaugeMetricFamily(
+            "equiquant_unexported", "Loaded maps, and columns, with no series.", labels=["kind"]
+        )
+        left_out.add_metric(["maps"], max(0, len(self._loaded) - len(followed)))
+        left_out.add_metric(["columns"], columns_left_out)
+        yield from (learned, skipped, ages, *gauges.values(), left_out)
+
+    def _follow(self, live: LiveMap) -> None:
+        known = self._followed.get(live.row.name)
+        if (known.live is live) if known else len(self._followed) >= self._max_maps:
+            return
+        followed = self._followed[live.row.name] = Followed(live)
+        if (options := live.info.options).kind == "scalar":
+            followed.recent = Recent(options.levels, min(options.columns, self._max_columns))
+            live.on_learn = followed.recent.add
+
+
+def _measure(followed: Followed) -> float:
+    """Returns the CPU seconds that it took."""
+    start, followed.measured = time.thread_time(), followed.live.info
+    try:
+        followed.readings = measure(followed.live.model, followed.recent)
+    except Exception:
+        log.exception("a map's quality could not be measured", extra={"map": followed.live.row.name})
+    return time.thread_time() - start

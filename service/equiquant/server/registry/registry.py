@@ -1,0 +1,218 @@
+"""Finds maps by name, loads them, and takes them from other nodes."""
+
+import asyncio
+import hashlib
+import logging
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+import pydantic
+
+from equiquant import kinds
+from equiquant.kinds import Model
+from equiquant.server.registry.committer import Committer
+from equiquant.server.registry.ledger import Ledger
+from equiquant.server.registry.live import LiveMap
+from equiquant.server.registry.memory import Memory
+from equiquant.server.settings import Settings
+from equiquant.server.threads import Threads
+from equiquant.store import MapRow, ProducerRow, SqliteStore, Store
+from equiquant_protos.checks import check_name
+from equiquant_protos.errors import AlreadyExists, Damaged, InvalidArgument, LimitExceeded, NotFound, Unavailable
+from equiquant_protos.limits import MIB
+from equiquant_protos.results import MapInfo
+
+log = logging.getLogger(__name__)
+
+# How long a node answers from memory before it asks a shared store whether another node has moved on.
+TRUST_SECONDS = 0.9
+EXPIRY_SECONDS = 3600
+
+
+class Entry(NamedTuple):
+    """What is known of a map without loading it."""
+
+    name: str
+    uid: str
+    info: MapInfo
+
+
+class Registry:
+    """Where a method takes a `uid`, an empty one stands for whichever map has the name."""
+
+    def __init__(self, store: Store, settings: Settings, on_commit: Callable[[float, int, bool], None]) -> None:
+        self.store, self.store_threads = store, Threads(store.connections, "store")
+        self.memory = Memory(settings.memory_mib * MIB)
+        self.on_use: Callable[[LiveMap], None] = lambda live: None
+        self._settings = settings
+        self._committer = Committer(store, self.store_threads, on_commit)
+        self._learners = Threads(32, "learn")
+        self._loading = asyncio.Semaphore(2)  # Bounds the memory of snapshots on their way in.
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._closed = False
+
+    async def create(self, name: str, make: Callable[[], Model], request_id: str, exist_ok: bool = False) -> Entry:
+        """Store the map that `make` returns. Its uid derives from the request's id, by which a retry knows it."""
+        uid = hashlib.sha256(f"{check_name('map', name)}/{request_id}".encode()).hexdigest()[:32]
+        async with self._lock(name), self._loading:
+            model = await self._learners.run(make)
+            row = MapRow(uid, name, model.info().model_dump_json())
+            async with self.memory.room_for(model.options):
+                snapshot, asked = await self._learners.run(model.to_bytes), time.monotonic()
+                holder = await self.store_threads.run(self.store.create, row, snapshot, self._settings.max_maps)
+                if holder is None:
+                    log.info("created a map", extra={"map": name})
+                    live = self._admit(row, model, asked, owned=True)
+                    self.on_use(live)
+                    return Entry(name, uid, live.info)
+        entry = self._entry(holder)
+        if holder.uid == uid or (exist_ok and entry.info.options == model.options):
+            return entry
+        theirs = entry.info.options.model_dump()
+        differing = [
+            f"{key}={theirs.get(key)!r:.80}" for key, value in model.options if theirs.get(key, value) != value
+        ]
+        detail = f" with other options ({', '.join(differing)})" if differing else ""
+        raise AlreadyExists(f"map {name!r} already exists{detail}; use it as it is, delete it, or choose another name")
+
+    async def entry(self, name: str, uid: str = "") -> Entry:
+        return self._entry(await self._row(name, uid))
+
+    async def entries(self, after: str, limit: int) -> list[Entry]:
+        return [self._entry(row) for row in await self.store_threads.run(self.store.page, after, limit)]
+
+    async def delete(self, name: str, uid: str = "") -> None:
+        async def delete() -> None:
+            async with self._lock(name):
+                await self.store_threads.run(self.store.delete, (await self._row(name, uid)).uid)
+                self._unload(name, _not_found(name))
+                log.info("deleted a map", extra={"map": name})
+
+        await asyncio.shield(delete())  # Once the store has lost the map, memory must lose it too.
+
+    async def reading(self, name: str, uid: str = "", *, latest: bool = False) -> LiveMap:
+        """The map as it is, or as another node stored it under a second ago; with `latest`, just now."""
+        return await self._acquire(name, uid, False, time.monotonic() - (0 if latest else TRUST_SECONDS))
+
+    async def writing(self, name: str, uid: str = "") -> LiveMap:
+        """The map, taken from whichever node had it."""
+        return await self._acquire(name, uid, True, time.monotonic() - TRUST_SECONDS)
+
+    async def snapshot(self, name: str, uid: str = "") -> bytes:
+        """The stored bytes, once they are up to date. A damaged map has them too."""
+        if live := self.memory.maps.get(name):
+            await live.flush()
+        return (await self.store_threads.run(self.store.load, (await self._row(name, uid)).uid))[1]
+
+    async def producers(self, name: str, uid: str, prefix: str) -> list[ProducerRow]:
+        return await self.store_threads.run(self.store.named_producers, (await self._row(name, uid)).uid, prefix)
+
+    async def back_up(self, path: Path) -> None:
+        """Copy all that has been learned into a new SQLite store."""
+        await asyncio.gather(*(live.flush() for live in self.memory.maps.values() if not live.idle))
+
+        def copy() -> None:
+            with closing(SqliteStore(path)) as backup:
+                backup.restore(self.store.dump())
+
+        await self._learners.run(copy)
+
+    async def expire_producers(self) -> None:
+        """Runs until cancelled."""
+        while True:
+            with suppress(Unavailable):
+                await self.store_threads.run(self.store.expire_producers, time.time())
+            await asyncio.sleep(EXPIRY_SECONDS)
+
+    async def close(self) -> None:
+        """Store every map, and end its streams."""
+        self._closed = True
+        await asyncio.gather(*(live.retire("the server is stopping") for live in self.memory.maps.values()))
+
+    async def _acquire(self, name: str, uid: str, write: bool, since: float) -> LiveMap:
+        def usable() -> LiveMap | None:
+            live = self.memory.use(name)
+            if live is None or uid not in ("", live.row.uid) or (write and not live.owned):
+                return None
+            return live if live.confirmed_at >= since or not self.store.shared else None
+
+        if (live := usable()) is None:
+            async with self._lock(name):
+                live = usable() or await self._refresh(name, uid, write)
+        self.on_use(live)
+        return live
+
+    async def _refresh(self, name: str, uid: str, write: bool) -> LiveMap:
+        """Ask the store about the map, take it if need be, and load it unless memory has it right."""
+        asked = time.monotonic()
+        row = await self._row(name, uid)
+        live = self._loaded(row)
+        if write and not (live and live.owned):
+            row = await self.store_threads.run(self.store.take, row.uid)
+            if live := self._loaded(row):
+                live.row, live.owned = row, True
+        if live:
+            live.confirmed_at = max(live.confirmed_at, asked)
+            return live
+        self._unload(name, Unavailable(f"map {name!r} was taken by another node; try again"))
+        async with self._loading, self.memory.room_for(_info(row).options):
+            stored, snapshot = await self.store_threads.run(self.store.load, row.uid)
+            model = await self._learners.run(_restore, name, snapshot)
+            return self._admit(stored._replace(epoch=row.epoch), model, asked, owned=write)
+
+    def _admit(self, row: MapRow, model: Model, confirmed_at: float, owned: bool) -> LiveMap:
+        if self._closed:
+            raise Unavailable("the server is stopping; try again")
+        self._unload(row.name, _not_found(row.name))
+        ledger = Ledger(row.uid, self.store, self.store_threads, self._settings.max_producers)
+        live = LiveMap(row, model, ledger, self._committer, self._learners, self.memory.discard)
+        live.owned, live.confirmed_at = owned, confirmed_at
+        self.memory.add(live)
+        return live
+
+    def _unload(self, name: str, fault: NotFound | Unavailable) -> None:
+        if live := self.memory.maps.get(name):
+            live.close(fault)
+
+    def _lock(self, name: str) -> asyncio.Lock:
+        """Held while a name's map is created, loaded or deleted."""
+        return self._locks.setdefault(name, asyncio.Lock())
+
+    async def _row(self, name: str, uid: str) -> MapRow:
+        row = await self.store_threads.run(self.store.get, check_name("map", name))
+        if row is None:
+            raise _not_found(name)
+        if uid not in ("", row.uid):
+            raise NotFound(f"map {name!r} was deleted, and another has its name; ask the client for the new one")
+        return row
+
+    def _entry(self, row: MapRow) -> Entry:
+        live = self._loaded(row)
+        return Entry(row.name, row.uid, live.info if live else _info(row))
+
+    def _loaded(self, row: MapRow) -> LiveMap | None:
+        live = self.memory.maps.get(row.name)
+        return live if live and live.mirrors(row) else None
+
+
+def _info(row: MapRow) -> MapInfo:
+    try:
+        return MapInfo.model_validate_json(row.info)
+    except pydantic.ValidationError:
+        raise Damaged(f"the stored options of map {row.name!r} cannot be read; restore a backup") from None
+
+
+def _restore(name: str, snapshot: bytes) -> Model:
+    try:
+        return kinds.from_bytes(snapshot)
+    except (InvalidArgument, LimitExceeded) as error:
+        log.error("a stored map cannot be read", extra={"map": name, "cause": str(error)})
+        raise Damaged(f"map {name!r} cannot be read, and its bytes are kept: {error}") from None
+
+
+def _not_found(name: str) -> NotFound:
+    return NotFound(f"there is no map named {name!r}; create it, or list the maps")

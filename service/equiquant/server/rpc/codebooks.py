@@ -1,0 +1,182 @@
+"""`CodebookService`: answers from what maps have learned. The arithmetic and the encoding happen in threads."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from typing import TypeVar
+
+from equiquant.scalar import ScalarMap
+from equiquant.server.registry import Pins, Registry
+from equiquant.server.rpc import views
+from equiquant.server.rpc.requests import scalar_only
+from equiquant.server.rpc.traffic import Inbox, Streams
+from equiquant.server.threads import Threads
+from equiquant.vector import VectorQuantizer
+from equiquant_protos import convert
+from equiquant_protos.arrays import Array
+from equiquant_protos.chunks import Response, split_response
+from equiquant_protos.codebooks import Codebook
+from equiquant_protos.errors import InvalidArgument, NotReady
+from equiquant_protos.tensors import fill_tensor, from_tensor
+from equiquant_protos.v1 import codebooks_pb2 as pb
+from equiquant_protos.v1.types_pb2 import MapRef, Tensor
+
+Request = TypeVar("Request")
+
+WATCH_SECONDS = 0.25
+WATCH_RANGE = (0.05, 3600)
+
+
+class CodebookService:
+    def __init__(self, registry: Registry, pins: Pins, streams: Streams, threads: Threads) -> None:
+        self._registry, self._pins, self._streams, self._threads = registry, pins, streams, threads
+
+    async def GetCodebooks(self, request: pb.GetCodebooksRequest, _: object) -> AsyncIterator[pb.GetCodebooksResponse]:
+        view, whole = request.view, not request.HasField("column")
+        if whole or view.pin:
+            quantizer = await views.find_quantizer(self._registry, self._pins, request.map, view)
+        else:
+            model = (await self._registry.reading(request.map.name, request.map.uid)).model
+
+        def answer() -> pb.GetCodebooksResponse:
+            books: Iterable[Codebook | None]
+            if whole:
+                books = quantizer().codebooks
+            elif view.pin:
+                books = [views.column_of(quantizer(), request.column)]
+            else:
+                books = [views.codebook_in(model, view, request.column)]
+            return pb.GetCodebooksResponse(codebooks=_unless_known(books, request.known_ids))
+
+        for response in await self._respond(answer):
+            yield response
+
+    async def WatchCodebook(
+        self, request: pb.WatchCodebookRequest, _: object
+    ) -> AsyncIterator[pb.WatchCodebookResponse]:
+        interval = request.interval_seconds if request.HasField("interval_seconds") else WATCH_SECONDS
+        if not WATCH_RANGE[0] <= interval <= WATCH_RANGE[1]:
+            raise InvalidArgument(f"the interval must be from {WATCH_RANGE[0]} to {WATCH_RANGE[1]} seconds")
+        name, known_id, seen = request.map.name, request.known_id, None
+
+        async def moved() -> Codebook | None:
+            nonlocal seen
+            live = await self._registry.reading(name, uid)
+            if live.info is not seen:
+                seen = live.info
+                with suppress(NotReady):
+                    book = await self._threads.run(views.codebook_in, live.model, request.view, request.column)
+                    return book if book.id != known_id else None
+            return None
+
+        with self._streams.slot():
+            uid = (await self._registry.entry(name, request.map.uid)).uid
+            book = await moved()
+            yield pb.WatchCodebookResponse()
+            while True:
+                if book:
+                    known_id = book.id
+                    for response in await self._respond(_watched, book):
+                        yield response
+                await asyncio.sleep(interval)
+                book = await moved()
+
+    async def Quantize(self, requests: Inbox[pb.QuantizeRequest], _: object) -> AsyncIterator[pb.QuantizeResponse]:
+        first = await requests.first()
+        fixed = cache(await views.find_quantizer(self._registry, self._pins, first.map, first.view))
+
+        def answer(request: pb.QuantizeRequest) -> pb.QuantizeResponse:
+            quantizer, samples = fixed(), from_tensor(request.samples)
+            if not first.distances:
+                result = quantizer(samples)
+            elif isinstance(quantizer, VectorQuantizer):
+                result = quantizer(samples, distances=True)
+            else:
+                raise InvalidArgument("distances are for vector maps, and this is a scalar map")
+            response = pb.QuantizeResponse(
+                codebooks=_unless_known(result.codebooks, first.known_ids) if request is first else None
+            )
+            return _filled(response, request.samples, codes=result.codes, distances=result.distances)
+
+        async for response in self._respond_to_each(requests, answer):
+            yield response
+
+    async def Denoise(self, requests: Inbox[pb.DenoiseRequest], _: object) -> AsyncIterator[pb.DenoiseResponse]:
+        fixed = cache((await self._scalar((await requests.first()).map, "denoise")).denoiser)
+
+        def answer(request: pb.DenoiseRequest) -> pb.DenoiseResponse:
+            return _filled(pb.DenoiseResponse(), request.samples, values=fixed()(from_tensor(request.samples)))
+
+        async for response in self._respond_to_each(requests, answer):
+            yield response
+
+    async def Evaluate(self, requests: Inbox[pb.EvaluateRequest], _: object) -> AsyncIterator[pb.EvaluateResponse]:
+        first = await requests.first()
+        if (function := convert.FUNCTION.given(first.function)) is None:
+            raise InvalidArgument("the first request must set `function`")
+        model, source = await self._scalar(first.map, function), convert.SOURCE.word(first.source)
+        fixed = cache(lambda: model.distribution(source, first.column, convert.METHOD.given(first.method)))
+
+        def answer(request: pb.EvaluateRequest) -> pb.EvaluateResponse:
+            values = getattr(fixed(), function)(from_tensor(request.points))
+            return _filled(pb.EvaluateResponse(), request.points, values=values)
+
+        async for response in self._respond_to_each(requests, answer):
+            yield response
+
+    async def GetReport(self, request: pb.GetReportRequest, _: object) -> AsyncIterator[pb.GetReportResponse]:
+        model = (await self._registry.reading(request.map.name, request.map.uid)).model
+
+        def answer() -> pb.GetReportResponse:
+            if request.HasField("column"):
+                scalar_only(model, "column")
+            if not isinstance(model, ScalarMap):
+                report = model.report(convert.SOURCE.word(request.source))
+                return pb.GetReportResponse(vector=convert.vector_report_to_message(report))
+            if request.source:
+                raise InvalidArgument("a scalar map's report covers all sources; leave source out")
+            reports = [model.report(request.column)] if request.HasField("column") else model.reports()
+            return pb.GetReportResponse(columns=[pb.ColumnReport(**report.model_dump()) for report in reports])
+
+        for response in await self._respond(answer):
+            yield response
+
+    async def GetIntervals(self, request: pb.GetIntervalsRequest, _: object) -> pb.GetIntervalsResponse:
+        model = await self._scalar(request.map, "intervals")
+        confidence = [request.confidence] if request.HasField("confidence") else []
+        return convert.intervals_to_message(
+            await self._threads.run(lambda: model.intervals(*confidence, column=request.column))
+        )
+
+    async def _scalar(self, ref: MapRef, verb: str) -> ScalarMap:
+        return scalar_only((await self._registry.reading(ref.name, ref.uid)).model, verb)
+
+    async def _respond(self, answer: Callable[..., Response], *arguments: object) -> Iterator[Response]:
+        return await self._threads.run(lambda: split_response(answer(*arguments)))
+
+    async def _respond_to_each(
+        self, requests: Inbox[Request], answer: Callable[[Request], Response]
+    ) -> AsyncIterator[Response]:
+        async for request in requests:
+            responses = await self._respond(answer, request)
+            requests.release()  # A client that stops reading must not keep the queue full.
+            for response in responses:
+                yield response
+
+
+def _unless_known(books: Iterable[Codebook | None], known_ids: Iterable[str]) -> list[pb.Codebook]:
+    known = set(known_ids)
+    return [convert.codebook_to_message(book, known) for book in books]
+
+
+def _watched(book: Codebook) -> pb.WatchCodebookResponse:
+    return pb.WatchCodebookResponse(codebook=convert.codebook_to_message(book))
+
+
+def _filled(response: Response, question: Tensor, **answers: Array | None) -> Response:
+    """Set the response's tensors, as plain numbers if the question came so."""
+    for field, answer in answers.items():
+        if answer is not None:
+            fill_tensor(getattr(response, field), answer, plain=bool(question.values))
+    return response

@@ -1,0 +1,106 @@
+"""`MapService`: creating, listing, combining and moving maps."""
+
+import asyncio
+import io
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+
+from equiquant import kinds
+from equiquant.scalar import ScalarMap
+from equiquant.server.registry import Registry
+from equiquant.server.rpc.requests import given_or_random, scalar_only, uploaded_map
+from equiquant.server.rpc.traffic import Inbox
+from equiquant.server.threads import Threads
+from equiquant_protos import convert
+from equiquant_protos.checks import check_name
+from equiquant_protos.chunks import to_chunks
+from equiquant_protos.limits import CHUNK_BYTES
+from equiquant_protos.v1 import maps_pb2 as pb
+
+MAX_PAGE = 1000
+
+
+class MapService:
+    def __init__(self, registry: Registry, threads: Threads) -> None:
+        self._registry, self._threads = registry, threads
+        self._combining = asyncio.Semaphore(2)  # Bounds the memory of uploaded maps.
+        self._backing_up = asyncio.Lock()
+
+    async def CreateMap(self, request: pb.CreateMapRequest, _: object) -> pb.CreateMapResponse:
+        options, request_id = convert.options_from_map(request.map), given_or_random(request.request_id)
+        entry = await self._registry.create(
+            request.map.name, lambda: kinds.from_options(options), request_id, request.exist_ok
+        )
+        return pb.CreateMapResponse(map=convert.info_to_map(*entry))
+
+    async def GetMap(self, request: pb.GetMapRequest, _: object) -> pb.GetMapResponse:
+        return pb.GetMapResponse(
+            map=convert.info_to_map(*await self._registry.entry(request.map.name, request.map.uid))
+        )
+
+    async def ListMaps(self, request: pb.ListMapsRequest, _: object) -> pb.ListMapsResponse:
+        after = request.page_token and check_name("page", request.page_token)
+        limit = min(request.page_size or MAX_PAGE, MAX_PAGE)
+        entries = await self._registry.entries(after, limit)
+        page, size = pb.ListMapsResponse(), 0
+        for entry in entries:
+            page.maps.append(message := convert.info_to_map(*entry))
+            size += message.ByteSize()
+            if size > CHUNK_BYTES or len(page.maps) == limit:
+                page.next_page_token = entry.name
+                break
+        return page
+
+    async def DeleteMap(self, request: pb.DeleteMapRequest, _: object) -> pb.DeleteMapResponse:
+        await self._registry.delete(request.map.name, request.map.uid)
+        return pb.DeleteMapResponse()
+
+    async def ResetChannel(self, request: pb.ResetChannelRequest, _: object) -> pb.ResetChannelResponse:
+        channel, request_id = convert.CHANNEL.word(request.channel), given_or_random(request.request_id)
+        live = await self._registry.writing(request.map.name, request.map.uid)
+        await live.change_once(request_id, lambda model: model.reset(channel))
+        return pb.ResetChannelResponse()
+
+    async def CopyChannel(self, requests: Inbox[pb.CopyChannelRequest], _: object) -> pb.CopyChannelResponse:
+        first = await requests.first()
+        channel = convert.CHANNEL.word(first.channel)
+        await self._combine(first, requests, "copy_channel", lambda model, other: model.copy_channel(other, channel))
+        return pb.CopyChannelResponse()
+
+    async def MergeMap(self, requests: Inbox[pb.MergeMapRequest], _: object) -> pb.MergeMapResponse:
+        await self._combine(await requests.first(), requests, "merge", ScalarMap.merge)
+        return pb.MergeMapResponse()
+
+    async def ImportMap(self, requests: Inbox[pb.ImportMapRequest], _: object) -> pb.ImportMapResponse:
+        first = await requests.first()
+        name, request_id = check_name("map", first.name), given_or_random(first.request_id)
+        async with uploaded_map(requests) as load:
+            entry = await self._registry.create(name, load, request_id)
+        return pb.ImportMapResponse(map=convert.info_to_map(*entry))
+
+    async def ExportMap(self, request: pb.ExportMapRequest, _: object) -> AsyncIterator[pb.ExportMapResponse]:
+        for chunk in to_chunks(io.BytesIO(await self._registry.snapshot(request.map.name, request.map.uid))):
+            yield pb.ExportMapResponse(chunk=chunk)
+
+    async def Backup(self, request: pb.BackupRequest, _: object) -> AsyncIterator[pb.BackupResponse]:
+        with tempfile.TemporaryDirectory(prefix="equiquant-") as folder:
+            path = Path(folder, "backup")
+            async with self._backing_up:
+                await self._registry.back_up(path)
+            with path.open("rb") as file:
+                for chunk in to_chunks(file):
+                    yield pb.BackupResponse(chunk=chunk)
+
+    async def _combine(
+        self,
+        first: pb.MergeMapRequest | pb.CopyChannelRequest,
+        requests: Inbox[pb.MergeMapRequest] | Inbox[pb.CopyChannelRequest],
+        verb: str,
+        combine: Callable[[ScalarMap, ScalarMap], None],
+    ) -> None:
+        request_id = given_or_random(first.request_id)
+        async with uploaded_map(requests) as load, self._combining:
+            other = scalar_only(await self._threads.run(load), verb)
+            live = await self._registry.writing(first.map.name, first.map.uid)
+            await live.change_once(request_id, lambda model: combine(scalar_only(model, verb), other))

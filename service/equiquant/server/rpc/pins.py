@@ -1,0 +1,36 @@
+"""`PinService`: codebooks kept under a label."""
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from equiquant.server.registry import PinRow, Pins, Registry
+from equiquant.server.rpc.requests import given_or_random
+from equiquant.server.rpc.views import quantizer_in
+from equiquant.server.threads import Threads
+from equiquant_protos.checks import check_name
+from equiquant_protos.convert import SOURCE
+from equiquant_protos.v1 import codebooks_pb2 as pb
+
+
+class PinService:
+    def __init__(self, registry: Registry, pins: Pins, threads: Threads) -> None:
+        self._registry, self._pins, self._threads = registry, pins, threads
+
+    async def CreatePin(self, request: pb.CreatePinRequest, _: object) -> pb.CreatePinResponse:
+        label, request_id = check_name("pin", request.label), given_or_random(request.request_id)
+        live = await self._registry.reading(request.map.name, request.map.uid, latest=True)
+        codebooks = (await self._threads.run(quantizer_in, live.model, request.view)).codebooks
+        await live.flush()  # A pin never describes samples that a crash could still take back.
+        pin = await self._pins.create(live.row.uid, label, SOURCE.word(request.view.source), codebooks, request_id)
+        return pb.CreatePinResponse(pin=_message(pin))
+
+    async def ListPins(self, request: pb.ListPinsRequest, _: object) -> pb.ListPinsResponse:
+        entry = await self._registry.entry(request.map.name, request.map.uid)
+        return pb.ListPinsResponse(pins=map(_message, await self._pins.all(entry)))
+
+    async def DeletePin(self, request: pb.DeletePinRequest, _: object) -> pb.DeletePinResponse:
+        await self._pins.delete(await self._registry.entry(request.map.name, request.map.uid), request.label)
+        return pb.DeletePinResponse()
+
+
+def _message(pin: PinRow) -> pb.Pin:
+    return pb.Pin(label=pin.label, source=SOURCE.number(pin.source), create_time=Timestamp(seconds=int(pin.created_at)))

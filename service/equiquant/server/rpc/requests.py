@@ -1,0 +1,43 @@
+"""Reads the parts that several requests share."""
+
+import tempfile
+import uuid
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+from equiquant import kinds
+from equiquant.kinds import Model
+from equiquant.scalar import ScalarMap
+from equiquant.server.rpc.traffic import Inbox
+from equiquant_protos.checks import check_limit, check_name
+from equiquant_protos.chunks import Joiner
+from equiquant_protos.errors import InvalidArgument
+from equiquant_protos.limits import MAX_MESSAGE_BYTES, MAX_SNAPSHOT_BYTES
+
+
+def given_or_random(identifier: str, what: str = "request") -> str:
+    return check_name(what, identifier) if identifier else uuid.uuid4().hex
+
+
+def scalar_only(model: Model, verb: str) -> ScalarMap:
+    if not isinstance(model, ScalarMap):
+        raise InvalidArgument(f"{verb} is for scalar maps, and this is a vector map")
+    return model
+
+
+@asynccontextmanager
+async def uploaded_map(requests: Inbox[Any]) -> AsyncIterator[Callable[[], Model]]:
+    """Receive a snapshot into a file, so that slow uploads hold no memory, and give a function that loads it."""
+    with tempfile.SpooledTemporaryFile(MAX_MESSAGE_BYTES) as file:
+        joiner = Joiner(file)
+        async for request in requests:
+            joiner.add(request.chunk)
+            check_limit("the snapshot, in bytes", file.tell(), MAX_SNAPSHOT_BYTES)
+        joiner.finish()
+
+        def load() -> Model:
+            file.seek(0)
+            return kinds.from_bytes(file.read())
+
+        yield load

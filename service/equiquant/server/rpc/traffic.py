@@ -1,0 +1,121 @@
+"""Bounds on what callers can make the server hold: queued input, open streams, and calls that stall."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any, Generic, TypeVar
+
+from google.protobuf.message import DecodeError
+from grpc import aio
+
+from equiquant_protos.errors import InvalidArgument, LimitExceeded, Unavailable
+
+Request = TypeVar("Request")
+
+
+class Streams:
+    """Counts the calls that may stay open for as long as they like."""
+
+    def __init__(self, limit: int) -> None:
+        self.open, self._limit = 0, limit
+
+    @contextmanager
+    def slot(self) -> Iterator[None]:
+        if self.open >= self._limit:
+            raise LimitExceeded(f"the server is at its limit of {self._limit:,} open streams; close some")
+        self.open += 1
+        try:
+            yield
+        finally:
+            self.open -= 1
+
+
+class InputQueue:
+    """Counts the bytes that have been read and not yet dealt with. While it is half full, nothing more is read.
+
+    Room is not reserved before a read, since idle streams would then hold it all. Many idle streams that wake
+    together can therefore overfill the queue, and those that come last are told to try again.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self.bytes, self._limit = 0, limit
+        self._freed, self._turnstile = asyncio.Event(), asyncio.Lock()
+
+    async def room(self) -> None:
+        if self.bytes < self._limit // 2:
+            return
+        async with self._turnstile:
+            while self.bytes >= self._limit // 2:
+                self._freed.clear()
+                await self._freed.wait()
+            await asyncio.sleep(0.001)  # Lets the stream that went before fill its place.
+
+    def add(self, size: int) -> None:
+        if self.bytes and self.bytes + size > self._limit:
+            raise Unavailable("the server has too much input queued; try again")
+        self.bytes += size
+
+    def remove(self, size: int) -> None:
+        self.bytes -= size
+        self._freed.set()
+
+
+class Inbox(Generic[Request]):
+    """A call's requests. Each counts as queued until the next is asked for."""
+
+    def __init__(
+        self, context: aio.ServicerContext[Any, Any], parse: Callable[[bytes], Request], queue: InputQueue, stall: float
+    ) -> None:
+        self.stall_seconds: float | None = stall
+        """How long the sender may stay silent; None for a stream that may idle."""
+        self._context, self._parse, self._queue = context, parse, queue
+        self._held = 0
+        self._peeked: Request | None = None
+
+    async def first(self) -> Request:
+        """The first request, which iteration then yields again."""
+        self._peeked = request = await self._read(wait=False)
+        if request is None:
+            raise InvalidArgument("the call ended before its first request")
+        return request
+
+    def __aiter__(self) -> "Inbox[Request]":
+        return self
+
+    async def __anext__(self) -> Request:
+        request, self._peeked = self._peeked, None
+        if request is None and (request := await self._read(wait=True)) is None:
+            raise StopAsyncIteration
+        return request
+
+    def release(self) -> None:
+        self._queue.remove(self._held)
+        self._held = 0
+
+    async def _read(self, *, wait: bool) -> Request | None:
+        self.release()
+        if wait:
+            await self._queue.room()
+        async with unless_stalled(self.stall_seconds, "sent"):
+            data = await self._context.read()
+        if data is aio.EOF:
+            return None
+        self._queue.add(len(data))
+        self._held = len(data)
+        return parsed(self._parse, data)
+
+
+def parsed(parse: Callable[[bytes], Request], data: bytes) -> Request:
+    try:
+        return parse(data)
+    except DecodeError:
+        raise InvalidArgument("the request is not a valid message of this call's type") from None
+
+
+@asynccontextmanager
+async def unless_stalled(seconds: float | None, verb: str) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise Unavailable(f"the client {verb} nothing for {seconds:g} seconds; try again") from None

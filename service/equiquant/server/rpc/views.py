@@ -1,0 +1,50 @@
+"""Turns a request's `View` into codebooks, present or pinned."""
+
+from collections.abc import Callable
+from typing import Any
+
+from equiquant.kinds import Model, Quantizer
+from equiquant.server.registry import Pins, Registry
+from equiquant.server.rpc.requests import scalar_only
+from equiquant_protos.codebooks import Codebook
+from equiquant_protos.convert import METHOD, OBJECTIVE, SOURCE
+from equiquant_protos.errors import InvalidArgument, NotReady
+from equiquant_protos.v1.codebooks_pb2 import View
+from equiquant_protos.v1.types_pb2 import MapRef
+
+
+async def find_quantizer(registry: Registry, pins: Pins, ref: MapRef, view: View) -> Callable[[], Quantizer]:
+    """A function that gives the view's quantizer. It may solve or wait for a lock, so call it in a thread."""
+    if not view.pin:
+        model = (await registry.reading(ref.name, ref.uid)).model
+        return lambda: quantizer_in(model, view)
+    if view.source or view.method or view.objective:
+        raise InvalidArgument("a pin has its own source, method and objective; leave them out")
+    pinned = await pins.quantizer(await registry.entry(ref.name, ref.uid), view.pin)
+    return lambda: pinned
+
+
+def quantizer_in(model: Model, view: View) -> Quantizer:
+    return model.quantizer(**_choices(model, view))
+
+
+def codebook_in(model: Model, view: View, column: int) -> Codebook:
+    return model.codebook(**_choices(model, view, column))
+
+
+def column_of(quantizer: Quantizer, column: int) -> Codebook:
+    if column >= len(quantizer.codebooks):
+        raise InvalidArgument(f"no column {column}: this map's are numbered 0 to {len(quantizer.codebooks) - 1}")
+    if (book := quantizer.codebooks[column]) is None:
+        raise NotReady(f"column {column} was not ready when the pin was made; make a new pin")
+    return book
+
+
+def _choices(model: Model, view: View, column: int = 0) -> dict[str, Any]:
+    if view.pin:
+        raise InvalidArgument("this call is about the present codebooks, so it takes no pin")
+    asked = {"column": column, "method": METHOD.given(view.method), "objective": OBJECTIVE.given(view.objective)}
+    given = {name: value for name, value in asked.items() if value}
+    for name in given:
+        scalar_only(model, name)
+    return {"source": SOURCE.word(view.source), **given}

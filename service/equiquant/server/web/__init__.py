@@ -1,0 +1,1 @@
+"""The HTTP port: health, metrics and a read-only status page."""

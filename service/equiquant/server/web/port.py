@@ -1,0 +1,116 @@
+"""Puts the HTTP server together, behind the same tokens and certificates as gRPC."""
+
+import base64
+import logging
+import ssl
+from contextlib import suppress
+
+from aiohttp import hdrs, web
+from aiohttp.typedefs import Handler
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
+
+from equiquant.server.access import Access, bearer_token
+from equiquant.server.registry import Registry
+from equiquant.server.settings import Address, Settings
+from equiquant.server.threads import Threads
+from equiquant.server.web import page
+from equiquant_protos.errors import (
+    EquiquantError,
+    InvalidArgument,
+    NotFound,
+    NotReady,
+    Unauthenticated,
+    Unavailable,
+)
+from equiquant_protos.network import is_loopback
+
+HEALTH_PATH = "/healthz"
+STATUSES = {InvalidArgument: 400, Unauthenticated: 401, NotFound: 404, NotReady: 409, Unavailable: 503}
+HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'none'; img-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+
+# aiohttp quotes a malformed request in its log, and a token may be in it.
+QUIET = logging.getLogger("equiquant.server.web.protocol")
+QUIET.disabled = True
+log = logging.getLogger(__name__)
+
+
+class HttpPort:
+    def __init__(self, settings: Settings, registry: Registry, access: Access, metrics: CollectorRegistry) -> None:
+        self.address, self.ready = Address.parse(settings.http), False
+        self._tls, self._access, self._metrics = _tls(settings), access, metrics
+        self._scraper = Threads(1, "scrape")
+        app = web.Application(middlewares=[self._guard])
+        app.add_routes([web.get(HEALTH_PATH, self._health), web.get("/metrics", self._scrape), *page.routes(registry)])
+        self._runner = web.AppRunner(app, access_log=None, logger=QUIET, shutdown_timeout=1)
+
+    async def start(self) -> None:
+        await self._runner.setup()
+        try:
+            await web.TCPSite(self._runner, *self.address, ssl_context=self._tls).start()
+        except OSError as error:
+            raise Unavailable(f"cannot listen on {self.address}: {error.strerror}; change --http") from None
+        self.address = self.address._replace(port=self._runner.addresses[0][1])
+
+    async def stop(self) -> None:
+        await self._runner.cleanup()
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        # A web page can point a name of its own at 127.0.0.1, and so read a port that trusts this machine.
+        if is_loopback(self.address.host) and not _names_loopback(request):
+            return web.Response(status=403, text="this port answers only to localhost and loopback addresses\n")
+        try:
+            if request.path != HEALTH_PATH:
+                self._access.check(_token(request.headers.get(hdrs.AUTHORIZATION, "")), write=False)
+            response = await handler(request)
+        except EquiquantError as error:
+            response = web.Response(status=STATUSES.get(type(error), 500), text=f"{error}\n")
+            if isinstance(error, Unauthenticated):
+                response.headers[hdrs.WWW_AUTHENTICATE] = 'Basic realm="equiquant: any user name, and a token"'
+        except web.HTTPException:
+            raise
+        except Exception:
+            log.exception("a page failed")
+            response = web.Response(status=500, text="the server failed; its log has the cause\n")
+        for name, value in HEADERS.items():
+            response.headers.setdefault(name, value)
+        return response
+
+    async def _health(self, _: web.Request) -> web.Response:
+        return web.Response(text="ready\n") if self.ready else web.Response(status=503, text="starting or stopping\n")
+
+    async def _scrape(self, _: web.Request) -> web.Response:
+        body = await self._scraper.run(generate_latest, self._metrics)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+
+def _names_loopback(request: web.Request) -> bool:
+    with suppress(ValueError):
+        return is_loopback(request.url.host or "")
+    return False
+
+
+def _token(authorization: str) -> str | None:
+    """A bearer token, or the password of Basic authentication, which is what a browser can send."""
+    scheme, _, credentials = authorization.partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            return base64.b64decode(credentials).decode().partition(":")[2]
+    return bearer_token(authorization)
+
+
+def _tls(settings: Settings) -> ssl.SSLContext | None:
+    if settings.tls_cert is None:
+        return None
+    try:
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=settings.tls_client_ca)
+        context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
+    except OSError as error:
+        raise InvalidArgument(f"the TLS files must be readable PEM, and the key the certificate's: {error}") from None
+    if settings.tls_client_ca:
+        context.verify_mode = ssl.CERT_REQUIRED
+    return context
