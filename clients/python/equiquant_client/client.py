@@ -1,0 +1,155 @@
+"""A server's maps."""
+
+import builtins
+import os
+import tempfile
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from equiquant_client.connection import Connection, File, credentials
+from equiquant_client.remote import RemoteMap
+from equiquant_client.snapshots import MapOrBytes, snapshot_of, upload
+from equiquant_protos import convert
+from equiquant_protos.checks import check_name
+from equiquant_protos.chunks import join_chunks
+from equiquant_protos.network import DEFAULT_ADDRESS
+from equiquant_protos.options import Options, ScalarOptions, VectorOptions
+from equiquant_protos.results import MapInfo
+from equiquant_protos.v1 import maps_pb2 as pb
+from equiquant_protos.v1.types_pb2 import MapRef
+
+
+class Client:
+    """A connection to a server, which any number of threads may share.
+
+    Parameters
+    ----------
+    address : `host:port`. The default is `EQUIQUANT_SERVER`, or else 127.0.0.1:50061.
+    token : For a server that wants one. The default is `EQUIQUANT_TOKEN`.
+    tls : Use TLS with the system's authorities. `ca` (the authority to trust in their place) implies it, and so
+        does a client certificate in `cert` and `key`. All three are PEM files.
+    insecure : Allow a token to leave this machine without TLS.
+    retry_seconds : How long calls and streams go on trying through an outage.
+    connect_seconds : The same, until the server has answered once.
+    """
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        token: str | None = None,
+        tls: bool = False,
+        ca: File | None = None,
+        cert: File | None = None,
+        key: File | None = None,
+        insecure: bool = False,
+        retry_seconds: float = 60.0,
+        connect_seconds: float = 3.0,
+    ) -> None:
+        self._connection = Connection(
+            address or os.environ.get("EQUIQUANT_SERVER") or DEFAULT_ADDRESS,
+            token or os.environ.get("EQUIQUANT_TOKEN"),
+            credentials(ca, cert, key) if tls or ca or cert or key else None,
+            insecure,
+            retry_seconds,
+            connect_seconds,
+        )
+
+    def create_scalar(
+        self,
+        /,
+        name: str,
+        levels: int = 32,
+        columns: int | Sequence[str] = 1,
+        *,
+        exist_ok: bool = False,
+        **options: Any,
+    ) -> RemoteMap:
+        """Create a scalar map, with the options of `equiquant.ScalarMap`."""
+        return self._create(name, ScalarOptions.checked(levels=levels, columns=columns, **options), exist_ok)
+
+    def create_vector(
+        self,
+        /,
+        name: str,
+        dim: int,
+        shape: Sequence[int] = (16, 16),
+        rule: str = "dsom",
+        seed: int = 0,
+        *,
+        exist_ok: bool = False,
+        **rule_options: Any,
+    ) -> RemoteMap:
+        """Create a vector map, with the options of `equiquant.VectorMap`."""
+        options = VectorOptions.checked(dim=dim, shape=shape, rule=rule, seed=seed, rule_options=rule_options)
+        return self._create(name, options, exist_ok)
+
+    def import_map(self, name: str, source: MapOrBytes) -> RemoteMap:
+        """Create a map that goes on where another map, or a snapshot, left off."""
+        first = pb.ImportMapRequest(name=check_name("map", name), request_id=uuid.uuid4().hex)
+        snapshot, connection = snapshot_of(source), self._connection
+        response = connection.retry(
+            lambda: connection.maps.ImportMap(upload(first, snapshot), metadata=connection.metadata(name))
+        )
+        return self._handle(response.map)
+
+    def map(self, name: str) -> RemoteMap:
+        """An existing map."""
+        return self._handle(self._get(name))
+
+    def list(self) -> builtins.list[MapInfo]:
+        """Every map's name, options and counts, in order of name."""
+        infos, request = [], pb.ListMapsRequest()
+        while True:
+            page = self._connection.call(self._connection.maps.ListMaps, request)
+            infos += [convert.info_from_map(message) for message in page.maps]
+            if not page.next_page_token:
+                return infos
+            request.page_token = page.next_page_token
+
+    def delete(self, name: str) -> None:
+        """Delete a map with its pins and producers."""
+        request = pb.DeleteMapRequest(map=MapRef(uid=self._get(name).uid, name=name))
+        self._connection.delete(self._connection.maps.DeleteMap, request, name)
+
+    def backup(self, path: File) -> None:
+        """Write all maps, producers and pins to a file for `equiquant restore`. It appears whole or not at all."""
+        target, connection = Path(path), self._connection
+        with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as folder:
+            partial = Path(folder, target.name)
+            partial.touch(0o600)
+
+            def download() -> None:
+                responses = connection.maps.Backup(pb.BackupRequest(), metadata=connection.metadata())
+                with partial.open("wb") as file:
+                    join_chunks((response.chunk for response in responses), file)
+                    file.flush()
+                    os.fsync(file)
+
+            connection.retry(download)
+            partial.replace(target)
+
+    def close(self) -> None:
+        """Wait until the streams that are still open are stored, and hang up."""
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _create(self, name: str, options: Options, exist_ok: bool) -> RemoteMap:
+        wanted = convert.options_to_map(check_name("map", name), options)
+        request = pb.CreateMapRequest(map=wanted, exist_ok=exist_ok, request_id=uuid.uuid4().hex)
+        return self._handle(self._connection.call(self._connection.maps.CreateMap, request, name).map)
+
+    def _get(self, name: str) -> pb.Map:
+        request = pb.GetMapRequest(map=MapRef(name=check_name("map", name)))
+        message: pb.Map = self._connection.call(self._connection.maps.GetMap, request, name).map
+        return message
+
+    def _handle(self, message: pb.Map) -> RemoteMap:
+        return RemoteMap(self._connection, message.name, message.uid, convert.options_from_map(message))

@@ -1,0 +1,130 @@
+"""Gathers a stream's sends into large requests, and keeps each until it is acknowledged."""
+
+import time
+from collections import deque
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from equiquant_protos.arrays import Array
+from equiquant_protos.checks import Channel
+from equiquant_protos.convert import CHANNEL
+from equiquant_protos.limits import CHUNK_BYTES, MAX_SEGMENTS
+from equiquant_protos.tensors import NUMBERS, wire_type
+from equiquant_protos.v1.ingest_pb2 import IngestRequest
+
+FLUSH = IngestRequest(flush=True).SerializeToString()
+LINGER_SECONDS = 0.02
+SEGMENT_BYTES = CHUNK_BYTES // MAX_SEGMENTS  # What a segment is charged beside its rows; more than it takes.
+
+
+@dataclass(slots=True)
+class Segment:
+    channel: Channel
+    timestamp: float | None
+    dtype: np.dtype[Any]
+    pieces: list[bytes]
+    rows: int = 0
+
+
+class Parcel(NamedTuple):
+    request: bytes
+    end: int
+    """The producer's offset after it."""
+
+
+class Outbox:
+    """Not thread-safe: the stream locks around it. Offsets count the producer's rows."""
+
+    def __init__(self, width: int, capacity: int) -> None:
+        self.stored = self.sealed = self.added = 0
+        self._row_shape, self._capacity = (width,) if width > 1 else (), capacity
+        self._segments: list[Segment] = []
+        self._gathered_bytes, self._gathering_since = 0, 0.0
+        self._unsent: deque[Parcel] = deque()
+        self._unacknowledged: deque[Parcel] = deque()
+        self._held_bytes = 0
+        self._sent = self._wanted = self._flushed = self._bytes_since_flush = 0
+
+    @property
+    def full(self) -> bool:
+        return self._held_bytes >= self._capacity
+
+    def start_at(self, offset: int) -> None:
+        self.stored = self.sealed = self.added = self._sent = offset
+
+    def add(self, samples: Array, channel: Channel, timestamp: float | None, slack: float) -> bool:
+        """Copy in at most a chunk of rows, and say whether the sender has new work.
+
+        They join the last segment if that has their channel and dtype, and a time at most `slack` seconds earlier.
+        """
+        dtype, last = wire_type(samples), self._segments[-1] if self._segments else None
+        if last is None:
+            self._gathering_since = time.monotonic()
+        first = last is None
+        if not (last and last.channel == channel and last.dtype == dtype and _close(last.timestamp, timestamp, slack)):
+            self._segments.append(last := Segment(channel, timestamp, dtype, []))
+            self._gathered_bytes += SEGMENT_BYTES
+        last.pieces.append(data := samples.astype(dtype, copy=False).tobytes())
+        last.rows += len(samples)
+        self.added += len(samples)
+        self._gathered_bytes += len(data)
+        if self._gathered_bytes < CHUNK_BYTES:
+            return first
+        self.seal()
+        return True
+
+    def seal(self) -> None:
+        """Make what is gathered into a request, which never changes again: the server knows it by its offset."""
+        if not self._segments:
+            return
+        request = IngestRequest(offset=self.sealed)
+        for segment in self._segments:
+            message = request.segments.add(channel=CHANNEL.number(segment.channel), timestamp=segment.timestamp)
+            message.rows.dtype = NUMBERS[segment.dtype]
+            message.rows.shape.extend((segment.rows, *self._row_shape))
+            message.rows.data = b"".join(segment.pieces)
+        parcel = Parcel(request.SerializeToString(), self.sealed + sum(segment.rows for segment in self._segments))
+        self._segments, self._gathered_bytes, self.sealed = [], 0, parcel.end
+        self._unsent.append(parcel)
+        self._held_bytes += len(parcel.request)
+
+    def hurry(self) -> None:
+        """Have everything so far sent, and stored at once."""
+        self.seal()
+        self._wanted = self.sealed
+
+    def next_request(self) -> bytes | None:
+        if self._flushed < self._wanted <= self._sent or self._bytes_since_flush >= self._capacity // 2:
+            self._flushed, self._bytes_since_flush = self._sent, 0
+            return FLUSH
+        if not self._unsent and self.linger() == 0:
+            self.seal()
+        if not self._unsent:
+            return None
+        self._unacknowledged.append(parcel := self._unsent.popleft())
+        self._sent = parcel.end
+        self._bytes_since_flush += len(parcel.request)
+        return parcel.request
+
+    def linger(self) -> float | None:
+        """How much longer the gathered rows wait for company; None if there are none."""
+        return max(0, self._gathering_since + LINGER_SECONDS - time.monotonic()) if self._segments else None
+
+    def acknowledge(self, offset: int) -> None:
+        self.stored = max(self.stored, offset)
+        for parcels in (self._unacknowledged, self._unsent):  # A resumed stream may be behind the server.
+            while parcels and parcels[0].end <= offset:
+                self._held_bytes -= len(parcels.popleft().request)
+
+    def rewind(self) -> None:
+        """Send again all that is not acknowledged."""
+        self._unsent, self._unacknowledged = self._unacknowledged + self._unsent, deque()
+        self._sent = self._flushed = self.stored
+        self._bytes_since_flush = 0
+        self.hurry()
+
+
+def _close(earlier: float | None, later: float | None, slack: float) -> bool:
+    return earlier is None or later is None or 0 <= later - earlier <= slack
