@@ -1,0 +1,114 @@
+"""The commands that open a store themselves: `serve` and `restore`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from equiquant.server.settings import Settings
+from equiquant_protos.errors import InvalidArgument
+
+
+def _option(name: str, panel: str, text: str, **more: Any) -> Any:
+    variable = f"EQUIQUANT_{name.upper().replace('-', '_')}"
+    return typer.Option(f"--{name}", envvar=variable, help=text, rich_help_panel=panel, **more)
+
+
+def _limit(name: str, text: str, least: int = 1) -> Any:
+    return _option(name, "Limits", text, min=least)
+
+
+def _pem(name: str, text: str) -> Any:
+    return _option(name, "Access", text, exists=True, dir_okay=False)
+
+
+Data = Annotated[Path | None, _option("data", "Storage", "The SQLite store's folder.", show_default=str(Settings.data))]
+Store = Annotated[str | None, _option("store", "Storage", "A postgresql:// URL, in place of --data.")]
+
+
+def serve(
+    data: Data = None,
+    store: Store = None,
+    listen: Annotated[str, _option("listen", "Access", "The gRPC address.")] = Settings.listen,
+    http: Annotated[str, _option("http", "Access", "The address of metrics and the status page.")] = Settings.http,
+    demo: Annotated[bool, _option("demo", "Options", "Feed a map named demo with a drifting signal in noise.")] = False,
+    tls_cert: Annotated[Path | None, _pem("tls-cert", "The certificate chain for both ports.")] = None,
+    tls_key: Annotated[Path | None, _pem("tls-key", "Its private key.")] = None,
+    tls_client_ca: Annotated[
+        Path | None, _pem("tls-client-ca", "Require client certificates from this authority.")
+    ] = None,
+    write_tokens: Annotated[
+        list[str] | None, _option("write-token", "Access", "A read-write token. The variable takes several, spaced.")
+    ] = None,
+    read_tokens: Annotated[list[str] | None, _option("read-token", "Access", "A read-only token, likewise.")] = None,
+    insecure: Annotated[bool, _option("insecure", "Access", "Serve other machines without TLS and a token.")] = False,
+    max_maps: Annotated[int, _limit("max-maps", "Stored maps.")] = Settings.max_maps,
+    max_streams: Annotated[int, _limit("max-streams", "Open ingest and watch streams.")] = Settings.max_streams,
+    max_producers: Annotated[int, _limit("max-producers", "Named producers of one map.")] = Settings.max_producers,
+    max_pins: Annotated[int, _limit("max-pins", "Pins of one map.")] = Settings.max_pins,
+    memory_mib: Annotated[int, _limit("memory-mib", "Memory for loaded maps.")] = Settings.memory_mib,
+    queue_mib: Annotated[int, _limit("queue-mib", "Input queued by all streams together.")] = Settings.queue_mib,
+    stall_seconds: Annotated[
+        float, _limit("stall-seconds", "How long a client may leave a reply unread, or a short call unfinished.")
+    ] = Settings.stall_seconds,
+    drain_seconds: Annotated[
+        float, _limit("drain-seconds", "How long to go on serving, marked unhealthy, after SIGTERM.", 0)
+    ] = Settings.drain_seconds,
+    metrics_maps: Annotated[int, _limit("metrics-maps", "Maps that get metrics.", 0)] = Settings.metrics_maps,
+    metrics_columns: Annotated[
+        int, _limit("metrics-columns", "Columns of a map that get metrics.", 0)
+    ] = Settings.metrics_columns,
+) -> None:
+    """Run a server.
+
+    Examples:
+
+        equiquant serve --demo
+
+        equiquant serve --data /var/lib/equiquant
+
+        EQUIQUANT_WRITE_TOKEN=... equiquant serve --listen 0.0.0.0:50061 --tls-cert cert.pem --tls-key key.pem
+    """
+    chosen: dict[str, Any] = dict(locals(), data=_folder(data, store))
+    del chosen["demo"]
+    settings = Settings(**{name: value for name, value in chosen.items() if value is not None})
+
+    from equiquant.server.logs import log_as_json
+
+    log_as_json()
+
+    from equiquant.demo import demonstration
+    from equiquant.server import main
+
+    main.serve(settings, demonstration(settings) if demo else None)
+
+
+def restore(
+    source: Annotated[Path, typer.Argument(exists=True, help="A backup file, or a stopped server's --data folder.")],
+    data: Data = None,
+    store: Store = None,
+) -> None:
+    """Copy the maps, producers and pins of a backup or a SQLite store into another store, all or none.
+
+    Examples:
+
+        equiquant restore nightly.backup --data restored
+
+        equiquant restore equiquant-data --store postgresql://equiquant@db/equiquant
+    """
+    from equiquant.store import FILE_NAME, SqliteStore, open_store
+
+    file = source / FILE_NAME if source.is_dir() else source
+    with (
+        closing(SqliteStore(file, existing=True)) as origin,
+        closing(open_store(_folder(data, store), store)) as target,
+    ):
+        count = target.restore(origin.dump())
+    typer.echo(f"Restored {count:,} map{'' if count == 1 else 's'}.", err=True)
+
+
+def _folder(data: Path | None, store: str | None) -> Path:
+    if data and store:
+        raise InvalidArgument("give --data or --store, not both")
+    return data or Settings.data
