@@ -1,0 +1,157 @@
+"""Real servers on loopback, for tests and benchmarks."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+import uuid
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from equiquant_client import Client
+
+COMMAND = str(Path(sys.executable).with_name("equiquant"))
+CLEAN_ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("EQUIQUANT_")}
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def eventually(condition, seconds=30):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(0.02)
+    return value
+
+
+def run_cli(*words, env=None, **options):
+    environment = CLEAN_ENVIRONMENT | (env or {})
+    return subprocess.run(
+        [COMMAND, *map(str, words)], env=environment, **{"capture_output": True, "text": True, "timeout": 180} | options
+    )
+
+
+class Server:
+    """An `equiquant serve` process. It keeps its ports and its store when it is started again."""
+
+    def __init__(self, folder, *options, store=None, env=None):
+        self.folder, self.address, self.http = Path(folder), free_address(), free_address()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.data = self.folder / "data"
+        self.options = [*(["--store", store] if store else ["--data", self.data]), *options]
+        self.env, self.process = CLEAN_ENVIRONMENT | (env or {}), None
+
+    def start(self):
+        command = [COMMAND, "serve", "--listen", self.address, "--http", self.http, *map(str, self.options)]
+        with (self.folder / "log").open("w") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self.env)
+        try:
+            eventually(lambda: '"event": "ready"' in self.log or self.process.poll() is not None, 280)
+            assert self.process.poll() is None, self.log
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        """Stop gracefully, and return the exit status."""
+        self.process.terminate()
+        return self.process.wait(60)
+
+    def restart(self):
+        self.kill()
+        self.start()
+
+    def pause(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    @property
+    def events(self):
+        return [json.loads(line) for line in self.log.splitlines() if line.startswith("{")]
+
+    def client(self, **options):
+        return Client(self.address, **options)
+
+    def cli(self, *words, **options):
+        return run_cli(*words, "--server", self.address, **options)
+
+    def get(self, path, **headers):
+        """The body of a page on the HTTP port."""
+        request = urllib.request.Request(f"http://{self.http}{path}", headers=headers)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60) as reply:
+            return reply.read()
+
+    def metric(self, name, **labels):
+        """The values of the series with this name and at least these labels."""
+        families = text_string_to_metric_families(self.get("/metrics").decode())
+        samples = (sample for family in families for sample in family.samples)
+        return [sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items()]
+
+    __enter__ = start
+
+    def __exit__(self, *_):
+        self.kill()
+
+
+class Postgres:
+    """A PostgreSQL server of its own. It refuses to run as root, so root runs it as `nobody`."""
+
+    @staticmethod
+    def programs():
+        """The folder of PostgreSQL's programs, or None. Debian keeps them off the PATH."""
+        found = [shutil.which("pg_ctl"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), reverse=True)]
+        return next((Path(path).resolve().parent for path in found if path), None)
+
+    def __init__(self):
+        self.address, self.folder = free_address(), Path(tempfile.mkdtemp(prefix="equiquant-postgres-"))
+        self._user = "nobody" if os.geteuid() == 0 else None
+        if self._user:
+            shutil.chown(self.folder, self._user)
+        self._run("initdb", "--pgdata=data", "--username=equiquant", "--auth=trust", "--encoding=UTF8", "--no-sync")
+
+    def start(self):
+        host, port = self.address.split(":")
+        self._run("pg_ctl", "start", "--pgdata=data", "--log=log", f"--options=-h {host} -p {port} -k ''")
+        return self
+
+    def stop(self, mode="immediate"):
+        """The default is like a crash."""
+        self._run("pg_ctl", "stop", "--pgdata=data", f"--mode={mode}")
+
+    def database(self):
+        """The URL of a new, empty database."""
+        name, (host, port) = f"test_{uuid.uuid4().hex}", self.address.split(":")
+        self._run("createdb", f"--host={host}", f"--port={port}", "--username=equiquant", name)
+        return f"postgresql://equiquant@{self.address}/{name}"
+
+    def _run(self, program, *words):
+        command = [self.programs() / program, *words]
+        subprocess.run(command, cwd=self.folder, user=self._user, check=True, stdout=subprocess.DEVNULL, timeout=120)
+
+    __enter__ = start
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
