@@ -1,0 +1,157 @@
+"""What every store must do."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from sqlalchemy import text
+
+from equiquant.store import RANDOM, Commit, MapRow, PinRow, ProducerRow, SqliteStore, open_store
+from equiquant_protos.errors import AlreadyExists, InvalidArgument, LimitExceeded, NotFound, Unavailable
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def reopen(request, tmp_path):
+    url = request.getfixturevalue("postgres").database() if request.param == "postgres" else None
+    return lambda: open_store(tmp_path / "data", url)
+
+
+@pytest.fixture
+def store(reopen):
+    with closing(reopen()) as opened:
+        yield opened
+
+
+def created(store, name, snapshot=b"empty"):
+    row = MapRow(f"uid-{name}", name, "{}")
+    assert store.create(row, snapshot, max_maps=10_000) is None
+    return row
+
+
+def producer(name, offset=0, expires_at=4e9):
+    return ProducerRow(name, "token", expires_at, offset)
+
+
+def test_a_commit_outlives_the_store(reopen):
+    with closing(reopen()) as store:
+        row = created(store, "mic")._replace(info="new", revision=2, noise_at=1.5e9)
+        assert store.commit([Commit(row, bytes(range(256)) * 20_000, {"rig": producer("rig", 2**53 + 1)})]) == set()
+    with closing(reopen()) as store:
+        assert store.load(row.uid) == (row, bytes(range(256)) * 20_000)
+        assert store.producer(row.uid, "rig").offset == 2**53 + 1
+
+
+def test_a_taken_name_gives_its_holder(store):
+    row = created(store, "mic")
+    assert store.create(MapRow("other", "mic", "{}"), b"other", max_maps=1) == row
+    assert store.load(row.uid)[1] == b"empty"
+
+
+def test_a_map_past_the_limit_is_not_created(store):
+    created(store, "first")
+    with pytest.raises(LimitExceeded, match="limit of 1 maps"):
+        store.create(MapRow("uid", "second", "{}"), b"", max_maps=1)
+    assert store.get("second") is None
+
+
+def test_pages_follow_byte_order(store):
+    names = ["B", "a", "a-b", "a.a", "a_", "ab", "0"]
+    for name in names:
+        created(store, name)
+    first = store.page("", 4)
+    assert [row.name for row in first + store.page(first[-1].name, 4)] == sorted(names)
+
+
+def test_a_fenced_map_does_not_fail_its_group(store):
+    taken, deleted, kept = (created(store, name) for name in ("taken", "deleted", "kept"))
+    assert store.take(taken.uid).epoch == taken.epoch + 1
+    store.delete(deleted.uid)
+    commits = [Commit(row, b"late", {"rig": producer("rig", 5)}) for row in (taken, deleted, kept)]
+    assert store.commit(commits) == {taken.uid, deleted.uid}
+    assert (store.load(taken.uid)[1], store.producer(taken.uid, "rig")) == (b"empty", None)
+    assert (store.load(kept.uid)[1], store.producer(kept.uid, "rig").offset) == (b"late", 5)
+
+
+def test_the_fence_is_on_the_uid_and_not_the_name(store):
+    old = created(store, "mic")
+    store.delete(old.uid)
+    store.create(MapRow("new", "mic", "{}"), b"new", max_maps=1)
+    assert store.commit([Commit(old, b"stale", {})]) == {old.uid}
+    assert store.load("new")[1] == b"new"
+
+
+def test_rivals_never_get_the_same_epoch(store):
+    row = created(store, "mic")
+    with ThreadPoolExecutor(4) as pool:
+        epochs = [taken.epoch for taken in pool.map(store.take, [row.uid] * 40)]
+    assert sorted(epochs) == list(range(2, 42))
+
+
+def test_a_failed_commit_stores_nothing(store):
+    first, second = created(store, "a"), created(store, "b")
+    broken = Commit(second, b"new", {"rig": producer("rig")._replace(token=None)})
+    with pytest.raises(Unavailable):
+        store.commit([Commit(first, b"new", {}), broken])
+    assert store.load(first.uid)[1] == b"empty"
+
+
+def test_a_commit_without_a_snapshot_keeps_the_old_one(store):
+    row = created(store, "mic")
+    store.commit([Commit(row, None, {"a": producer("a"), "b": producer("b")})])
+    store.commit([Commit(row, None, {"a": None, "b": producer("b", 7)})])
+    assert store.load(row.uid)[1] == b"empty"
+    assert store.named_producers(row.uid) == [producer("b", 7)]
+
+
+def test_producers_are_listed_by_prefix_and_expire(store):
+    row = created(store, "mic")
+    rows = [producer("rig_1"), producer("rig-2", expires_at=10), producer("rigs"), producer(RANDOM + "x")]
+    store.commit([Commit(row, None, {one.name: one for one in rows})])
+    assert [one.name for one in store.named_producers(row.uid, "rig_")] == ["rig_1"]
+    assert store.count_named_producers(row.uid) == 3
+    store.expire_producers(now=11)
+    assert [one.name for one in store.named_producers(row.uid)] == ["rig_1", "rigs"]
+
+
+def test_a_pin_never_changes(store):
+    row, first = created(store, "mic"), PinRow("one", "v1", "clean", 1.0)
+    assert store.create_pin(row.uid, first, b"first", max_pins=1) == first
+    assert store.create_pin(row.uid, first._replace(uid="two"), b"second", max_pins=1) == first
+    assert store.pin_data(row.uid, store.pin(row.uid, "v1")) == b"first"
+    with pytest.raises(LimitExceeded):
+        store.create_pin(row.uid, first._replace(label="v2"), b"", max_pins=1)
+    assert store.pins(row.uid) == [first]
+    assert (store.delete_pin(row.uid, "v1"), store.delete_pin(row.uid, "v1")) == (True, False)
+
+
+def test_deleting_a_map_takes_its_pins_and_producers(store):
+    row = created(store, "mic")
+    store.commit([Commit(row, None, {"rig": producer("rig")})])
+    store.create_pin(row.uid, PinRow("one", "v1", "clean", 1.0), b"", max_pins=9)
+    store.delete(row.uid)
+    assert (store.get("mic"), store.pins(row.uid), store.producer(row.uid, "rig")) == (None, [], None)
+    for call in (store.load, store.take, lambda uid: store.create_pin(uid, PinRow("a", "b", "clean", 1), b"", 9)):
+        with pytest.raises(NotFound):
+            call(row.uid)
+
+
+def test_a_dump_restores_whole_or_not_at_all(store, tmp_path):
+    with closing(SqliteStore(tmp_path / "source")) as source:
+        for name in "abc":
+            row = created(source, name, name.encode())
+            source.commit([Commit(row, None, {"rig": producer("rig", 3)})])
+            source.create_pin(row.uid, PinRow("one", "v1", "noise", 1.0), b"pin", max_pins=9)
+        clash = created(store, "c")
+        with pytest.raises(AlreadyExists, match="'c'"):
+            store.restore(source.dump())
+        assert store.page("", 9) == [clash]
+        store.delete(clash.uid)
+        assert store.restore(source.dump()) == 3
+        assert list(store.dump()) == list(source.dump())
+
+
+def test_a_store_from_a_newer_release_is_refused(reopen):
+    with closing(reopen()) as store, store._transaction() as db:
+        db.execute(text("UPDATE equiquant_format SET version = 99"))
+    with pytest.raises(InvalidArgument, match=r"format 99.*upgrade"):
+        reopen()
