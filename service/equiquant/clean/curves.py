@@ -27,8 +27,7 @@ def from_curve(values: Floats, ranks: Floats, like: Distribution | None = None) 
 def to_curve(distribution: Distribution) -> tuple[Floats, Floats]:
     """The inverse of `from_curve`: the edges of cells, where an atom is a cell of no width, and their ranks."""
     kept = np.column_stack([np.ones(len(distribution.knots), bool), distribution.upto > distribution.below])
-    ranks = np.column_stack([distribution.below, distribution.upto])
-    return distribution.knots.repeat(2)[kept.ravel()], ranks[kept]
+    return distribution.knots.repeat(2)[kept.ravel()], distribution.ranks[kept.ravel()]
 
 
 def ranks_of(masses: Floats) -> Floats:
@@ -45,12 +44,12 @@ def clipped(distribution: Distribution, bounds: Bounds) -> Distribution:
     inside = [bound for bound in bounds if distribution.knots[0] < bound < distribution.knots[-1]]
     values, ranks = to_curve(distribution)
     places = values.searchsorted(inside, "right")
-    values, ranks = np.insert(values, places, inside), np.insert(ranks, places, distribution.cdf(np.array(inside)))
+    values, ranks = np.insert(values, places, inside), np.insert(ranks, places, distribution.cdf(inside))
     return from_curve(values.clip(*bounds), ranks)
 
 
 def median(distribution: Distribution) -> float:
-    return float(distribution.quantiles(np.array(0.5)))
+    return float(distribution.quantiles(0.5))
 
 
 def spread(distribution: Distribution) -> float:

@@ -34,8 +34,9 @@ def posterior_means(observed: Distribution, noise: Distribution, clean: Distribu
     prior = _with_doubt(clean, observed, noise)
     edges = cuts(observed, np.r_[1e-5, tail_heavy_levels(SEGMENTS - 4)[1:-1], 1 - 1e-5])
     noises, cleans = _bin_means(noise, prior, edges), _bin_means(prior, noise, edges)
-    noisy, distinct = np.unique(cleans + noises, return_index=True)
-    cleans = cleans[distinct]
+    reached = np.isfinite(cleans + noises)
+    noisy, distinct = np.unique((cleans + noises)[reached], return_index=True)
+    cleans = cleans[reached][distinct]
     if len(noisy) == 1:
         return line(cleans[0])
 
@@ -62,10 +63,11 @@ def _with_doubt(clean: Distribution, observed: Distribution, noise: Distribution
 
 
 def _bin_means(term: Distribution, other: Distribution, edges: Floats) -> Floats:
-    """The mean of one term of a sum, given that the sum is in each bin."""
+    """The mean of one term of a sum, given that the sum is in each bin; NaN where it never is."""
     values, ranks = to_curve(term)
-    joint = (landing(values, other, edges) + 1e-100) * np.diff(ranks)
-    return median(term) + weigh(joint, midpoints(values) - median(term)) / joint.sum(axis=1)
+    joint = landing(values, other, edges) * np.diff(ranks)
+    with np.errstate(invalid="ignore"):
+        return median(term) + weigh(joint / joint.sum(axis=1, keepdims=True), midpoints(values) - median(term))
 
 
 class Denoiser:

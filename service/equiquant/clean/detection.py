@@ -46,7 +46,7 @@ def why_silent(observed: Distribution, noise: Distribution) -> str | None:
 def _narrowest(channel: Distribution, shares: Floats) -> Floats:
     """The least width that holds each share."""
     ends = channel.below + shares[:, None]
-    return np.asarray(np.where(ends <= 1, channel.quantiles(ends) - channel.knots, np.inf).min(axis=1))
+    return np.asarray(np.where(ends <= 1, channel.quantiles(ends.clip(0, 1)) - channel.knots, np.inf).min(axis=1))
 
 
 def _fullest(channel: Distribution, widths: Floats) -> Floats:

@@ -33,7 +33,7 @@ def intervals(
     sampling = Sampling.of(observed)
     # Noise can only add to the error that these samples would leave without it.
     error = np.sqrt(sampling.fine_error(levels) ** 2 + (sampling.drifts(levels) ** 2).sum(axis=1))
-    lower, upper = clean.quantiles(levels - reach * error), clean.quantiles(levels + reach * error)
+    lower, upper = clean.quantiles(np.clip([levels - reach * error, levels + reach * error], 0, 1))
     if len(noise.knots) > 1:
         problem = Problem(observed, noise, bounds)
         under, over = _deviations(problem, Search(problem, starts), levels, thresholds)

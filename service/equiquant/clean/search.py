@@ -9,7 +9,7 @@ import numpy as np
 from equiquant.clean.curves import ranks_of, tail_heavy_levels
 from equiquant.clean.fitting import descend, predict
 from equiquant.clean.problem import Problem
-from equiquant.clean.shapes import COEFFICIENTS, MEDIAN, MIXED, SINGLE, WEIGHT, WIDTH, Shape
+from equiquant.clean.shapes import COEFFICIENTS, MEDIAN, SHAPES, WEIGHT, WIDTH, Shape
 from equiquant.clean.triangular import whiten
 from equiquant_protos.arrays import Floats
 
@@ -17,13 +17,10 @@ Label = tuple[str, float]
 """A shape's name, with its roughness or its number of components."""
 Starts = Mapping[Label, Floats]
 
-MAX_COMPONENTS = 10
 # Rougher fits are not tried once the log-evidence has fallen this far from its best.
 PATIENCE = 3.0
-# The log of the prior odds against each further component.
-COMPONENT_COST = 1.0
 NEGLIGIBLE_WEIGHT = 1e-3
-SEED_LEVELS = tail_heavy_levels(32)[1:-1]
+SEED_LEVELS = np.r_[2e-4, 8e-4, tail_heavy_levels(32)[1:-1], 1 - 8e-4, 1 - 2e-4]
 SEED_WIDTHS = (0.5, 1.5, 5.0)
 
 
@@ -33,7 +30,7 @@ class Fit:
     basis: Floats
     components: Floats
     evidence: float
-    """The log of the chance of the observed bins under this prior, by Laplace's approximation."""
+    """The log of this prior's odds times the chance of the observed bins under it, by Laplace's approximation."""
     residuals: Floats
     jacobian: Floats
     factor: Floats
@@ -47,8 +44,11 @@ class Search:
         self._problem, self._starts = problem, starts
         self._seeds = self._sow()
         self._seed_bins = np.array([predict(seed, WIDTH[None], problem.response)[0] for seed in self._seeds[:, None]])
-        self.fits = [fit for name, shape in SINGLE.items() for fit in self._roughen(name, shape)]
-        self.fits += [fit for name, shape in MIXED.items() for fit in self._grow(name, shape)]
+        self.fits = [
+            fit
+            for name, shape in SHAPES.items()
+            for fit in (self._grow if shape.most_components > 1 else self._roughen)(name, shape)
+        ]
 
     def posterior(self) -> list[tuple[float, Fit]]:
         """The fits that matter, with their probabilities."""
@@ -66,7 +66,7 @@ class Search:
         best = -math.inf
         for roughness in shape.roughnesses:
             precisions = np.ones_like(means)
-            precisions[:, COEFFICIENTS + shape.firm :] = roughness**-2
+            precisions[:, COEFFICIENTS + len(shape.terms) :] = roughness**-2
             fit = self._fit((name, roughness), shape, components, means, precisions)
             yield fit
             if fit.evidence < best - PATIENCE:
@@ -79,7 +79,7 @@ class Search:
         precisions = np.ones_like(means)
         precisions[0, COEFFICIENTS], precisions[0, COEFFICIENTS + 1 :] = 0.5, 0.1
         fit = self._fit((name, 1), shape, means, means, precisions)
-        for count in range(2, MAX_COMPONENTS + 1):
+        for count in range(2, shape.most_components + 1):
             added = self._next_component(fit)
             # The prior is vague about the newcomer: its mean lies between the seed and a typical component.
             mean, precision = added.copy(), np.ones_like(added)
@@ -116,6 +116,8 @@ class Search:
         parameters, cost, predicted, jacobian, factor = descend(
             starts, means.ravel(), precisions.ravel(), shape.basis, problem.response, problem.target
         )
-        occam = np.log(factor.diagonal() / np.sqrt(precisions.ravel())).sum() + COMPONENT_COST * (len(start) - 1)
+        occam = np.log(factor.diagonal() / np.sqrt(precisions.ravel())).sum()
+        odds = shape.odds ** max(1, len(start) - 1) / len(shape.roughnesses)
+        evidence = math.log(odds) - cost / 2 - occam
         components = parameters.reshape(start.shape)
-        return Fit(label, shape.basis, components, -cost / 2 - occam, problem.target - predicted, jacobian, factor)
+        return Fit(label, shape.basis, components, evidence, problem.target - predicted, jacobian, factor)

@@ -6,6 +6,8 @@ distribution or heavy tails. So edges, skew and tails cost a coefficient or two,
 """
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ from equiquant_protos.arrays import Floats
 WEIGHT, MEDIAN, COEFFICIENTS = 0, 1, 2
 MAX_SCORE = 4.4
 MIN_LOG_SLOPE, MAX_LOG_SLOPE = -9.0, 25.0
+ROUGHNESSES = (0.1, 0.3, 1.0, 3.0, 10.0)
 
 
 class Slices(NamedTuple):
@@ -38,19 +41,26 @@ COARSE, FINE = _slices(96), _slices(768)
 FINE_RANKS = ranks_of(FINE.masses)
 
 
-class Shape(NamedTuple):
-    """A prior on log T'. The coefficients of the first `firm` rows have a standard deviation of 1.
+@dataclass(frozen=True)
+class Shape:
+    """A prior on log T': a sum of `terms` with standard normal coefficients, and of `ripples`.
 
-    Those of the other rows share one that is not known, the roughness, so each of `roughnesses` is tried.
+    The ripples' coefficients share a standard deviation that is not known, so each of `ROUGHNESSES` is tried.
     """
 
-    basis: Floats
-    firm: int
-    roughnesses: tuple[float, ...]
+    terms: list[Floats]
+    ripples: Floats | None = None
+    odds: float = 1.0
+    """The prior odds of this shape; for a mixture, of each component after the first."""
+    most_components: int = 1
 
+    @cached_property
+    def basis(self) -> Floats:
+        return np.vstack(self.terms if self.ripples is None else [*self.terms, self.ripples])
 
-def _shape(firm: list[Floats], ripples: Floats | None = None, roughnesses: tuple[float, ...] = (1.0,)) -> Shape:
-    return Shape(np.vstack(firm if ripples is None else [*firm, ripples]), len(firm), roughnesses)
+    @property
+    def roughnesses(self) -> tuple[float, ...]:
+        return (1.0,) if self.ripples is None else ROUGHNESSES
 
 
 def _ripples(axis: Floats, count: int, order: int) -> Floats:
@@ -63,17 +73,18 @@ def _ripples(axis: Floats, count: int, order: int) -> Floats:
 Z = COARSE.scores
 WIDTH, SKEW, TAILS = np.ones_like(Z), 0.5 * Z, 0.2 * Z**2
 CORNER, SPIKE = np.hypot(Z, 0.03), 0.5 * np.log(np.hypot(Z, 0.03))
-ROUGHNESSES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+TAIL_WEIGHT = 0.1 + Z**2 / 4
 
-SINGLE = {
-    "gaussian": _shape([WIDTH]),
-    "skewed": _shape([WIDTH, SKEW, TAILS]),
-    "smooth": _shape([WIDTH, SKEW, TAILS], _ripples(Z, 24, 2), ROUGHNESSES),
-    "rough tails": _shape([WIDTH, SKEW, TAILS], _ripples(Z, 20, 2) * (0.1 + Z**2 / 4), ROUGHNESSES[1:]),
-    "rough middle": _shape([WIDTH, SKEW, TAILS, CORNER], _ripples(np.arcsinh(Z / 0.3), 20, 2), ROUGHNESSES),
-    "peaked": _shape([WIDTH, SKEW, TAILS, CORNER, SPIKE], _ripples(Z, 16, 3) * (0.1 + Z**2 / 4), ROUGHNESSES),
+# Roughness is kept to the tails or to the middle, so that what one needs leaves no ripples in the other.
+SHAPES = {
+    "gaussian": Shape([WIDTH], odds=3.0),
+    "skewed": Shape([WIDTH, SKEW, TAILS]),
+    "rough tails": Shape([WIDTH, SKEW, TAILS], _ripples(Z, 20, 2) * TAIL_WEIGHT),
+    "rough middle": Shape([WIDTH, SKEW, TAILS, CORNER], _ripples(np.arcsinh(Z / 0.3), 20, 2)),
+    "peaked": Shape([WIDTH, SKEW, TAILS, CORNER, SPIKE], _ripples(Z, 16, 3) * TAIL_WEIGHT),
+    "gaussians": Shape([WIDTH], odds=0.3, most_components=10),
+    "modes": Shape([WIDTH, 0.3 * SKEW, 0.3 * TAILS], odds=0.2, most_components=4),
 }
-MIXED = {"gaussians": _shape([WIDTH]), "modes": _shape([WIDTH, 0.3 * SKEW, 0.3 * TAILS])}
 
 
 @kernel()
