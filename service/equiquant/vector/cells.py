@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiquant.jit import kernel
+from equiquant.vector.inner import inner
 from equiquant.vector.lanes import LANES
 from equiquant.vector.lattice import indices
 from equiquant_protos.arrays import Array
@@ -24,7 +24,7 @@ class Topology(NamedTuple):
     units: Array
     """By vertex: the unit that it is, or -1."""
     anchors: Array
-    """By vertex: the nearest unit, then for each axis the unit whose link to that one is extended, or that one again."""
+    """By vertex: the nearest unit, then for each axis the unit whose link to it is extended, or itself again."""
     starts: Array
     dependants: Array
     """The vertices that move with unit i are dependants[starts[i] : starts[i + 1]]."""
@@ -47,7 +47,7 @@ def topology(shape: tuple[int, ...]) -> Topology:
     )
 
 
-@kernel(inline=True)
+@inner
 def place_vertex(mesh: Array, vertex: int, tiles: Array, anchors: Array) -> None:
     for axis in range(len(mesh)):
         anchor = anchors[vertex, 0]
@@ -59,7 +59,7 @@ def place_vertex(mesh: Array, vertex: int, tiles: Array, anchors: Array) -> None
         mesh[axis, vertex] = weight + np.float32(FAR) * links
 
 
-@kernel(inline=True)
+@inner
 def mark_boxes(mesh: Array, points: Array, row: int, lattice: Topology, sides: Array, marks: Array) -> None:
     """Mark the cells whose bounding box holds the point: those with corners on both sides of it along every axis."""
     count = mesh.shape[1]
@@ -77,13 +77,13 @@ def mark_boxes(mesh: Array, points: Array, row: int, lattice: Topology, sides: A
         marks[vertex] = lattice.is_cell[vertex] if marks[vertex] == everywhere else 0
 
 
-@kernel(inline=True)
+@inner
 def _offset(mesh: Array, vertex: int, points: Array, row: int) -> tuple[float, float, float]:
     x, y = np.float64(mesh[0, vertex]) - points[row, 0], np.float64(mesh[1, vertex]) - points[row, 1]
     return x, y, np.float64(mesh[2, vertex]) - points[row, 2] if len(mesh) == 3 else 0.0
 
 
-@kernel(inline=True)
+@inner
 def _turns(a: tuple[float, ...], b: tuple[float, ...], c: tuple[float, ...]) -> bool:
     """Whether the determinant is positive."""
     return (
@@ -91,7 +91,7 @@ def _turns(a: tuple[float, ...], b: tuple[float, ...], c: tuple[float, ...]) -> 
     )
 
 
-@kernel(inline=True)
+@inner
 def holds(mesh: Array, cell: int, corners: Array, points: Array, row: int) -> bool:
     """Whether a marked cell holds the point, by the even-odd rule, which also serves concave and twisted cells."""
     inside = len(mesh) == 1
@@ -109,6 +109,6 @@ def holds(mesh: Array, cell: int, corners: Array, points: Array, row: int) -> bo
         for corner in (1, 3, 2, 6, 4, 5):
             b = _offset(mesh, cell + corners[corner], points, row)
             after = _turns(first, last, b)
-            inside ^= before != after and _turns(first, a, b) == after and _turns(last, a, b) == before
+            inside ^= before != after and _turns(first, a, b) == before and _turns(last, a, b) == after
             a, before = b, after
     return inside

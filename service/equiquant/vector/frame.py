@@ -74,7 +74,7 @@ def to_points(frame: Floats, rows: Floats, points: Array) -> int:
 
 @kernel()
 def follow(frame: Floats, rows: Floats, points: Array, tiles: Array, units: int) -> int:
-    """Move the frame towards a window of rows, leaving the units where they are. Counts the rows that are no repeats."""
+    """Move the frame towards a window of rows, but not the units with it. Counts the rows that are no repeats."""
     dim = rows.shape[1]
     sums, squares, count = np.zeros(dim), np.zeros(dim), 0
     for row in range(1, len(rows)):

@@ -10,12 +10,13 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.vector.exact import LARGEST, distance
+from equiquant.vector.inner import inner
 from equiquant_protos.arrays import Floats
 
 MARGIN = 1.1  # By how much a gain must beat a cost, since both are estimates.
 
 
-@kernel(inline=True)
+@inner
 def blend(target: Floats, i: int, mass: float, source: Floats, j: int, more: float) -> None:
     """Make target[i] the weighted mean of itself and source[j]. Equal rows stay exact, and nothing overflows."""
     share = more / (mass + more)
@@ -24,32 +25,32 @@ def blend(target: Floats, i: int, mass: float, source: Floats, j: int, more: flo
         target[i, axis] = min(max(target[i, axis] + step + step, -LARGEST), LARGEST) if mass else source[j, axis]
 
 
-@kernel(inline=True)
+@inner
 def _ward(length: float, mass: float, other: float) -> float:
     return min(length * math.sqrt(mass * (other / (mass + other))), LARGEST)
 
 
-@kernel(inline=True)
+@inner
 def _gain(halves: Floats, masses: Floats, unit: int) -> float:
     a, b = 2 * unit, 2 * unit + 1
     return _ward(distance(halves, a, halves, b), masses[a], masses[b]) if masses[b] else 0.0
 
 
-@kernel()
+@inner
 def _pour(halves: Floats, masses: Floats, source: int, target: int) -> None:
     if masses[source]:
         blend(halves, target, masses[target], halves, source, masses[source])
         masses[target], masses[source] = masses[target] + masses[source], 0
 
 
-@kernel(inline=True)
+@inner
 def add(halves: Floats, masses: Floats, unit: int, rows: Floats, row: int, weight: float) -> None:
     """Add a row to the nearer half; or, where that costs less, join the halves and let the row start a new one."""
     a, b = 2 * unit, 2 * unit + 1
     half = b if masses[a] else a
     if masses[b]:
         to_a, to_b = distance(rows, row, halves, a), distance(rows, row, halves, b)
-        half = a if to_a <= to_b else b
+        half = a + (to_b < to_a)
         if _ward(min(to_a, to_b), masses[half], weight) > _gain(halves, masses, unit):
             _pour(halves, masses, b, a)
             half = b
@@ -57,14 +58,14 @@ def add(halves: Floats, masses: Floats, unit: int, rows: Floats, row: int, weigh
     masses[half] += weight
 
 
-@kernel()
+@inner
 def _join(halves: Floats, masses: Floats, unit: int, means: Floats) -> None:
     blend(means, unit, 0.0, halves, 2 * unit, 1.0)
     if masses[2 * unit + 1]:
         blend(means, unit, masses[2 * unit], halves, 2 * unit + 1, masses[2 * unit + 1])
 
 
-@kernel()
+@inner
 def _cheapest_merge(masses: Floats, means: Floats, unit: int, besides: int) -> tuple[int, float]:
     partner, cost, mass = -1, LARGEST, masses[2 * unit] + masses[2 * unit + 1]
     for other in range(len(means)):

@@ -75,8 +75,15 @@ def _if_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
-def _low_bits_as_exponent(builder: Any, a: Any) -> Any:
-    return builder.bitcast(builder.shl(builder.bitcast(a, _INTEGERS), _INTEGERS([23] * LANES)), _FLOATS)
+def _any_less(builder: Any, a: Any, b: Any) -> Any:
+    mask = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(LANES))
+    return builder.icmp_unsigned("!=", mask, mask.type(0))
+
+
+def _shift_exponent(builder: Any, a: Any, b: Any) -> Any:
+    """a times 2^k, with k the integer in the low bits of b."""
+    shift = builder.shl(builder.bitcast(b, _INTEGERS), _INTEGERS([23] * LANES))
+    return builder.bitcast(builder.add(builder.bitcast(a, _INTEGERS), shift), _FLOATS)
 
 
 for _operator, _emit in (
@@ -92,7 +99,8 @@ repeat = _operation(lambda builder, a: a)
 lane_numbers = _operation(lambda builder: _FLOATS([float(lane) for lane in range(LANES)]))
 multiply_add = _operation(lambda builder, a, b, c: _call(builder, "fmuladd", a, b, c))
 root = _operation(lambda builder, a: _call(builder, "sqrt", a))
-low_bits_as_exponent = _operation(_low_bits_as_exponent)
+shift_exponent = _operation(_shift_exponent)
+any_less = _operation(_any_less, types.boolean)
 # A comparison with NaN fails, so these three then give their last argument.
 if_less = _operation(_if_less)
 lesser = _operation(lambda builder, a, b: _if_less(builder, a, b, a, b))

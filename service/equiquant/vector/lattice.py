@@ -9,6 +9,7 @@ from equiquant_protos.arrays import Array, Floats
 # Enough to turn the lattice towards directions that stand out, and too few to turn it by chance where none does.
 POWER_STEPS = 3
 MARGIN = 0.02
+SLAB_POINTS = 16  # For each unit of a slab.
 
 
 def indices(shape: tuple[int, ...]) -> Array:
@@ -16,8 +17,8 @@ def indices(shape: tuple[int, ...]) -> Array:
 
 
 def places(shape: tuple[int, ...]) -> Floats:
-    """Each unit's place on three axes, scaled so that opposite corners are 1 apart."""
-    index = indices((*shape, 1, 1)[:3])
+    """Each unit's place on two axes or three, scaled so that opposite corners are 1 apart."""
+    index = indices(shape if len(shape) > 1 else (*shape, 1))
     return np.asarray(index / max(np.linalg.norm(index[-1]), 1.0))
 
 
@@ -35,6 +36,32 @@ def ordered_grid(points: Floats, shape: tuple[int, ...]) -> Floats:
     levels = ((indices(shape) + 0.5) / shape)[:, sides]
     grid = middle + np.einsum("uk,dk->ud", low + levels * (high - low), directions)
     return np.asarray(grid.clip(points.min(axis=0), points.max(axis=0)))
+
+
+def quantile_grid(points: Floats, shape: tuple[int, ...]) -> Floats:
+    """A lattice with as many points in each cell: slabs along the first axis, each cut along the next, and so on."""
+    side, order = shape[0], np.argsort(points[:, 0], kind="stable")
+    levels = (np.arange(side) + 0.5) / side
+    first = np.quantile(points[:, 0], levels)
+    if len(shape) == 1:
+        return first[:, None]
+    # Slabs overlap where they would else hold too few points, so that chance does not crumple the lattice.
+    size = min(max(len(points) // side, SLAB_POINTS * int(np.prod(shape[1:]))), len(points))
+    starts = (levels * len(points) - size / 2).clip(0, len(points) - size).astype(int)
+    rest = [quantile_grid(points[order[start : start + size], 1:], shape[1:]) for start in starts]
+    return np.column_stack([first.repeat(len(rest[0])), np.concatenate(rest)])
+
+
+def link_sizes(units: Array, shape: tuple[int, ...]) -> Array:
+    """For each unit, how far its links reach along each input axis: the shorter of each pair, summed over the pairs."""
+    grid = units.reshape(*shape, -1)
+    total = np.zeros_like(grid)
+    for axis in range(len(shape)):
+        links, sums = np.abs(np.diff(grid, axis=axis)).swapaxes(0, axis), total.swapaxes(0, axis)
+        sums[0] += links[0]
+        sums[1:-1] += np.minimum(links[:-1], links[1:])
+        sums[-1] += links[-1]
+    return total.reshape(units.shape)
 
 
 def u_matrix(units: Floats, shape: tuple[int, ...]) -> Floats:

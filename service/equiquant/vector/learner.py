@@ -148,7 +148,7 @@ class Learner:
             return
         # A row's covariance costs dim^2 and its search units x dim, so wide rows on small lattices are thinned.
         dim = self._options.dim
-        stride = min(dim * dim // (self._options.units * dim // 8 + 256), len(self._rows) // 32) | 1
+        stride = min(dim * dim // (self._options.units * dim // 64 + 32), len(self._rows) // 32) | 1
         moments.absorb(self._moments, self._rows, stride, self._fade())
         self._filled = self._window_idle = 0
 

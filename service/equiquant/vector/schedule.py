@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from equiquant.jit import kernel
+from equiquant.vector.inner import inner
 from equiquant.vector.rule import Fraction
 from equiquant_protos.checks import Record
 
@@ -17,7 +17,7 @@ class Annealed(Record):
     final_learning_rate: Fraction = 0.005
 
 
-@kernel(inline=True)
+@inner
 def annealed(first: float, last: float, done: int, horizon: int) -> float:
     if done >= horizon:
         return last

@@ -6,6 +6,7 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.vector.exact import copy_finite, distance, nearest
+from equiquant.vector.inner import inner
 from equiquant.vector.lanes import (
     LANES,
     Lanes,
@@ -97,16 +98,17 @@ def build_screen(units: Floats) -> Screen:
     return terms, origin, inverse, widest
 
 
-@kernel(inline=True)
-def _rank(score: Lanes, unit: int, best: Lanes, second: Lanes, code: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+@inner
+def _rank(score: Lanes, unit: Lanes, best: Lanes, second: Lanes, code: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     return lesser(score, best), lesser(greater(score, best), second), if_less(score, best, unit, code)
 
 
-@kernel(inline=True)
+@inner
 def _score(tile: Array, terms: Array, minima: Array) -> tuple[Lanes, Lanes, Lanes]:
     """For 32 rows, the two least scores and the best unit. Each group's least score is left in `minima`."""
     dim = terms.shape[1] - 1
-    best, second, code = repeat(np.inf), repeat(np.inf), repeat(0)
+    best = second = best_a = best_b = best_c = best_d = repeat(np.inf)
+    first = repeat(0)
     for group in range(len(terms)):
         a, b = repeat(terms[group, dim, 0]), repeat(terms[group, dim, 1])
         c, d = repeat(terms[group, dim, 2]), repeat(terms[group, dim, 3])
@@ -114,12 +116,15 @@ def _score(tile: Array, terms: Array, minima: Array) -> tuple[Lanes, Lanes, Lane
             x = load(tile, axis)
             a, b = multiply_add(x, terms[group, axis, 0], a), multiply_add(x, terms[group, axis, 1], b)
             c, d = multiply_add(x, terms[group, axis, 2], c), multiply_add(x, terms[group, axis, 3], d)
-        store(minima, group, lesser(lesser(a, b), lesser(c, d)))
-        best, second, code = _rank(a, group * GROUP, best, second, code)
-        best, second, code = _rank(b, group * GROUP + 1, best, second, code)
-        best, second, code = _rank(c, group * GROUP + 2, best, second, code)
-        best, second, code = _rank(d, group * GROUP + 3, best, second, code)
-    return best, second, code
+        # Comparisons compete with the products for the processor, so rank whole groups, and the best one's units later.
+        score = lesser(lesser(a, b), lesser(c, d))
+        store(minima, group, score)
+        best_a, best_b = if_less(score, best, a, best_a), if_less(score, best, b, best_b)
+        best_c, best_d = if_less(score, best, c, best_c), if_less(score, best, d, best_d)
+        best, second, first = _rank(score, repeat(group * GROUP), best, second, first)
+    best, second, code = _rank(best_b, first + 1, best_a, second, first)
+    best, second, code = _rank(best_c, first + 2, best, second, code)
+    return _rank(best_d, first + 3, best, second, code)
 
 
 @kernel()

@@ -36,11 +36,11 @@ class Stepwise(Rule[Settings]):
         self.tiles = to_tiles(np.zeros((options.units, options.dim), np.float32))
         self.places = to_tiles(lattice.places(options.shape))
         self.squares = runs(len(self.tiles))
-        self._points = np.empty((self.window_rows(options), options.dim), np.float32)
+        self._points = np.empty((self.start_rows(options), options.dim), np.float32)
 
     @classmethod
     def state_bytes(cls, options: VectorOptions) -> int:
-        return 4 * (options.units + LANES) * (options.dim + 6) + 4 * (cls.window_rows(options) + 4) * options.dim
+        return 4 * (options.units + LANES) * (options.dim + 6) + 4 * (cls.start_rows(options) + 4) * options.dim
 
     @abstractmethod
     def step(self, points: Array, done: int) -> None:
@@ -48,6 +48,10 @@ class Stepwise(Rule[Settings]):
 
     def first_units(self, points: Floats) -> Floats:
         return lattice.ordered_grid(points, self.options.shape)
+
+    def place(self, points: Array) -> None:
+        """Put the units on these points of the frame."""
+        self.tiles = to_tiles(points)
 
     def start(self, rows: Floats) -> None:
         varied = frame.changes(rows)
@@ -57,7 +61,7 @@ class Stepwise(Rule[Settings]):
         points = self._points[: len(rows)].astype(np.float64)
         units = self.first_units(points)
         chosen = np.random.default_rng(self.options.seed).choice(points, len(units))
-        self.tiles = to_tiles(units + JITTER / max(self.options.shape) * (chosen - units))
+        self.place(units + JITTER / max(self.options.shape) * (chosen - units))
         self.learn(rows, 0)
 
     def learn(self, rows: Floats, idle: int) -> None:

@@ -7,27 +7,28 @@ import math
 
 import numpy as np
 
-from equiquant.jit import kernel
+from equiquant.vector.inner import inner
 from equiquant.vector.lanes import (
     LANES,
     Lanes,
-    greater,
     if_less,
     lane_numbers,
     least,
     load,
-    low_bits_as_exponent,
     multiply_add,
     repeat,
     runs,
+    shift_exponent,
     store,
 )
 from equiquant_protos.arrays import Array
 
-NEGLIGIBLE = 20.0  # exp(-20) of a step is lost in single precision.
+NEGLIGIBLE = 28.0  # 2^-28 of a step is lost in single precision.
 LOG2_E = math.log2(math.e)
-# Adding this leaves a number's nearest integer, plus the bias of a float32 exponent, in the low bits.
-ROUNDER = 1.5 * 2**23 + 127
+ROUNDER = 1.5 * 2**23  # Adding this leaves a number's nearest integer in the low bits.
+
+Race = tuple[Lanes, Lanes]
+"""In each lane, the least squared distance so far and the first unit of the tile that had it."""
 
 
 def to_tiles(points: Array) -> Array:
@@ -43,64 +44,78 @@ def from_tiles(tiles: Array, units: int) -> Array:
     return tiles.transpose(0, 2, 1).reshape(-1, tiles.shape[1])[:units]
 
 
-@kernel(inline=True)
-def _first_least(best: Lanes, codes: Lanes) -> tuple[int, float]:
+@inner
+def no_winner() -> Race:
+    return repeat(np.inf), repeat(0)
+
+
+@inner
+def enter(race: Race, tile: int, squares: Lanes) -> Race:
+    best, firsts = race
+    return if_less(squares, best, squares, best), if_less(squares, best, tile * LANES, firsts)
+
+
+@inner
+def winner_of(race: Race) -> tuple[int, float]:
+    """The first unit with the least squared distance, and that distance."""
+    best, firsts = race
     lowest = least(best)
-    return int(least(if_less(lowest, best, np.inf, codes + lane_numbers()))), lowest
+    return int(least(if_less(lowest, best, np.inf, firsts + lane_numbers()))), lowest
 
 
-@kernel(inline=True)
+@inner
 def find_winner(tiles: Array, points: Array, row: int, squares: Array) -> tuple[int, float]:
     """The unit nearest to points[row] and its squared distance. Every unit's is left in `squares`."""
-    dim = tiles.shape[1]
-    best, codes = repeat(np.inf), repeat(0)
+    dim, race = tiles.shape[1], no_winner()
     for tile in range(len(tiles)):
         total = repeat(0)
         for axis in range(dim):
             offset = load(tiles, tile * dim + axis) - points[row, axis]
             total = multiply_add(offset, offset, total)
         store(squares, tile, total)
-        best, codes = if_less(total, best, total, best), if_less(total, best, tile * LANES, codes)
-    return _first_least(best, codes)
+        race = enter(race, tile, total)
+    return winner_of(race)
 
 
-@kernel(inline=True)
-def find_next(squares: Array, taken: int) -> int:
-    """Strike a unit from `squares`, and give the nearest that remains."""
-    best, codes = repeat(np.inf), repeat(0)
-    for tile in range(len(squares) // LANES):
-        apart = lane_numbers() + (tile * LANES - taken)
-        total = if_less(apart * apart, 0.5, np.inf, load(squares, tile))
-        store(squares, tile, total)
-        best, codes = if_less(total, best, total, best), if_less(total, best, tile * LANES, codes)
-    return _first_least(best, codes)[0]
+@inner
+def place_of(places: Array, unit: int) -> tuple[float, float, float]:
+    """`places` are tiles of the units' places on the lattice, with two axes or three."""
+    tile, lane = np.uintp(unit // LANES), unit % LANES
+    return places[tile, 0, lane], places[tile, 1, lane], places[tile, -1, lane]
 
 
-@kernel(inline=True)
-def lattice_squares(places: Array, tile: int, winner: int) -> Lanes:
-    """The squared lattice distance from each unit of a tile to the winner. `places` are tiles with three axes."""
-    total = repeat(0)
-    for axis in range(3):
-        offset = load(places, tile * 3 + axis) - places[np.uintp(winner // LANES), axis, winner % LANES]
-        total = multiply_add(offset, offset, total)
+@inner
+def lattice_squares(places: Array, tile: int, place: tuple[float, float, float]) -> Lanes:
+    """The squared lattice distance from each unit of a tile to a place."""
+    axes = places.shape[1]
+    y, x = load(places, tile * axes) - place[0], load(places, tile * axes + 1) - place[1]
+    total = multiply_add(x, x, y * y)
+    if axes == 3:
+        z = load(places, tile * axes + 2) - place[2]
+        total = multiply_add(z, z, total)
     return total
 
 
-@kernel(inline=True)
-def decay(x: Lanes) -> Lanes:
-    """exp(-x) for x >= 0, to five digits; 0 where it is negligible, or x is NaN."""
-    power = greater(x * -LOG2_E, -2 * NEGLIGIBLE)
-    rounded = power + ROUNDER
-    rest = power - (rounded - ROUNDER)
-    series = multiply_add(multiply_add(rest, 0.00966637, 0.05592198), rest, 0.24022349)
-    series = multiply_add(multiply_add(series, rest, 0.69312103), rest, 1)
-    return if_less(x, NEGLIGIBLE, series * low_bits_as_exponent(rounded), 0)
+@inner
+def halvings(x: Lanes) -> Lanes:
+    """2^-x for x >= 0, to four digits; 0 where it is negligible, or x is NaN."""
+    rounded = ROUNDER - x
+    rest = (ROUNDER - rounded) - x
+    series = multiply_add(multiply_add(multiply_add(rest, 0.05500893, 0.24221097), rest, 0.69328293), rest, 1)
+    return if_less(x, NEGLIGIBLE, shift_exponent(series, rounded), 0)
 
 
-@kernel(inline=True)
-def pull(tiles: Array, tile: int, points: Array, row: int, gain: Lanes) -> None:
-    """Move each unit of a tile its share `gain` of the way to points[row]."""
-    dim = tiles.shape[1]
+@inner
+def pull(tiles: Array, tile: int, points: Array, row: int, gain: Lanes) -> Lanes:
+    """Move each unit of a tile its share `gain` of the way to points[row].
+
+    Returns their squared distances to the next point, which cost almost nothing while the weights are in registers.
+    """
+    dim, following, total = tiles.shape[1], np.uintp(min(row + 1, len(points) - 1)), repeat(0)
     for axis in range(dim):
         weight = load(tiles, tile * dim + axis)
-        store(tiles, tile * dim + axis, multiply_add(gain, points[row, axis] - weight, weight))
+        weight = multiply_add(gain, points[row, axis] - weight, weight)
+        store(tiles, tile * dim + axis, weight)
+        offset = weight - points[following, axis]
+        total = multiply_add(offset, offset, total)
+    return total

@@ -8,9 +8,9 @@ from equiquant.vector.rules import RULES
 
 def warm_up() -> None:
     """Compile every kernel that a call can reach, or load it from numba's cache."""
-    rows = np.random.default_rng(0).random((8192, 2))
+    rows = np.random.default_rng(0).random((8192, 2)).round()  # Four points, so that k-means has units waiting.
     for name, rule in RULES.items():
-        model = VectorMap(dim=2, shape=(2, 2), rule=name)
+        model = VectorMap(dim=2, shape=(2, 3), rule=name, **{"steps": 2} if name == "neural-field" else {})
         model.update(rows[: rule.start_rows(model.options) + rule.window_rows(model.options)])
         model.report()
     for dtype in np.float32, np.float64:

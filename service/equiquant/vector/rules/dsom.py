@@ -11,10 +11,20 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.vector.frame import DIAMETER, RADIUS
-from equiquant.vector.lanes import lesser, load, root
+from equiquant.vector.lanes import lesser, load, root, store
 from equiquant.vector.rule import Fraction, Moderate
 from equiquant.vector.stepwise import Stepwise
-from equiquant.vector.tiles import decay, find_winner, lattice_squares, pull
+from equiquant.vector.tiles import (
+    LOG2_E,
+    enter,
+    find_winner,
+    halvings,
+    lattice_squares,
+    no_winner,
+    place_of,
+    pull,
+    winner_of,
+)
 from equiquant_protos.arrays import Array, Floats
 from equiquant_protos.checks import Record
 from equiquant_protos.options import Positive
@@ -33,19 +43,26 @@ class Dsom(Stepwise[DsomSettings]):
     def step(self, points: Array, done: int) -> None:
         settings = self.settings
         inverse = min(self.frame.item(RADIUS) / settings.diameter, 1e18) if settings.diameter else 1 / DIAMETER
-        rate, elasticity = settings.learning_rate, settings.elasticity
-        _step(points, self.tiles, self.places, self.squares, self.hits, rate, elasticity, inverse)
+        constants = settings.learning_rate, settings.elasticity, inverse
+        _step(points, self.tiles, self.places, self.squares, self.hits, constants)
 
 
 @kernel()
 def _step(
-    points: Array, tiles: Array, places: Array, squares: Array, hits: Floats, e: float, n: float, inverse: float
+    points: Array, tiles: Array, places: Array, squares: Array, hits: Floats, constants: tuple[float, ...]
 ) -> None:
+    e, n, inverse = np.float32(constants[0]), np.float32(constants[1]), np.float32(constants[2])
+    winner, square = find_winner(tiles, points, 0, squares)
     for row in range(len(points)):
-        winner, square = find_winner(tiles, points, row, squares)
         hits[winner] += 1
-        width = np.float32(n * n * min(square * (inverse * inverse), 1))
-        if width > 1e-30:
-            for tile in range(len(tiles)):
-                d = lesser(root(load(squares, tile)) * inverse, 1)
-                pull(tiles, tile, points, row, d * e * decay(lattice_squares(places, tile, winner) * (1 / width)))
+        place = place_of(places, winner)
+        width = n * n * min(square * (inverse * inverse), np.float32(1))
+        rate, sharpness = (e, np.float32(LOG2_E) / width) if width > 1e-30 else (np.float32(0), np.float32(0))
+        for tile in range(len(tiles)):  # The gains take the place of the squares that they come from.
+            e_d = lesser(root(load(squares, tile)) * (rate * inverse), rate)
+            store(squares, tile, e_d * halvings(lattice_squares(places, tile, place) * sharpness))
+        race = no_winner()
+        for tile in range(len(tiles)):
+            store(squares, tile, pull(tiles, tile, points, row, load(squares, tile)))
+            race = enter(race, tile, load(squares, tile))
+        winner, square = winner_of(race)

@@ -16,18 +16,22 @@ from equiquant.vector.cells import Topology, holds, mark_boxes, place_vertex, to
 from equiquant.vector.lanes import LANES
 from equiquant.vector.rule import Fraction, within
 from equiquant.vector.stepwise import Stepwise
-from equiquant.vector.tiles import find_winner
+from equiquant.vector.tiles import find_winner, from_tiles
 from equiquant_protos.arrays import Array, Floats
 from equiquant_protos.checks import Record
 from equiquant_protos.errors import InvalidArgument
 from equiquant_protos.options import VectorOptions
 
-USUAL_RATE, USUAL_SIDE = 4e-4, 16
+START_ROWS = 4096
+# The default eta is this share of the links around a unit. One eta for all would either tangle the small cells or
+# hardly move the large ones, and a unit's resting point does not depend on its own eta.
+LINK_SHARE = 0.004
+SHORTEST_LINK = 0.01  # As a share of the links of an even lattice, so that cells of no size can open.
 
 
 class MerSettings(Record):
     learning_rate: Fraction | None = None
-    """eta, as a share of each axis's range. By default it shrinks with the cells of a large lattice."""
+    """One eta for all units, as a share of each axis's range. By default each unit's follows the size of its cells."""
 
 
 class Mer(Stepwise[MerSettings]):
@@ -35,12 +39,12 @@ class Mer(Stepwise[MerSettings]):
     state = (
         *Stepwise.state,
         "active",  # float64 (units): fading sums of eq. 1
-        "ranges",  # float64 (dim): each axis's range, in radii
+        "etas",  # float32 (units, dim): in radii, fixed for a window
     )
 
     def __init__(self, options: VectorOptions) -> None:
         super().__init__(options)
-        self.active, self.ranges = np.zeros(options.units), np.zeros(options.dim)
+        self.active, self.etas = np.zeros(options.units), np.zeros((options.units, options.dim), np.float32)
         self._topology = topology(options.shape)
         self._mesh: Array | None = None
 
@@ -51,31 +55,32 @@ class Mer(Stepwise[MerSettings]):
                 f"mer needs a lattice with one axis of 2 or more units for each of 1 to 3 dimensions, got "
                 f"dim={options.dim} and shape={options.shape}; change the shape, or choose another rule"
             )
-        rate = MerSettings.checked(**options.rule_options).learning_rate
-        return MerSettings(learning_rate=rate or USUAL_RATE * min(1, USUAL_SIDE / max(options.shape)))
+        return super().settle(options)
+
+    @classmethod
+    def start_rows(cls, options: VectorOptions) -> int:
+        return START_ROWS
 
     @classmethod
     def state_bytes(cls, options: VectorOptions) -> int:
-        return super().state_bytes(options) + 64 * int(np.prod(np.add(options.shape, 2)))
+        return super().state_bytes(options) + 80 * int(np.prod(np.add(options.shape, 2)))
 
     def first_units(self, points: Floats) -> Floats:
-        """A grid of each axis's quantiles, which is the resting point where the axes are independent."""
-        shape = self.options.shape
-        levels = (lattice.indices(shape) + 0.5) / shape
-        self.ranges[:] = frame.DIAMETER * np.sqrt(frame.variances(self.frame))
-        return np.column_stack([np.quantile(*pair) for pair in zip(points.T, levels.T, strict=True)])
+        return lattice.quantile_grid(points, self.options.shape)
+
+    def place(self, points: Array) -> None:
+        super().place(points)
+        self._set_etas()
 
     def step(self, points: Array, done: int) -> None:
         if self._mesh is None:
             self._mesh = _build_mesh(self.tiles, self._topology.anchors)
-        rate = self.settings.learning_rate or USUAL_RATE
-        _step(points, self.tiles, self.squares, self.hits, self.active, self._mesh, self._topology, self.ranges, rate)
+        _step(points, self.tiles, self.squares, self.hits, self.active, self._mesh, self._topology, self.etas)
 
     def review(self, window: Floats) -> bool:
         following = super().review(window)
         self.active *= 0.5 ** (len(window) / self.half_life)
-        self.ranges[:] = frame.DIAMETER * np.sqrt(frame.variances(self.frame)) * self.frame[frame.EXTENT]
-        self._mesh = None
+        self._set_etas()
         return following
 
     def activations(self) -> Floats:
@@ -83,7 +88,19 @@ class Mer(Stepwise[MerSettings]):
 
     def restore(self, arrays: snapshot.Arrays) -> None:
         super().restore(arrays)
-        snapshot.require(within(self.active, 0, 2**62) and within(self.ranges, 0, 1e4), "a sum is out of range")
+        snapshot.require(within(self.active, 0, 2**62) and within(self.etas, 0, 1e4), "a step is out of range")
+
+    def _set_etas(self) -> None:
+        self._mesh = None
+        ranges = frame.DIAMETER * np.sqrt(frame.variances(self.frame))
+        if self.settings.learning_rate:
+            self.etas[:] = self.settings.learning_rate * ranges
+        else:
+            shape = self.options.shape
+            links = lattice.link_sizes(from_tiles(self.tiles, len(self.hits)), shape)
+            self.etas[:] = LINK_SHARE * links.clip(
+                SHORTEST_LINK * ranges / max(shape), frame.DIAMETER * self.frame[frame.EXTENT]
+            )
 
 
 @kernel()
@@ -103,8 +120,7 @@ def _step(
     active: Floats,
     mesh: Array,
     cells: Topology,
-    ranges: Floats,
-    eta: float,
+    etas: Array,
 ) -> None:
     words = np.zeros(mesh.shape[1] // 8 + 1, np.uint64)
     sides, marks = np.empty(mesh.shape[1], np.uint8), words.view(np.uint8)
@@ -132,7 +148,7 @@ def _step(
         for unit in movers[:count]:
             for axis in range(len(mesh)):
                 sign = np.sign(points[row, axis] - tiles[unit // LANES, axis, unit % LANES])
-                tiles[unit // LANES, axis, unit % LANES] += eta * ranges[axis] * memberships[unit] * sign
+                tiles[unit // LANES, axis, unit % LANES] += etas[unit, axis] * memberships[unit] * sign
             active[unit] += memberships[unit]
             memberships[unit] = 0
             for index in range(cells.starts[unit], cells.starts[unit + 1]):

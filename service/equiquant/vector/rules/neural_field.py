@@ -17,8 +17,8 @@ from equiquant.jit import kernel
 from equiquant.vector.frame import DIAMETER
 from equiquant.vector.lanes import (
     LANES,
+    any_less,
     greater,
-    least,
     lesser,
     load,
     multiply_add,
@@ -94,10 +94,10 @@ def _settle(drive: Array, kept: Array, across: Array, down: Array, g: float, dt:
     for _ in range(steps):
         count = 0
         for y in range(height):  # G is separable: first along the lines that are active at all,
-            peak = repeat(0)
+            fires = False
             for span in range(spans):
-                peak = lesser(0 - load(u, y * spans + span), peak)
-            if least(peak) < 0:
+                fires |= any_less(0, load(u, y * spans + span))
+            if fires:
                 for span in range(spans):
                     E = H = repeat(0)
                     for x in range(width):

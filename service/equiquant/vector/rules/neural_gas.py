@@ -8,11 +8,12 @@ where the rate e and the range L shrink over `horizon` rows.
 import math
 
 from equiquant.jit import kernel
-from equiquant.vector.lanes import least, load, repeat, runs, store
+from equiquant.vector.inner import inner
+from equiquant.vector.lanes import LANES, any_less, if_less, lane_numbers, load, repeat, runs, store
 from equiquant.vector.rule import Moderate
 from equiquant.vector.schedule import Annealed, annealed
 from equiquant.vector.stepwise import Stepwise
-from equiquant.vector.tiles import find_next, find_winner, pull
+from equiquant.vector.tiles import enter, find_winner, no_winner, pull, winner_of
 from equiquant_protos.arrays import Array, Floats
 
 LAST_RANK = 10.0  # In ranges. A later unit would step less than 5e-5 as far as the winner.
@@ -31,6 +32,17 @@ class NeuralGas(Stepwise[NeuralGasSettings]):
         s = self.settings
         schedule = s.learning_rate, s.final_learning_rate, s.radius, s.final_radius
         _step(points, self.tiles, self.squares, self.hits, schedule, done, s.horizon)
+
+
+@inner
+def _next_nearest(squares: Array, taken: int) -> int:
+    """Strike a unit from `squares`, and give the nearest that remains."""
+    race = no_winner()
+    for tile in range(len(squares) // LANES):
+        apart = lane_numbers() + (tile * LANES - taken)
+        store(squares, tile, if_less(apart * apart, 0.5, math.inf, load(squares, tile)))
+        race = enter(race, tile, load(squares, tile))
+    return winner_of(race)[0]
 
 
 @kernel()
@@ -55,8 +67,8 @@ def _step(
         ranks = min(int(LAST_RANK * radius) + 1, len(hits))
         ratio = math.exp(-1 / radius) if ranks > 1 else 0
         for _ in range(1, ranks):
-            unit, gain = find_next(squares, unit), gain * ratio
+            unit, gain = _next_nearest(squares, unit), gain * ratio
             gains[unit] = gain
         for tile in range(len(tiles)):
-            if least(0 - load(gains, tile)) < 0:
+            if any_less(0, load(gains, tile)):
                 pull(tiles, tile, points, row, load(gains, tile))

@@ -10,11 +10,11 @@ from typing import Literal, get_args
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.vector.lanes import greater, if_less, least, root
+from equiquant.vector.lanes import any_less, greater, if_less, root
 from equiquant.vector.rule import Moderate
 from equiquant.vector.schedule import Annealed, annealed
 from equiquant.vector.stepwise import Stepwise
-from equiquant.vector.tiles import decay, find_winner, lattice_squares, pull
+from equiquant.vector.tiles import LOG2_E, NEGLIGIBLE, find_winner, halvings, lattice_squares, place_of, pull
 from equiquant_protos.arrays import Array, Floats
 
 Neighbourhood = Literal["gaussian", "bubble", "triangle"]
@@ -56,13 +56,11 @@ def _step(
         inverse = np.float32(1 / annealed(schedule[2], schedule[3], done + row, horizon) ** 2)
         winner, _ = find_winner(tiles, points, row, squares)
         hits[winner] += 1
+        place = place_of(places, winner)
         for tile in range(len(tiles)):
-            x = lattice_squares(places, tile, winner) * inverse
+            x = lattice_squares(places, tile, place) * inverse
             if shape == GAUSSIAN:
-                h = decay(x)
-            elif shape == BUBBLE:
-                h = if_less(x, 1, 1, 0)
-            else:
-                h = greater(1 - root(x), 0)
-            if least(0 - h) < 0:
-                pull(tiles, tile, points, row, h * e)
+                if any_less(x, NEGLIGIBLE / LOG2_E):
+                    pull(tiles, tile, points, row, halvings(x * LOG2_E) * e)
+            elif any_less(x, 1):
+                pull(tiles, tile, points, row, if_less(x, 1, e, 0) if shape == BUBBLE else greater(1 - root(x), 0) * e)
