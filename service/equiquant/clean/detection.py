@@ -12,6 +12,7 @@ from equiquant_protos.arrays import Floats
 
 # The windows hold these shares of the noise. The widest find a signal that is rare but loud.
 WINDOW_SHARES = np.array([0.25, 0.5, 0.8, 0.96, 0.995, 0.9995])
+PAST_PROBES = 4  # From this window on, the ends lie where no correlation is measured.
 STANDARD_ERRORS = 4.0
 # Keeps a repeated value at a window's end inside it, in spite of rounding.
 SLACK = 1 + 1e-5
@@ -30,33 +31,37 @@ def why_silent(observed: Distribution, noise: Distribution) -> str | None:
     """The reason that no clean signal can be inferred, or None if one can."""
     if len(noise.knots) == 1:
         return NO_SIGNAL if len(observed.knots) == 1 else None
-    widths = SLACK * _narrowest(noise, WINDOW_SHARES)
-    in_noise, in_observed = _fullest(noise, widths), _fullest(observed, widths)
-
-    # Without a signal both channels are correlated as the noise is, so the signal's own drift cannot hide it.
-    inflation = _inflation(noise if noise.covariance is not None else observed)
-    error = np.sqrt(inflation * (1 / Sampling.of(observed).count + 1 / Sampling.of(noise).count))
-    # Through the arcsine, a share's error is the same whatever its size.
-    scores = 2 * (np.arcsin(np.sqrt(in_noise)) - np.arcsin(np.sqrt(in_observed))) / error
+    scores = _widening(observed, noise)
     if scores.max() > max(STANDARD_ERRORS, -scores.min() / 2):
         return None
     return NOISE_IS_WIDER if scores.min() < -STANDARD_ERRORS else NO_SIGNAL
 
 
-def _narrowest(channel: Distribution, shares: Floats) -> Floats:
-    """The least width that holds each share."""
-    ends = channel.below + shares[:, None]
-    return np.asarray(np.where(ends <= 1, channel.quantiles(ends.clip(0, 1)) - channel.knots, np.inf).min(axis=1))
+def _widening(observed: Distribution, noise: Distribution) -> Floats:
+    """By how many standard errors each window holds less of the observed channel than of the noise."""
+    ends = noise.below + WINDOW_SHARES[:, None]
+    widths = np.where(ends <= 1, noise.quantiles(ends.clip(0, 1)) - noise.knots, np.inf).min(axis=1) * SLACK
+    in_noise, noise_inflation = _fullest(noise, widths)
+    in_observed, observed_inflation = _fullest(observed, widths)
+    # Without a signal the channels are correlated alike, so the signal's own drift need not hide it.
+    if noise.covariance is None:
+        noise_inflation = observed_inflation
+    noise_count = Sampling.of(noise).count / noise_inflation
+    observed_count = Sampling.of(observed).count / np.minimum(observed_inflation, noise_inflation)
+    difference = _angle(in_noise, noise_count) - _angle(in_observed, observed_count)
+    return np.asarray(difference / np.sqrt(1 / noise_count + 1 / observed_count))
 
 
-def _fullest(channel: Distribution, widths: Floats) -> Floats:
-    """The greatest share in a window of each width."""
-    return np.asarray((channel.cdf(channel.knots + widths[:, None]) - channel.below).max(axis=1).clip(0, 1))
+def _fullest(channel: Distribution, widths: Floats) -> tuple[Floats, Floats]:
+    """The greatest share in a window of each width, and how much correlation inflates its variance."""
+    sampling, shares = Sampling.of(channel), channel.cdf(channel.knots + widths[:, None]) - channel.below
+    starts, shares = channel.below[shares.argmax(axis=1)], shares.max(axis=1).clip(0, 1)
+    drifts = sampling.drifts(starts + shares) - sampling.drifts(starts)
+    inflations = 1 + (drifts**2).sum(axis=1) * sampling.count / (shares * (1 - shares) + 1 / sampling.count)
+    inflations[PAST_PROBES:] = inflations[PAST_PROBES - 1 :].max()
+    return shares, inflations
 
 
-def _inflation(channel: Distribution) -> Floats:
-    """How much correlation inflates the variance of each window's share."""
-    sampling = Sampling.of(channel)
-    drifts = sampling.drifts((1 + WINDOW_SHARES) / 2) - sampling.drifts((1 - WINDOW_SHARES) / 2)
-    inflations = 1 + (drifts**2).sum(axis=1) * sampling.count / (WINDOW_SHARES * (1 - WINDOW_SHARES))
-    return np.maximum.accumulate(inflations)  # The probes stop short of the widest windows.
+def _angle(shares: Floats, counts: Floats) -> Floats:
+    """The arcsine transform, whose variance is 1 / count at any share. Rare events get the benefit of the doubt."""
+    return np.asarray(2 * np.arcsin(np.sqrt((shares * counts + 1) / (counts + 2))))
