@@ -1,0 +1,45 @@
+"""A loopback TCP relay that loses replies on demand."""
+
+import socket
+import socketserver
+import threading
+from contextlib import suppress
+
+
+class Relay(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+
+    def __init__(self, target):
+        super().__init__(("127.0.0.1", 0), None)
+        self.address, self._target = f"127.0.0.1:{self.server_address[1]}", ("127.0.0.1", int(target.split(":")[1]))
+        self._replies_lost, self._sockets = threading.Event(), []
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def lose_replies(self):
+        self._replies_lost.set()
+
+    def cut(self):
+        """Break every connection. New ones work."""
+        for end in self._sockets[:]:
+            with suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+        self._replies_lost = threading.Event()
+
+    def finish_request(self, near, _):
+        with suppress(OSError), socket.create_connection(self._target) as far:
+            self._sockets += [near, far]
+            threading.Thread(target=_pump, args=(near, far, threading.Event()), daemon=True).start()
+            _pump(far, near, self._replies_lost)
+
+    def __exit__(self, *raised):
+        self.shutdown()
+        self.cut()
+        super().__exit__(*raised)
+
+
+def _pump(source, sink, dropping):
+    with suppress(OSError):
+        while data := source.recv(1 << 16):
+            if not dropping.is_set():
+                sink.sendall(data)
+        sink.shutdown(socket.SHUT_WR)

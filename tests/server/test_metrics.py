@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+from tests.servers import eventually
+
+
+def test_counts_by_map_and_channel_go_with_their_map(server, client, name):
+    client.create_scalar(name, columns=2).update([[1, np.nan], [2, 3]], "noise")
+    assert server.metric("equiquant_samples_learned_total", map=name) == [0, 3]
+    assert server.metric("equiquant_samples_skipped_total", map=name, channel="noise") == [1]
+    assert server.metric("equiquant_last_sample_age_seconds", map=name) == [pytest.approx(0, abs=60)]
+    assert server.metric("equiquant_calls_total", method="CreateMap", code="OK")[0] >= 1
+    assert server.metric("equiquant_call_duration_seconds_count", method="CreateMap")[0] >= 1
+    assert server.metric("equiquant_commit_duration_seconds_count")[0] >= 1
+    client.delete(name)
+    assert name.encode() not in server.get("/metrics")
+
+
+def test_quality_falls_when_the_data_leaves_the_codebook(server, client, name, rng):
+    def gauge(metric):
+        return eventually(lambda: server.metric(f"equiquant_{metric}", map=name, column='say "hi"\n'))[0]
+
+    model = client.create_scalar(name, levels=8, columns=['say "hi"\n'])
+    model.update(rng.normal(0, 0.5, 100_000), "noise")
+    model.update(rng.normal(0, 1.25**0.5, 2_000_000))
+    assert gauge("snr_decibels") == pytest.approx(6, abs=0.3)
+    assert gauge("noise_level") == pytest.approx(0.5, rel=0.02)
+    assert 0.5 < gauge("mutual_information_bits") < 1.2
+    assert (gauge("code_entropy_ratio"), gauge("drift_ratio")) == pytest.approx((1, 0), abs=0.05)
+    assert gauge("distortion") == pytest.approx(0.075, abs=0.025)
+    for _ in range(16):
+        model.update(rng.normal(9, 1, 300))
+    eventually(lambda: gauge("code_entropy_ratio") < 0.05 and gauge("drift_ratio") > 0.8)
+
+
+def test_columns_are_capped(server, client, name, rng):
+    client.create_scalar(name, levels=4, columns=10).update(rng.random((500, 10)))
+    assert len(eventually(lambda: server.metric("equiquant_distortion", map=name))) == 4
+    assert server.metric("equiquant_unexported", kind="columns")[0] >= 6
+
+
+def test_a_vector_map_has_quality_too(server, client, name, rng):
+    model = client.create_vector(name, 2, (4, 4))
+    model.update(rng.random((10_000, 2)))
+    assert eventually(lambda: server.metric("equiquant_distortion", map=name)) == [model.report().distortion]
+    assert server.metric("equiquant_samples_learned_total", map=name, channel="observed") == [10_000]
