@@ -45,7 +45,8 @@ class Outbox:
         self._unsent: deque[Parcel] = deque()
         self._unacknowledged: deque[Parcel] = deque()
         self._held_bytes = 0
-        self._sent = self._wanted = self._flushed = self._bytes_since_flush = 0
+        self._sent = self._wanted = self._flushed = 0
+        self._bytes_until_flush = capacity // 2
 
     @property
     def full(self) -> bool:
@@ -96,8 +97,8 @@ class Outbox:
         self._wanted = self.sealed
 
     def next_request(self) -> bytes | None:
-        if self._flushed < self._wanted <= self._sent or self._bytes_since_flush >= self._capacity // 2:
-            self._flushed, self._bytes_since_flush = self._sent, 0
+        if self._flushed < self._wanted <= self._sent or self._bytes_until_flush <= 0:
+            self._flushed, self._bytes_until_flush = self._sent, self._capacity // 2
             return FLUSH
         if not self._unsent and self.linger() == 0:
             self.seal()
@@ -105,7 +106,7 @@ class Outbox:
             return None
         self._unacknowledged.append(parcel := self._unsent.popleft())
         self._sent = parcel.end
-        self._bytes_since_flush += len(parcel.request)
+        self._bytes_until_flush -= len(parcel.request)
         return parcel.request
 
     def linger(self) -> float | None:
@@ -122,7 +123,7 @@ class Outbox:
         """Send again all that is not acknowledged."""
         self._unsent, self._unacknowledged = self._unacknowledged + self._unsent, deque()
         self._sent = self._flushed = self.stored
-        self._bytes_since_flush = 0
+        self._bytes_until_flush = 1  # An early acknowledgement may show that the server has most of it already.
         self.hurry()
 
 
