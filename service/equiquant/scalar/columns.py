@@ -1,0 +1,171 @@
+"""The lattices of all the columns of one channel, and the kernels that learn and merge them."""
+
+import math
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from equiquant.jit import kernel
+from equiquant.scalar import stretches
+from equiquant.scalar.absorb import UNIT, absorb
+from equiquant.scalar.lattice import forget, insert, prune
+from equiquant.scalar.stretches import follow
+from equiquant.scalar.tiles import fill_tile, new_tile
+from equiquant_protos.arrays import Array, Floats
+
+# What is known of a column beside its lattice: the knots in use, the time of its newest sample, which weighs 1, and the
+# sum of its samples' squared weights.
+LEDGER = np.dtype([("size", np.float64), ("time", np.float64), ("squares", np.float64), *stretches.FIELDS])
+
+NEGLIGIBLE = UNIT >> 24  # Beside a block's newest sample.
+PRECISE = UNIT >> 8
+
+
+class Columns(NamedTuple):
+    knots: Floats
+    masses: Floats
+    ledgers: Array
+
+    @classmethod
+    def empty(cls, columns: int, capacity: int) -> Self:
+        return cls(np.zeros((columns, capacity)), np.zeros((columns, 2 * capacity)), np.zeros(columns, LEDGER))
+
+    def copy(self, columns: slice) -> "Columns":
+        ledgers = self.ledgers[columns].view(np.float64).copy().view(LEDGER)  # Far quicker than field by field.
+        return Columns(self.knots[columns].copy(), self.masses[columns].copy(), ledgers)
+
+
+@kernel()
+def learn_block(
+    knots: Floats,
+    masses: Floats,
+    ledgers: Array,
+    rows: Array,
+    offsets: Floats,
+    weights: Array,
+    time: float,
+    half_life: float,
+) -> int:
+    """Learn rows, and return how many values were finite.
+
+    The newest row is of this `time`. `offsets` (from that time) and `weights` have an entry for each part of each row.
+    """
+    parts, learned = rows.shape[1] // len(ledgers), 0
+    tile = new_tile(rows, parts)
+    stale = 0
+    while weights[stale] < NEGLIGIBLE:
+        stale += 1
+    moments = _moments(weights[stale:], half_life)
+
+    for first in range(0, len(ledgers), len(tile)):
+        for c in range(fill_tile(tile, rows, first, parts)):
+            x, column = tile[c, : len(weights)], first + c
+            if _all_finite(x):
+                learned += len(rows)
+                x, kept, offset, unit, (mass, squares) = x[stale:], weights[stale:], 0.0, UNIT, moments
+            else:
+                x, kept, offset, unit = _sift(x, offsets, weights, parts, half_life)
+                learned += len(x) // parts
+                mass, squares = _moments(kept, half_life)
+            if len(x):
+                ledger = ledgers[column]
+                scale = _align(masses[column], ledger, time + offset, half_life) / unit
+                ledger.squares += scale * scale * squares
+                _learn(knots[column], masses[column], ledger, x, kept, scale, scale * mass, half_life < np.inf)
+    return learned
+
+
+@kernel()
+def _learn(
+    knots: Floats, masses: Floats, ledger: Any, x: Floats, weights: Array, scale: float, mass: float, fading: bool
+) -> None:
+    size = int(ledger.size)
+    new_knots, new_masses = absorb(knots[:size], masses[: 2 * size], x, weights, scale, mass, len(knots), fading)
+    size = _store(knots, masses, ledger, new_knots, new_masses, fading)
+    if size:
+        follow(ledger, knots[:size], masses[: 2 * size], x)
+
+
+@kernel()
+def merge_columns(ours: Columns, theirs: Columns, half_life: float) -> None:
+    """Add their masses to ours."""
+    for c in range(len(ours.ledgers)):
+        ledger, other = ours.ledgers[c], theirs.ledgers[c]
+        size, other_size = int(ledger.size), int(other.size)
+        if other_size:
+            scale = _align(ours.masses[c], ledger, other.time, half_life)
+            knots, masses = insert(ours.knots[c][:size], ours.masses[c][: 2 * size], theirs.knots[c][:other_size])
+            _, added = insert(theirs.knots[c][:other_size], theirs.masses[c][: 2 * other_size], knots)
+            for i in range(len(masses)):
+                masses[i] += scale * added[i]
+            stretches.pool(ledger, other, ledger.squares, scale * scale * other.squares)
+            ledger.squares += scale * scale * other.squares
+            _store(ours.knots[c], ours.masses[c], ledger, knots, masses, half_life < np.inf)
+
+
+@kernel()
+def _align(masses: Floats, ledger: Any, time: float, half_life: float) -> float:
+    """Fade a column to a later time, and return the weight of a sample of that time: under 1 if it is late.
+
+    A column fades only when it gets samples, so age alone can neither empty it nor underflow.
+    """
+    if not ledger.size:
+        ledger.time = time
+    factor = math.exp2(-abs(time - ledger.time) / half_life) if half_life < np.inf else 1.0
+    if time <= ledger.time or half_life == np.inf:
+        return factor
+    for i in range(2 * int(ledger.size)):
+        masses[i] *= factor
+    ledger.time, ledger.squares = time, ledger.squares * factor * factor
+    return 1.0
+
+
+@kernel()
+def _store(knots: Floats, masses: Floats, ledger: Any, new_knots: Floats, new_masses: Floats, fading: bool) -> int:
+    size = forget(new_knots, new_masses) if fading else len(new_knots)
+    if size > len(knots):
+        size = prune(new_knots[:size], new_masses[: 2 * size], len(knots))
+    for i in range(size):
+        knots[i] = new_knots[i]
+    for i in range(2 * size):
+        masses[i] = new_masses[i]
+    ledger.size = size
+    return size
+
+
+@kernel(reorder=True)
+def _moments(weights: Array, half_life: float) -> tuple[float, float]:
+    if half_life == np.inf:
+        return len(weights) * float(UNIT), len(weights) * float(UNIT) ** 2
+    total, squares = 0, 0.0
+    for i in range(len(weights)):
+        total += weights[i]
+        squares += float(weights[i]) ** 2
+    return float(total), squares
+
+
+@kernel()
+def _all_finite(x: Floats) -> bool:
+    finite = 0
+    for i in range(len(x)):
+        finite += abs(x[i]) < np.inf
+    return finite == len(x)
+
+
+@kernel()
+def _sift(x: Floats, offsets: Floats, weights: Array, parts: int, half_life: float) -> tuple[Floats, Array, float, int]:
+    """The values whose parts are all finite, their weights, and the offset and weight of the newest."""
+    places, count = np.empty(len(x), np.uint32), 0
+    for i in range(len(x)):
+        places[np.uint64(count)] = i
+        count += (abs(x[i]) < np.inf) & (abs(x[np.uint64(i ^ (parts - 1))]) < np.inf)
+    kept, newest, unit = np.empty(count, np.int64), -np.inf, 0
+    for j in range(count):
+        i = places[j]
+        x[j], kept[j] = x[i], weights[i]
+        newest, unit = max(newest, offsets[i]), max(unit, weights[i])
+    if unit < PRECISE:
+        for j in range(count):
+            kept[j] = UNIT * math.exp2((offsets[places[j]] - newest) / half_life)
+        unit = UNIT
+    return x[:count], kept, newest, unit

@@ -1,0 +1,26 @@
+"""The paper's basic rule: only the two weights that bound the sample's cell step towards it."""
+
+import numpy as np
+
+from equiquant.jit import kernel
+from equiquant.scalar.stepping import Stepping
+from equiquant_protos.arrays import Floats
+
+
+@kernel()
+def _step(w: Floats, samples: Floats, rate: float) -> None:
+    """Eq. 11, in the form of eq. 2, which also holds while the lattice is tangled and its cells overlap."""
+    n = len(w)
+    active = np.empty(n + 1)
+    for v in samples:
+        # The overload cells extend the end links. They have one vertex, so eq. 1 counts them twice.
+        active[0] = 2.0 * ((v < w[0]) == (w[0] <= w[1]))
+        active[n] = 2.0 * ((v >= w[n - 1]) == (w[n - 2] <= w[n - 1]))
+        for k in range(n - 1):
+            active[k + 1] = (v < w[k]) != (v < w[k + 1])
+        for i in range(n):
+            w[i] += (active[i] + active[i + 1]) * (-rate if v < w[i] else rate)
+
+
+class MerBasic(Stepping):
+    step = staticmethod(_step)

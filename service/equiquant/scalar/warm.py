@@ -1,0 +1,24 @@
+"""Compiles the kernels ahead of use."""
+
+import numpy as np
+
+from equiquant.scalar.map import ScalarMap
+from equiquant.scalar.rules import RULES
+from equiquant_protos.checks import OBJECTIVES
+
+
+def warm_up() -> None:
+    """Compile every scalar kernel, or load it from the cache, so that no later call waits for that."""
+    values = np.minimum(np.arange(1000), 900)  # The ties call for a search.
+    for rule in RULES:
+        for levels in (4, 200):  # Codes of one byte and of two.
+            model = ScalarMap(levels, rule=rule)
+            for samples in (values.astype(np.float32), values.astype(np.float64)):
+                model.update(samples)
+                model.update(samples[:2])
+                for objective in OBJECTIVES:
+                    model.quantize(samples, objective=objective)
+    model = ScalarMap()
+    model.update(values)
+    model.merge(model)
+    model.density(0)
