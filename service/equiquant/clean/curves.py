@@ -39,6 +39,11 @@ def midpoints(edges: Floats) -> Floats:
     return edges[:-1] / 2 + edges[1:] / 2
 
 
+def moved(distribution: Distribution, offset: float) -> Distribution:
+    values, ranks = to_curve(distribution)
+    return from_curve(values + offset, ranks)
+
+
 def clipped(distribution: Distribution, bounds: Bounds) -> Distribution:
     """Move the mass that lies past a bound onto it."""
     inside = [bound for bound in bounds if distribution.knots[0] < bound < distribution.knots[-1]]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from equiquant.clean.convolution import landing, weigh
-from equiquant.clean.curves import Bounds, cuts, from_curve, median, midpoints, spread, tail_heavy_levels, to_curve
+from equiquant.clean.curves import Bounds, cuts, median, midpoints, moved, spread, tail_heavy_levels, to_curve
 from equiquant.distribution import Distribution
 from equiquant.jit import kernel, kernel_rows
 from equiquant_protos.arrays import Array, Floats
@@ -14,6 +14,7 @@ from equiquant_protos.samples import Samples, check_samples
 
 HALVINGS = 7
 SEGMENTS = 2**HALVINGS
+TILE = 128
 # A table's rows. Each segment is a line from a noisy value on; the first also serves everything under its start.
 NOISY, CLEAN, SLOPE = 0, 1, 2
 # The prior gives this much to "the sample is all signal", which takes over where the fit foresaw nothing.
@@ -53,13 +54,10 @@ def posterior_means(observed: Distribution, noise: Distribution, clean: Distribu
 
 
 def _with_doubt(clean: Distribution, observed: Distribution, noise: Distribution) -> Distribution:
-    offset = median(noise)
-    values = np.sort(np.r_[to_curve(clean)[0], observed.knots - offset])
-    ranks = clean.cdf(values)
-    atoms = np.flatnonzero(values[:-1] == values[1:])
-    ranks[atoms] = np.interp(values[atoms], clean.knots, clean.below)
-    ranks = (1 - DOUBT) * ranks + DOUBT * observed.cdf(values + offset)
-    return from_curve(np.r_[values[0], values, values[-1]], np.maximum.accumulate(np.r_[0, ranks.clip(0, 1), 1]))
+    shifted = moved(observed, -median(noise))
+    knots = np.union1d(clean.knots, shifted.knots)
+    below, upto = ((1 - DOUBT) * clean.cdf(x) + DOUBT * shifted.cdf(x) for x in (np.nextafter(knots, -np.inf), knots))
+    return Distribution(knots, below, upto)
 
 
 def _bin_means(term: Distribution, other: Distribution, edges: Floats) -> Floats:
@@ -74,26 +72,35 @@ class Denoiser:
     """Maps noisy samples to estimates of their clean values. It never changes, whatever its map learns later."""
 
     def __init__(self, options: ScalarOptions, tables: Sequence[Floats], bounds: Bounds) -> None:
-        self._options, self._tables, self._bounds = options, tuple(tables), bounds
+        self._options, self._tables, self._bounds = options, np.array(tables), bounds
 
     def __call__(self, samples: Samples) -> Array:
         checked = check_samples(samples, self._options)
         rows = kernel_rows(checked)
-        parts = rows.view(rows.real.dtype).reshape(*rows.shape, 2 if self._options.complex else 1)
+        parts = rows.view(rows.real.dtype)
         cleaned = np.empty(parts.shape)
-        for column, table in enumerate(self._tables):
-            _look_up(parts, column, table, *self._bounds, cleaned)
+        _look_up(parts, self._tables, *self._bounds, cleaned)
         return (cleaned.view(np.complex128) if self._options.complex else cleaned).reshape(checked.shape)
 
 
 @kernel()
-def _look_up(parts: Array, column: int, table: Floats, low: float, high: float, cleaned: Floats) -> None:
-    for part in range(parts.shape[2]):
-        for row in range(len(parts)):
-            y, segment = np.float64(parts[row, column, part]), 0
-            for halving in range(HALVINGS - 1, -1, -1):
-                segment += (table[NOISY, segment + (1 << halving)] <= y) << halving
-            slope = table[SLOPE, segment]
-            # An infinite sample on a flat segment has a finite answer; NaN has none.
-            x = table[CLEAN, segment] + (0.0 if slope == 0 and y == y else slope * (y - table[NOISY, segment]))
-            cleaned[row, column, part] = low if x < low else high if x > high else x
+def _look_up(parts: Array, tables: Floats, low: float, high: float, cleaned: Floats) -> None:
+    """Searches go a tile of rows at a time, in step, so that they overlap and their table stays in the cache."""
+    noisy, segments = np.empty(TILE), np.empty(TILE, np.uint64)
+    for first in range(0, len(parts), TILE):
+        rows = min(TILE, len(parts) - first)
+        for part in range(parts.shape[1]):
+            table = tables[part * len(tables) // parts.shape[1]]
+            starts, levels, slopes = table[NOISY], table[CLEAN], table[SLOPE]
+            for row in range(rows):
+                noisy[row], segments[row] = parts[first + row, part], 0
+            for halving in range(HALVINGS):
+                step = np.uint64(SEGMENTS // 2 >> halving)
+                for row in range(rows):
+                    segments[row] += step * np.uint64(starts[segments[row] + step] <= noisy[row])
+            for row in range(rows):
+                y, segment = noisy[row], segments[row]
+                # An infinite sample on a flat segment has a finite answer; NaN has none.
+                rise = 0.0 if slopes[segment] == 0 and y == y else slopes[segment] * (y - starts[segment])
+                x = levels[segment] + rise
+                cleaned[first + row, part] = low if x < low else high if x > high else x

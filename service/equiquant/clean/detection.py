@@ -6,6 +6,7 @@ concentration function), whatever the shapes and offsets. So the channels are co
 
 import numpy as np
 
+from equiquant.clean.curves import moments
 from equiquant.clean.sampling import Sampling
 from equiquant.distribution import Distribution
 from equiquant_protos.arrays import Floats
@@ -14,6 +15,9 @@ from equiquant_protos.arrays import Floats
 WINDOW_SHARES = np.array([0.25, 0.5, 0.8, 0.96, 0.995, 0.9995])
 PAST_PROBES = 4  # From this window on, the ends lie where no correlation is measured.
 STANDARD_ERRORS = 4.0
+# Missing a loud signal costs more than passing a burst of noise. So where the observed standard deviation is this many
+# times the noise's, and only a drift of the noise could explain that, fewer standard errors will do.
+LOUD_RATIO, LOUD_STANDARD_ERRORS = 1.2, 2.0
 # Keeps a repeated value at a window's end inside it, in spite of rounding.
 SLACK = 1 + 1e-5
 
@@ -31,14 +35,15 @@ def why_silent(observed: Distribution, noise: Distribution) -> str | None:
     """The reason that no clean signal can be inferred, or None if one can."""
     if len(noise.knots) == 1:
         return NO_SIGNAL if len(observed.knots) == 1 else None
-    scores = _widening(observed, noise)
-    if scores.max() > max(STANDARD_ERRORS, -scores.min() / 2):
+    scores, fine_scores = _widening(observed, noise)
+    loud = fine_scores.max() > STANDARD_ERRORS and moments(observed)[1] > LOUD_RATIO * moments(noise)[1]
+    if scores.max() > max(LOUD_STANDARD_ERRORS if loud else STANDARD_ERRORS, -scores.min() / 2):
         return None
     return NOISE_IS_WIDER if scores.min() < -STANDARD_ERRORS else NO_SIGNAL
 
 
-def _widening(observed: Distribution, noise: Distribution) -> Floats:
-    """By how many standard errors each window holds less of the observed channel than of the noise."""
+def _widening(observed: Distribution, noise: Distribution) -> tuple[Floats, Floats]:
+    """By how many standard errors each window holds less of the observed channel: with drift counted, and without."""
     ends = noise.below + WINDOW_SHARES[:, None]
     widths = np.where(ends <= 1, noise.quantiles(ends.clip(0, 1)) - noise.knots, np.inf).min(axis=1) * SLACK
     in_noise, noise_inflation = _fullest(noise, widths)
@@ -46,10 +51,13 @@ def _widening(observed: Distribution, noise: Distribution) -> Floats:
     # Without a signal the channels are correlated alike, so the signal's own drift need not hide it.
     if noise.covariance is None:
         noise_inflation = observed_inflation
-    noise_count = Sampling.of(noise).count / noise_inflation
-    observed_count = Sampling.of(observed).count / np.minimum(observed_inflation, noise_inflation)
-    difference = _angle(in_noise, noise_count) - _angle(in_observed, observed_count)
-    return np.asarray(difference / np.sqrt(1 / noise_count + 1 / observed_count))
+    sampling, observed_count = Sampling.of(noise), Sampling.of(observed).count
+
+    def scores(noise_inflation: Floats | float) -> Floats:
+        n, m = sampling.count / noise_inflation, observed_count / np.minimum(observed_inflation, noise_inflation)
+        return np.asarray((_angle(in_noise, n) - _angle(in_observed, m)) / np.sqrt(1 / n + 1 / m))
+
+    return scores(noise_inflation), scores(sampling.fine_inflation)
 
 
 def _fullest(channel: Distribution, widths: Floats) -> tuple[Floats, Floats]:
@@ -62,6 +70,6 @@ def _fullest(channel: Distribution, widths: Floats) -> tuple[Floats, Floats]:
     return shares, inflations
 
 
-def _angle(shares: Floats, counts: Floats) -> Floats:
+def _angle(shares: Floats, counts: Floats | float) -> Floats:
     """The arcsine transform, whose variance is 1 / count at any share. Rare events get the benefit of the doubt."""
     return np.asarray(2 * np.arcsin(np.sqrt((shares * counts + 1) / (counts + 2))))

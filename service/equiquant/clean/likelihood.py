@@ -3,7 +3,7 @@
 import numpy as np
 
 from equiquant.clean.convolution import landing, sharpen, weigh
-from equiquant.clean.curves import UNBOUNDED, Bounds, from_curve, ranks_of, shares, to_curve
+from equiquant.clean.curves import UNBOUNDED, Bounds, from_curve, moved, ranks_of, shares
 from equiquant.clean.problem import Problem, bin_edges
 from equiquant.clean.search import Search, Starts
 from equiquant.clean.shapes import mixture_cdf
@@ -27,8 +27,7 @@ def likelihood(
 ) -> tuple[Distribution, Starts]:
     """The clean distribution, not yet clipped to its bounds, and the parameters to start the next solve from."""
     if len(noise.knots) == 1:
-        values, ranks = to_curve(observed)
-        return from_curve(values - noise.knots[0], ranks), {}
+        return moved(observed, -noise.knots[0]), {}
     problem = Problem(observed, noise, bounds)
     search = Search(problem, starts)
     ranks = sum(weight * mixture_cdf(fit.components, fit.basis, problem.grid) for weight, fit in search.posterior())

@@ -24,6 +24,7 @@ from equiquant_protos.arrays import Floats
 
 MIN_BINS, MAX_BINS = 6, 64
 MIN_SAMPLES_IN_BIN = 5
+VOID_PART = 0.9
 REGULAR_CELLS = 256
 NOISE_LEVELS = tail_heavy_levels(96)
 PILOT_STEPS = 10
@@ -42,6 +43,14 @@ def bin_edges(observed: Distribution, most: int) -> Floats:
     return cuts(observed, observed.upto[knots] / 2 + observed.below[knots] / 2)
 
 
+def void_edges(observed: Distribution, edges: Floats, margin: float) -> Floats:
+    """Edges around each gap that nearly fills its bin. Without them a fit cannot tell that the gap is empty."""
+    starts, stops = observed.knots[:-1], observed.knots[1:]
+    bins = np.diff(np.r_[-np.inf, edges, np.inf])[edges.searchsorted(starts, "right")]
+    void = stops - starts > np.maximum(VOID_PART * bins, 8 * margin)
+    return np.r_[starts[void] + margin, stops[void] - margin]
+
+
 class Problem:
     """All values are standardised: the medians are at 0, and a guess at the clean signal's spread is 1."""
 
@@ -56,6 +65,7 @@ class Problem:
         """Where each cell's mass really is. What a fit puts past a bound lies on the bound."""
 
         edges = bin_edges(self.observed, min(MAX_BINS, int(0.7 * math.sqrt(Sampling.of(observed).count))))
+        edges = np.union1d(edges, void_edges(self.observed, edges, spread(self.noise)))
         self.shares, self.chances = shares(self.observed, edges), landing(self.cells, self.noise, edges)
         # The observed distribution, narrowed; a little of it is left wide, since outliers do not narrow.
         narrowed = 0.99 * self.observed.cdf(self.grid / shrinkage) + 0.01 * self.observed.cdf(self.grid)
@@ -65,15 +75,19 @@ class Problem:
         self._factor, drifts = self._errors(edges)
         self.drifts = whiten(self._factor, drifts)
         """In columns: whitened errors that correlation adds, and that the fit's weights leave out."""
-        self.target = self.whitened(self.shares)
+        self._samples = self.shares**2 / (self._factor**2).sum(axis=1)  # What each bin is worth, in independent ones.
+        self.target = whiten(self._factor, self.shares.reshape(-1, 1)).ravel()
         self.response = self._response()
-
-    def whitened(self, shares: Floats) -> Floats:
-        return whiten(self._factor, shares[:, None].copy())[:, 0].copy()
 
     def misfit(self, masses: Floats) -> float:
         """The chi-square of these masses in the grid's cells. A true answer scores about one for each bin."""
-        return float(((self.target - weigh(self.response.cells.T, masses)) ** 2).sum())
+        residuals = self.target - weigh(self.response.cells.T, masses)
+        return float(residuals @ residuals) + self.neglect(residuals)
+
+    def neglect(self, residuals: Floats) -> float:
+        """What Poisson's deviance adds to a chi-square, which is too lenient where a bin is left nearly empty."""
+        missing = np.clip(self._factor @ residuals / np.maximum(self.shares, 1e-12), 0, 0.99)
+        return float(self._samples @ (-2 * np.log1p(-missing) - 2 * missing - missing**2))
 
     def restore(self, values: Floats) -> Floats:
         """Clean values in the user's units."""

@@ -19,6 +19,7 @@ Starts = Mapping[Label, Floats]
 
 # Rougher fits are not tried once the log-evidence has fallen this far from its best.
 PATIENCE = 3.0
+GROSS_MISFIT = 3.0  # In chi-square for each bin.
 NEGLIGIBLE_WEIGHT = 1e-3
 SEED_LEVELS = np.r_[2e-4, 8e-4, tail_heavy_levels(32)[1:-1], 1 - 8e-4, 1 - 2e-4]
 SEED_WIDTHS = (0.5, 1.5, 5.0)
@@ -44,11 +45,9 @@ class Search:
         self._problem, self._starts = problem, starts
         self._seeds = self._sow()
         self._seed_bins = np.array([predict(seed, WIDTH[None], problem.response)[0] for seed in self._seeds[:, None]])
-        self.fits = [
-            fit
-            for name, shape in SHAPES.items()
-            for fit in (self._grow if shape.most_components > 1 else self._roughen)(name, shape)
-        ]
+        self.fits: list[Fit] = []
+        for name, shape in SHAPES.items():
+            self.fits.extend((self._grow if shape.most_components > 1 else self._roughen)(name, shape))
 
     def posterior(self) -> list[tuple[float, Fit]]:
         """The fits that matter, with their probabilities."""
@@ -88,7 +87,10 @@ class Search:
             means, precisions = np.vstack([means, mean]), np.vstack([precisions, precision])
             last, fit = fit, self._fit((name, count), shape, np.vstack([fit.components, added]), means, precisions)
             yield fit
-            if fit.evidence < last.evidence and fit.residuals @ fit.residuals < 3 * len(fit.residuals):
+            # Stop once growth no longer pays, or once even a perfect fit with this many parameters would lose.
+            misfit, bins = fit.residuals @ fit.residuals, len(fit.residuals)
+            hopeless = fit.evidence + max(0, misfit - bins / 2) / 2 < max(rival.evidence for rival in self.fits)
+            if hopeless or (fit.evidence < last.evidence and misfit < GROSS_MISFIT * bins):
                 return
 
     def _sow(self) -> Floats:
@@ -118,6 +120,7 @@ class Search:
         )
         occam = np.log(factor.diagonal() / np.sqrt(precisions.ravel())).sum()
         odds = shape.odds ** max(1, len(start) - 1) / len(shape.roughnesses)
-        evidence = math.log(odds) - cost / 2 - occam
+        residuals = problem.target - predicted
+        evidence = math.log(odds) - (cost + problem.neglect(residuals)) / 2 - occam
         components = parameters.reshape(start.shape)
-        return Fit(label, shape.basis, components, evidence, problem.target - predicted, jacobian, factor)
+        return Fit(label, shape.basis, components, evidence, residuals, jacobian, factor)

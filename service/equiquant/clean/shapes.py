@@ -77,13 +77,14 @@ TAIL_WEIGHT = 0.1 + Z**2 / 4
 
 # Roughness is kept to the tails or to the middle, so that what one needs leaves no ripples in the other.
 SHAPES = {
-    "gaussian": Shape([WIDTH], odds=3.0),
-    "skewed": Shape([WIDTH, SKEW, TAILS]),
+    "gaussian": Shape([WIDTH], odds=5.0),
+    "skewed": Shape([WIDTH, 1.5 * SKEW, 2 * TAILS]),
+    "cornered": Shape([WIDTH, TAILS, CORNER], odds=0.5),
     "rough tails": Shape([WIDTH, SKEW, TAILS], _ripples(Z, 20, 2) * TAIL_WEIGHT),
-    "rough middle": Shape([WIDTH, SKEW, TAILS, CORNER], _ripples(np.arcsinh(Z / 0.3), 20, 2)),
+    "rough middle": Shape([WIDTH, SKEW, TAILS, CORNER], _ripples(np.arcsinh(Z / 0.3), 20, 2), odds=0.5),
     "peaked": Shape([WIDTH, SKEW, TAILS, CORNER, SPIKE], _ripples(Z, 16, 3) * TAIL_WEIGHT),
     "gaussians": Shape([WIDTH], odds=0.3, most_components=10),
-    "modes": Shape([WIDTH, 0.3 * SKEW, 0.3 * TAILS], odds=0.2, most_components=4),
+    "modes": Shape([WIDTH, 0.5 * SKEW, 0.7 * TAILS], odds=0.2, most_components=4),
 }
 
 

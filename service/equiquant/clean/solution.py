@@ -1,7 +1,7 @@
 """One column's solve, kept for as long as its channels stay within their error."""
 
-from dataclasses import dataclass, field
-from typing import Self
+import weakref
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,26 +16,26 @@ LANDMARK_LEVELS = np.r_[0.0005, 0.004, PROBE_LEVELS, 0.996, 0.9995]
 MAX_GROWTH = 1.5
 
 
-@dataclass(frozen=True)
 class Landmarks:
     """Where a channel stood at a solve."""
 
-    count: float
-    values: Floats
-    ranks: Floats
-    errors: Floats
-
-    @classmethod
-    def of(cls, channel: Distribution) -> Self:
+    def __init__(self, channel: Distribution) -> None:
         values = channel.quantiles(LANDMARK_LEVELS)
-        values = np.r_[values, np.nextafter(values, -np.inf)]  # On both sides of a repeated value.
-        ranks = channel.cdf(values)
-        return cls(channel.count, values, ranks, Sampling.of(channel).fine_error(ranks.clip(0, 1)))
+        self._values = np.r_[values, np.nextafter(values, -np.inf)]  # On both sides of a repeated value.
+        self._ranks = channel.cdf(self._values)
+        self._errors = Sampling.of(channel).fine_error(self._ranks)
+        self._count = channel.count
+        self._passed = weakref.ref(channel)  # A map gives the same object until it learns more.
 
     def hold_for(self, channel: Distribution) -> bool:
         """Whether no share has moved by more than its standard error."""
-        alike = self.count / MAX_GROWTH <= channel.count <= self.count * MAX_GROWTH
-        return alike and bool((np.abs(channel.cdf(self.values) - self.ranks) <= self.errors).all())
+        if self._passed() is channel:
+            return True
+        alike = self._count / MAX_GROWTH <= channel.count <= self._count * MAX_GROWTH
+        if not alike or (np.abs(channel.cdf(self._values) - self._ranks) > self._errors).any():
+            return False
+        self._passed = weakref.ref(channel)
+        return True
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Solution:
     landmarks: tuple[Landmarks, Landmarks]
     verdict: Distribution | str
     """The clean distribution, or why there is none."""
-    starts: Starts = field(default_factory=dict)
+    starts: Starts
     table: Floats | None = None
     """The denoiser's, made on first use."""
 

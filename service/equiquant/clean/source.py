@@ -12,7 +12,7 @@ from equiquant.clean import report
 from equiquant.clean.cepstrum import cepstrum
 from equiquant.clean.curves import clipped, from_curve, moments
 from equiquant.clean.denoiser import Denoiser, line, posterior_means
-from equiquant.clean.detection import why_silent
+from equiquant.clean.detection import NO_SIGNAL, NOISE_IS_WIDER, why_silent
 from equiquant.clean.intervals import intervals
 from equiquant.clean.likelihood import likelihood
 from equiquant.clean.search import Starts
@@ -54,7 +54,7 @@ class CleanSource:
         return self._solve(column, method, *self._both(column)).clean
 
     def denoiser(self) -> Denoiser:
-        """A column that is not ready blocks no other: it gets its mean, or NaN if one of its channels is empty."""
+        """A column that is not ready blocks no other: a silent one gives its mean, and an empty one NaN."""
         tables, refusals = zip(*map(self._table, range(self._options.columns)), strict=True)
         if all(refusals):
             raise NotReady(refusals[0] if len(refusals) == 1 else f"no column is ready; in the first, {refusals[0]}")
@@ -103,7 +103,7 @@ class CleanSource:
             if last and last.holds_for(observed, noise):
                 return last
             verdict, starts = self._infer(method, observed, noise, last.starts if last else {})
-            slot.solution = Solution((Landmarks.of(observed), Landmarks.of(noise)), verdict, starts)
+            slot.solution = Solution((Landmarks(observed), Landmarks(noise)), verdict, starts)
             return slot.solution
 
     def _infer(
@@ -129,11 +129,15 @@ class CleanSource:
         except NotReady as refusal:
             return line(math.nan), str(refusal)
         solution = self._solve(column, self._default, observed, noise)
-        if isinstance(solution.verdict, str):
-            return line(moments(observed)[0] - moments(noise)[0]), solution.verdict
+        verdict = solution.verdict
         if solution.table is None:
-            solution.table = posterior_means(observed, noise, solution.verdict)
-        return solution.table, None
+            if isinstance(verdict, Distribution):
+                solution.table = posterior_means(observed, noise, verdict)
+            elif verdict in (NO_SIGNAL, NOISE_IS_WIDER):
+                solution.table = line(moments(observed)[0] - moments(noise)[0])
+            else:  # There is a signal, though no fit explains it, so it passes through.
+                solution.table = line(-moments(noise)[0], slope=1.0)
+        return solution.table, verdict if isinstance(verdict, str) else None
 
 
 def _filled(observed: Distribution | None, noise: Distribution | None) -> tuple[Distribution, Distribution]:
