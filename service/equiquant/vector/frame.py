@@ -10,27 +10,31 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.vector.exact import LARGEST
+from equiquant.vector.inner import inner
 from equiquant.vector.lanes import LANES
 from equiquant_protos.arrays import Array, Floats
 
 RADIUS = 0  # Root-mean-square distance from the centre.
 EXTENT = 1  # Typical distance of the units from the centre, in radii; at least 1.
-FIELDS = 2
+MISFIT = 2  # How long and how badly the units have been too far from the stream, by the stream's own spread.
+FIELDS = 3
 
 REACH = 8.0  # In extents. A cluster that holds over 1 / REACH^2 of the rows widens the frame until it is inside.
 DIAMETER = 3.5  # In radii: the diagonal of a uniformly filled cube.
 RENEWAL = 0.5  # The weight of each new window.
-SMALLEST_RADIUS, LARGEST_RADIUS = 1e-300, 1e307
+SMALLEST_RADIUS = 1e-300
 FARTHEST = 1e12  # In radii. Its square still fits single precision.
-TRUSTED = 0.98
+TRUSTED = 0.98  # The share of the first rows that count at their full distance.
+ENOUGH_VARIETY = 16  # Rows that are no repeats.
+WORST_MISFIT = 2.0**16
 
 
 def centre(frame: Floats) -> Floats:
-    return frame[FIELDS : len(frame) // 2 + 1]
+    return frame[FIELDS : (len(frame) + FIELDS) // 2]
 
 
 def variances(frame: Floats) -> Floats:
-    return frame[len(frame) // 2 + 1 :]
+    return frame[(len(frame) + FIELDS) // 2 :]
 
 
 def changes(rows: Floats) -> Floats:
@@ -42,12 +46,12 @@ def first_frame(rows: Floats) -> Floats:
     """A frame around these rows that the farthest few do not sway."""
     middle = np.sort(rows, axis=0)[len(rows) // 2]
     with np.errstate(over="ignore"):
-        offsets = np.abs(rows - middle).clip(max=LARGEST_RADIUS)
+        offsets = np.abs(rows - middle).clip(max=LARGEST)
     sizes = offsets.max(axis=1)
     cap = max(np.quantile(sizes[sizes > 0], TRUSTED, method="lower") if sizes.any() else 0, SMALLEST_RADIUS)
     spread = np.mean((offsets / np.maximum(sizes, cap)[:, None]) ** 2, axis=0)
-    radius = min(max(float(cap) * math.sqrt(spread.sum()), SMALLEST_RADIUS), LARGEST_RADIUS)
-    return np.concatenate([[radius, 1.0], middle, spread / (spread.sum() or 1)])
+    radius = min(max(float(cap) * math.sqrt(spread.sum()), SMALLEST_RADIUS), LARGEST)
+    return np.concatenate([[radius, 1.0, 0.0], middle, spread / (spread.sum() or 1)])
 
 
 def to_rows(frame: Floats, points: Array) -> Floats:
@@ -72,23 +76,43 @@ def to_points(frame: Floats, rows: Floats, points: Array) -> int:
     return strays
 
 
+@inner
+def _sum_changes(rows: Floats, points: Array, sums: Floats, squares: Floats) -> int:
+    count = 0
+    for row in range(1, len(rows)):
+        for other in range(rows.shape[1]):
+            if rows[row, other] != rows[row - 1, other]:
+                count += 1
+                for axis in range(rows.shape[1]):
+                    sums[axis] += points[row, axis]
+                    squares[axis] += np.float64(points[row, axis]) ** 2
+                break
+    return count
+
+
+@inner
+def _move_units(tiles: Array, units: int, shifts: Floats, zoom: float) -> float:
+    """Returns the units' extent: a geometric mean, which a few far units hardly move."""
+    logs = 0.0
+    for unit in range(units):
+        total = 0.0
+        for axis in range(len(shifts)):
+            point = min(max((tiles[unit // LANES, axis, unit % LANES] - shifts[axis]) * zoom, -FARTHEST), FARTHEST)
+            tiles[unit // LANES, axis, unit % LANES] = point
+            total += point * point
+        logs += math.log(total) if total > 1 else 0
+    return min(math.exp(logs / units / 2), FARTHEST)
+
+
 @kernel()
 def follow(frame: Floats, rows: Floats, points: Array, tiles: Array, units: int) -> int:
     """Move the frame towards a window of rows, but not the units with it. Counts the rows that are no repeats."""
     dim = rows.shape[1]
-    sums, squares, count = np.zeros(dim), np.zeros(dim), 0
-    for row in range(1, len(rows)):
-        for other in range(dim):
-            if rows[row, other] != rows[row - 1, other]:
-                count += 1
-                for axis in range(dim):
-                    sums[axis] += points[row, axis]
-                    squares[axis] += points[row, axis] ** 2
-                break
-
-    weight, radius, total = RENEWAL / len(rows), frame[RADIUS], 0.0
-    shifts = np.empty(dim)
+    sums, squares, shifts = np.zeros(dim), np.zeros(dim), np.empty(dim)
+    count = _sum_changes(rows, points, sums, squares)
+    weight, radius, total, own = RENEWAL / len(rows), frame[RADIUS], 0.0, 0.0
     for axis in range(dim):
+        own += squares[axis] / count - (sums[axis] / count) ** 2
         mean, old = weight * sums[axis], frame[FIELDS + axis]
         squares[axis] = max((1 - weight * count) * frame[FIELDS + dim + axis] + weight * squares[axis] - mean**2, 0)
         total += squares[axis]
@@ -96,15 +120,9 @@ def follow(frame: Floats, rows: Floats, points: Array, tiles: Array, units: int)
         shifts[axis] = (frame[FIELDS + axis] - old) / radius
     for axis in range(dim):
         frame[FIELDS + dim + axis] = squares[axis] / total if total else 0
-    frame[RADIUS] = min(max(radius * math.sqrt(total), SMALLEST_RADIUS), LARGEST_RADIUS)
-
-    zoom, logs = radius / frame[RADIUS], 0.0
-    for unit in range(units):
-        total = 0.0
-        for axis in range(dim):
-            point = min(max((tiles[unit // LANES, axis, unit % LANES] - shifts[axis]) * zoom, -FARTHEST), FARTHEST)
-            tiles[unit // LANES, axis, unit % LANES] = point
-            total += point * point
-        logs += math.log(total) if total > 1 else 0
-    frame[EXTENT] = min(math.exp(logs / units / 2), FARTHEST)  # A geometric mean, which a few far units hardly move.
+    if count >= ENOUGH_VARIETY:
+        ratio = min(frame[EXTENT] / math.sqrt(max(own, 0)), WORST_MISFIT)
+        frame[MISFIT] = frame[MISFIT] + math.log2(2 * ratio / REACH) if ratio > REACH else 0
+    frame[RADIUS] = min(max(radius * math.sqrt(total), SMALLEST_RADIUS), LARGEST)
+    frame[EXTENT] = _move_units(tiles, units, shifts, radius / frame[RADIUS])
     return count

@@ -63,11 +63,11 @@ class VectorMap(Map[VectorOptions]):
 
     def quantizer(self, source: Source = "observed") -> VectorQuantizer:
         """A quantizer that keeps the map's present state."""
+        if isinstance(source, str) and (cached := self._quantizers.get(source)):
+            return cached
         source = check_choice("source", source, SOURCES)
         with self._lock:
-            cache = self._quantizers
-            if source in cache:
-                return cache[source]
+            cache = self._quantizers  # A change replaces it, so a late result cannot outlive its state.
             if source != "clean":
                 return self._quantizer(source)
             check_limit("dim, for a clean codebook", self.options.dim, MAX_CLEAN_DIM)

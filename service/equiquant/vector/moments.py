@@ -13,7 +13,9 @@ from equiquant_protos.errors import NotReady
 MAX_CLEAN_DIM = 512  # Past this, a covariance would outweigh the rest of the state many times.
 OUTLIER = 5.0  # In root-mean-square distances from a window's mean.
 TRIMS = 8
+LARGEST_VALUE = 1e140  # So that sums of squares stay finite.
 FLAT = 1e-12
+CONSTANT = 1e-7  # Of an axis's mean. Added to its scale, so that the rounding of a constant axis counts as flat.
 STANDARD_ERRORS = 4.0
 
 
@@ -22,14 +24,16 @@ def no_moments(dim: int) -> Floats:
 
 
 def is_sound(moments: Floats) -> bool:
-    return not moments.size or bool(
-        np.abs(moments).max() < 1e290 and np.abs(moments[-2]).max() < 1e141 and moments[-1, 0] >= 1
-    )
+    if not moments.size:
+        return True
+    covariance, mean, weight = moments[:-2], moments[-2], moments[-1, 0]
+    bound = 4 * LARGEST_VALUE
+    return bool(np.abs(covariance).max() < bound**2 and np.abs(mean).max() < bound and 1 <= weight < 2**62)
 
 
 @kernel(reorder=True)
-def _centre(columns: Floats, kept: Floats, mean: Floats) -> float:
-    """Centre the kept samples, drop those far out and zero their columns, and repeat. Returns how many are kept."""
+def _trim(columns: Floats, kept: Floats, mean: Floats) -> float:
+    """Find the mean of the kept samples, drop those far from it, and repeat. Returns how many are kept."""
     dim, count = columns.shape
     squares, total = np.empty(count), float(count)
     for _ in range(TRIMS):
@@ -55,15 +59,15 @@ def _centre(columns: Floats, kept: Floats, mean: Floats) -> float:
 
 @kernel(reorder=True)
 def absorb(moments: Floats, rows: Floats, stride: int, fade: float) -> None:
-    """Fade the moments, and add every `stride`th row but the outliers. Rows whose squares overflow add nothing."""
+    """Fade the moments, and add every `stride`th row but the outliers. Values are held within LARGEST_VALUE."""
     dim, count = moments.shape[1], -(-len(rows) // stride)
     if not dim or not count:
         return
     columns, kept, mean = np.empty((dim, count)), np.ones(count), np.empty(dim)
     for axis in range(dim):
         for row in range(count):
-            columns[axis, row] = min(max(rows[row * stride, axis], -1e140), 1e140)
-    added = _centre(columns, kept, mean)
+            columns[axis, row] = min(max(rows[row * stride, axis], -LARGEST_VALUE), LARGEST_VALUE)
+    added = _trim(columns, kept, mean)
     for axis in range(dim):
         for row in range(count):
             columns[axis, row] = (columns[axis, row] - mean[axis]) * kept[row]
@@ -88,6 +92,7 @@ def without_noise(units: Floats, observed: Floats, noise: Floats) -> Floats:
     """
     dim = units.shape[1]
     scales = np.sqrt(np.abs(observed.diagonal()) + np.abs(noise.diagonal()))
+    scales += CONSTANT * (np.abs(observed[dim]) + np.abs(noise[dim]))
     scales[scales == 0] = 1
     observed_cov, noise_cov = (moments[:dim] / scales / scales[:, None] for moments in (observed, noise))
     # Whiten the sum of the two, which stays well posed where either is flat.

@@ -6,23 +6,23 @@ import numpy as np
 
 from equiquant import snapshot
 from equiquant.vector import frame, lattice
-from equiquant.vector.frame import EXTENT, RADIUS, REACH
+from equiquant.vector.frame import ENOUGH_VARIETY, EXTENT, MISFIT, RADIUS
 from equiquant.vector.lanes import LANES, runs
-from equiquant.vector.rule import Rule, Settings, within
+from equiquant.vector.rule import Rule, Settings, read_only, within
 from equiquant.vector.tiles import from_tiles, to_tiles
 from equiquant_protos.arrays import Array, Floats
 from equiquant_protos.options import VectorOptions
 
 HITS_PER_HALF_LIFE, SHORTEST_HALF_LIFE = 32, 2048
 JITTER = 0.01  # Parts units that the grid puts on one spot.
-ENOUGH_VARIETY = 16
-MOSTLY = 0.9
-LOST_EXTENT = 256.0
+# The units start anew when this share of a window is beyond their reach, or their misfit passes this sum. That takes
+# 64 windows where the stream's spread is an eighth of its distance from the units, and five where it is a mere speck.
+MOSTLY, PATIENCE = 0.9, 64.0
 
 
 class Stepwise(Rule[Settings]):
     state: tuple[str, ...] = (  # type: ignore[misc]
-        "frame",  # float64 (2 + 2 dim): see frame.py
+        "frame",  # float64 (3 + 2 dim): see frame.py
         "hits",  # float64 (units): fading counts of wins
         "counts",  # int64 (2): rows learned since the start; rows of the start that were no repeats
     )  # A snapshot also holds "weights", float32 (units, dim): the units as points of the frame.
@@ -57,8 +57,8 @@ class Stepwise(Rule[Settings]):
         varied = frame.changes(rows)
         self.frame[:] = frame.first_frame(varied)
         self.counts[1] = len(varied)
-        frame.to_points(self.frame, rows, self._points)
-        points = self._points[: len(rows)].astype(np.float64)
+        frame.to_points(self.frame, read_only(varied), self._points)
+        points = self._points[: len(varied)].astype(np.float64)
         units = self.first_units(points)
         chosen = np.random.default_rng(self.options.seed).choice(points, len(units))
         self.place(units + JITTER / max(self.options.shape) * (chosen - units))
@@ -75,15 +75,7 @@ class Stepwise(Rule[Settings]):
         variety = frame.follow(self.frame, window, self._points, self.tiles, len(self.hits))
         self.hits *= 0.5 ** (len(window) / self.half_life)
         better_start = self.counts[1] < min(variety + 1, ENOUGH_VARIETY)
-        return not (better_start or strays > MOSTLY * len(window) or self._left_behind())
-
-    def _left_behind(self) -> bool:
-        """Whether the stream is far outside the units, or has shrunk to a speck among them."""
-        extent = self.frame[EXTENT]
-        if not REACH < extent < LOST_EXTENT:
-            return bool(extent > REACH)
-        points = from_tiles(self.tiles, len(self.hits))
-        return bool(extent > REACH * np.median(np.linalg.norm(points - np.median(points, axis=0), axis=1)))
+        return not (better_start or strays > MOSTLY * len(window) or self.frame[MISFIT] > PATIENCE)
 
     def read(self) -> tuple[Floats, Floats]:
         return frame.to_rows(self.frame, from_tiles(self.tiles, len(self.hits))), self.hits
@@ -97,8 +89,9 @@ class Stepwise(Rule[Settings]):
         self.tiles = to_tiles(weights)
         snapshot.require(
             within(weights, -2 * frame.FARTHEST, 2 * frame.FARTHEST)
-            and frame.SMALLEST_RADIUS <= self.frame[RADIUS] <= frame.LARGEST_RADIUS
-            and 1 <= self.frame[EXTENT] <= LOST_EXTENT
+            and self.frame[RADIUS] >= frame.SMALLEST_RADIUS
+            and 1 <= self.frame[EXTENT] <= frame.FARTHEST
+            and 0 <= self.frame[MISFIT] <= PATIENCE
             and within(frame.variances(self.frame), 0, 1),
             "the units or their frame are out of range",
         )

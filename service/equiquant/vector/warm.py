@@ -15,5 +15,5 @@ def warm_up() -> None:
         model.report()
     for dtype in np.float32, np.float64:
         model.update(rows[:1].astype(dtype))
-        for count in 1, 64:
+        for count in 1, 64, 1:  # One for each way to search.
             model.quantize(rows[:count].astype(dtype))

@@ -1,7 +1,8 @@
 """Streaming k-means: each unit is the running mean of the rows that it has won, in double precision.
 
 Rows are assigned to the means as they stood at the start of the window, so that a whole batch shares one search.
-Between windows, units that can be spared move to where the error is.
+Between windows, units that can be spared move to where the error is. They do so at once for a row that is far from
+all that its unit holds, since a mean cannot be unmixed later.
 """
 
 import math
@@ -10,9 +11,8 @@ import numpy as np
 
 from equiquant import snapshot
 from equiquant.jit import kernel
-from equiquant.vector.exact import nearest
-from equiquant.vector.halves import add, blend, rebalance
-from equiquant.vector.quantizer import NO_DISTANCES
+from equiquant.vector.exact import LARGEST, nearest
+from equiquant.vector.halves import FAINTEST, add, blend, rebalance
 from equiquant.vector.rule import Rule, read_only, within
 from equiquant.vector.search import Search
 from equiquant.vector.seeding import choose_seeds
@@ -22,9 +22,11 @@ from equiquant_protos.options import Positive, VectorOptions
 
 START_ROWS, START_VALUES = 4096, 2**21
 LLOYD_STEPS = 8
-TRIES = 64  # Of moving a unit, after one window.
+ALARM = 3.0  # Times the cost of moving a unit: what adding a row must cost to have units moved at once.
+ALARMS = 8  # In one window, at most.
 DOUBT = 0.99  # A remembered cost shrinks by this after each window, so that it is looked at again in time.
-HEAVIEST, LIGHTEST = 1e30, 1e-100
+HEAVIEST = 1e30
+LONGEST = 450  # In half-lives. Anything older is forgotten, and two such gaps do not overflow a weight.
 
 
 class KMeansSettings(Record):
@@ -41,6 +43,7 @@ class KMeans(Rule[KMeansSettings]):
         "masses",  # float64 (2 units)
         "costs",  # float64 (units)
         "weight",  # float64 (1): of the latest row; it grows where older rows would fade
+        "alarm",  # float64 (2): its level, and how many more this window may raise
         "used",  # int64 (1): the units from this one on wait for a row that differs from all others
     )
 
@@ -49,7 +52,7 @@ class KMeans(Rule[KMeansSettings]):
         self.half_life = self.settings.half_life or math.inf
         self.anchors, self.costs = np.zeros((options.units, options.dim)), np.zeros(options.units)
         self.halves, self.masses = np.zeros((2 * options.units, options.dim)), np.zeros(2 * options.units)
-        self.weight, self.used = np.ones(1), np.zeros(1, np.int64)
+        self.weight, self.alarm, self.used = np.ones(1), np.zeros(2), np.zeros(1, np.int64)
         self._anchors = read_only(self.anchors)
         self._search = Search(self._anchors)
 
@@ -62,34 +65,37 @@ class KMeans(Rule[KMeansSettings]):
         return 8 * options.units * (3 * options.dim + 3)
 
     def start(self, rows: Floats) -> None:
-        means, codes = choose_seeds(rows, self.options.units, self.options.seed), np.empty(len(rows), np.int32)
+        means = choose_seeds(rows, self.options.units, self.options.seed)
         for _ in range(LLOYD_STEPS):
-            Search(read_only(means))(rows, codes, NO_DISTANCES)
-            _average(rows, codes, means)
+            _average(rows, Search(read_only(means))(rows), means)
         # Only units that still win a row are kept, so that every unit in use has mass.
-        Search(read_only(means))(rows, codes, NO_DISTANCES)
-        winners, places = np.unique(codes, return_inverse=True)
+        winners, places = np.unique(Search(read_only(means))(rows), return_inverse=True)
         self.used[0], self.anchors[: len(winners)] = len(winners), means[winners]
-        self._add(rows, places.astype(np.int32), 0)
+        self._add(rows, places.astype(np.int32), LARGEST)
         self.review(rows)
 
     def learn(self, rows: Floats, idle: int) -> None:
-        codes = np.empty(len(rows), np.int32)
-        done = _fill(rows, self.anchors, self._anchors, self.used, codes) if self.used[0] < len(self.anchors) else 0
-        if done < len(rows):
-            self._search(rows[done:], codes[done:], NO_DISTANCES)
-        self._add(rows, codes, idle)
+        if idle:
+            self.weight[0] *= 2 ** min(idle / self.half_life, LONGEST)
+        if self.used[0] < len(self.anchors):
+            codes = np.empty(len(rows), np.int32)
+            count = _fill(rows, self.anchors, self._anchors, self.used, codes)
+            rows = rows[self._add(rows, codes[:count], LARGEST) :]
+        while len(rows):
+            level, left = self.alarm.tolist()
+            rows = rows[self._add(rows, self._search(rows), level * ALARM if left else LARGEST) :]
+            if len(rows):
+                self._rebalance(left - 1)
 
     def review(self, window: Floats) -> bool:
         self.costs *= DOUBT
-        rebalance(self.halves, self.masses, self.costs, self.anchors[: self.used[0]], TRIES)
-        self._search = Search(self._anchors)
+        self._rebalance(ALARMS)
         return True
 
     def read(self) -> tuple[Floats, Floats]:
         """The means as they would be if the window ended here. Units that wait repeat the first, and win nothing."""
         means, masses, used = np.empty_like(self.anchors), self.masses.copy(), self.used[0]
-        rebalance(self.halves.copy(), masses, self.costs.copy(), means[:used], TRIES)
+        rebalance(self.halves.copy(), masses, self.costs.copy(), means[:used])
         means[used:] = means[0]
         return means, masses[::2] + masses[1::2]
 
@@ -98,16 +104,21 @@ class KMeans(Rule[KMeansSettings]):
         used = self.used[0]
         snapshot.require(
             0 < used <= len(self.anchors)
-            and within(self.masses[: 2 * used : 2], LIGHTEST, 1e60)
+            and within(self.masses[: 2 * used : 2], FAINTEST, 1e60)
             and within(self.masses, 0, 1e60)
             and not self.masses[2 * used :].any()
             and within(self.weight, 1, HEAVIEST)
-            and within(self.costs, 0, np.inf),
+            and within(self.costs, 0, LARGEST)
+            and self.alarm[1] in range(ALARMS + 1),
             "a mass is out of range",
         )
 
-    def _add(self, rows: Floats, codes: Array, idle: int) -> None:
-        _add(rows, codes, self.halves, self.masses, self.costs, self.weight, idle, self.half_life)
+    def _add(self, rows: Floats, codes: Array, alarm: float) -> int:
+        return _add(rows, codes, self.halves, self.masses, self.costs, self.weight, self.half_life, alarm)
+
+    def _rebalance(self, alarms: float) -> None:
+        self.alarm[:] = rebalance(self.halves, self.masses, self.costs, self.anchors[: self.used[0]]), alarms
+        self._search = Search(self._anchors)
 
 
 @kernel()
@@ -140,17 +151,19 @@ def _add(
     masses: Floats,
     costs: Floats,
     weight: Floats,
-    idle: int,
     half_life: float,
-) -> None:
-    growth = math.exp2(1 / half_life)
-    latest = weight[0] * math.exp2(idle / half_life) if idle else weight[0]
+    alarm: float,
+) -> int:
+    """Add rows to their units until one raises the alarm. Returns how many were added."""
+    growth = math.exp2(min(1 / half_life, LONGEST))
     for row, unit in enumerate(codes):
-        latest *= growth
+        latest = weight[0] * growth
         if latest > HEAVIEST:
             for half in range(len(masses)):
-                masses[half] = max(masses[half] / latest, LIGHTEST) if masses[half] else 0
+                masses[half] = max(masses[half] / latest, FAINTEST) if masses[half] else 0
                 costs[half // 2] = 0
-            latest = 1.0
-        add(halves, masses, np.intp(unit), rows, row, latest)
-    weight[0] = latest
+            weight[0], latest = 1 / growth, 1.0
+        if not add(halves, masses, np.intp(unit), rows, row, latest, alarm):
+            return row
+        weight[0] = latest
+    return len(codes)

@@ -88,7 +88,9 @@ class Mer(Stepwise[MerSettings]):
 
     def restore(self, arrays: snapshot.Arrays) -> None:
         super().restore(arrays)
-        snapshot.require(within(self.active, 0, 2**62) and within(self.etas, 0, 1e4), "a step is out of range")
+        snapshot.require(
+            within(self.active, 0, 2**62) and within(self.etas, 0, frame.FARTHEST), "a step is out of range"
+        )
 
     def _set_etas(self) -> None:
         self._mesh = None

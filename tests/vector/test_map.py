@@ -1,0 +1,149 @@
+"""Options, reports, the clean codebook and warming up."""
+
+import doctest
+import sys
+
+import numpy as np
+import pytest
+from numba.core.dispatcher import Dispatcher
+
+from equiquant import InvalidArgument, LimitExceeded, NotReady
+from equiquant.vector import VectorMap, moments, warm_up
+from equiquant.vector import map as map_module
+from equiquant.vector.rules import RULES
+from tests.vector import naive
+
+
+def fed(observed, noise, rule="kmeans", shape=(20,)):
+    model = VectorMap(observed.shape[1], shape, rule)
+    model.update(observed)
+    model.update(noise, "noise")
+    return model
+
+
+def test_the_docstring_example():
+    assert doctest.testmod(map_module) == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"rule": "lvq"}, InvalidArgument, "choose from dsom, mer"),
+        ({"half_life": 5}, InvalidArgument, "half_life is not an option here; choose from learning_rate"),
+        ({"elasticity": 0}, InvalidArgument, "elasticity"),
+        ({"learning_rate": np.nan}, InvalidArgument, "learning_rate"),
+        ({"rule": "som", "horizon": 2.5}, InvalidArgument, "horizon"),
+        ({"rule": "som", "neighbourhood": "hat"}, InvalidArgument, "bubble"),
+        ({"rule": "mer", "dim": 3}, InvalidArgument, r"dim=3 and shape=\(16, 16\)"),
+        ({"rule": "mer", "shape": (1, 9)}, InvalidArgument, "2 or more units"),
+        ({"rule": "neural-field", "shape": (9,)}, InvalidArgument, "two axes"),
+        ({"rule": "neural-field", "shape": (100, 100)}, LimitExceeded, "neural field"),
+        ({"dim": 4096, "shape": (128, 128)}, LimitExceeded, "state"),
+    ],
+)
+def test_options_that_cannot_be_honoured_are_refused(options, error, message):
+    with pytest.raises(error, match=message):
+        VectorMap(**{"dim": 2} | options)
+
+
+def test_the_quantizer_is_kept_until_the_map_changes(rng):
+    model = fed(rng.random((99, 2)), np.zeros((0, 2)))
+    first = model.quantizer()
+    model.update([[np.nan, 0]])
+    assert model.quantizer() is first
+    model.update([[5, 5]])
+    assert model.codebook().values.max() == 5 > first.codebooks[0].values.max()
+
+
+@pytest.mark.parametrize("count", [300, 5000])
+def test_the_report_describes_the_latest_rows(rng, count):
+    rows, model = rng.random((count, 6)), VectorMap(6, (4, 6), elasticity=0.5)
+    model.update(rows)
+    report, units = model.report(), model.codebook().values
+    lengths = naive.distances(units, rows[-1024:])
+    y, x = np.divmod(lengths.argsort(axis=1)[:, :2], 6)
+    assert report.distortion == pytest.approx(np.mean(lengths.min(axis=1) ** 2))
+    assert report.topographic_error == np.mean((np.ptp(y, axis=1) > 1) | (np.ptp(x, axis=1) > 1)) > 0
+    shares = np.bincount(model.quantize(rows).codes, minlength=24) / count
+    assert np.abs(report.hit_shares.ravel() - shares).sum() / 2 < 0.15
+    assert 2**report.entropy == pytest.approx(np.prod(report.hit_shares**-report.hit_shares))
+    between = naive.distances(units, units)
+    assert report.u_matrix[0, 0] == pytest.approx(between[0, [1, 6]].mean())
+    assert report.u_matrix[1, 2] == pytest.approx(between[8, [2, 7, 9, 14]].mean())
+    assert report.activations is None
+
+
+@pytest.mark.parametrize("rule", ["dsom", "som", "neural-gas", "kmeans"])
+def test_one_unit(rule):
+    model = fed(np.array([[1.0], [3.0]]), np.zeros((0, 1)), rule, (1,))
+    report = model.report()
+    assert (report.entropy, report.topographic_error, report.u_matrix.tolist()) == (0, 0, [0])
+
+
+def test_moments_fade_and_leave_outliers_out(rng):
+    first, second, total = rng.random((300, 3)) + 1e6, rng.random((200, 3)) * 2 + 1e6, moments.no_moments(3)
+    moments.absorb(total, np.r_[[[1e300, 0, 0]], first], 1, 1.0)
+    moments.absorb(total, second, 1, 0.25)
+    rows, weights = np.r_[first, second], np.repeat([0.25, 1], [300, 200])
+    np.testing.assert_allclose(total[:3], np.cov(rows.T, aweights=weights, bias=True), rtol=1e-6)
+    np.testing.assert_allclose(total[3], np.average(rows, 0, weights))
+
+
+def gaussians(rng):
+    """A clean signal, and two draws of noise. The last axis is constant in each."""
+    clean = rng.normal(size=(60_000, 3)) @ [[1, -0.8, 0], [0, 0.6, 0], [0, 0, 0]] + [10, 20, 0.1]
+    return clean, *(rng.normal(size=(2, 60_000, 3)) @ [[0.7, 0.5, 0], [0, 0.9, 0], [0, 0, 0]] + [3, 0, 0.3])
+
+
+def test_clean_units_have_the_clean_gaussians_moments(rng):
+    clean, added, noise = gaussians(rng)
+    book = fed(clean + added, noise, shape=(400,)).codebook("clean")
+    np.testing.assert_allclose(book.probabilities @ book.values, [10, 20, 0.1], atol=0.02)
+    np.testing.assert_allclose(np.cov(book.values.T, aweights=book.probabilities), np.cov(clean.T), atol=0.04)
+
+
+def test_the_shortcut_holds_for_axes_of_any_scale(rng):
+    clean, added, noise = gaussians(rng)
+    scales, both = np.array([1e9, 1e-9, 1]), [moments.no_moments(3), moments.no_moments(3)]
+    for total, rows in zip(both, (clean + added, noise), strict=True):
+        moments.absorb(total, rows * scales, 1, 1.0)
+    moved = moments.without_noise((clean + added) * scales, *both) / scales
+    np.testing.assert_allclose(np.cov(moved.T), np.cov(clean.T), atol=0.03)
+
+
+def test_a_direction_that_holds_only_noise_is_flattened(rng):
+    model = fed(rng.normal(size=(50_000, 2)) * [3, 1], rng.normal(size=(50_000, 2)), "dsom", (16, 16))
+    shrink = model.codebook("clean").values.std(axis=0) / model.codebook().values.std(axis=0)
+    assert shrink[0] == pytest.approx(np.sqrt(8 / 9), abs=0.01)
+    assert shrink[1] < 0.2
+
+
+@pytest.mark.parametrize(
+    ("rows", "spread", "message"), [(0, 1, "noise channel is empty"), (5000, [0.5, 2], "wider"), (5000, 1, "no signal")]
+)
+def test_clean_says_why_it_is_not_ready(rng, rows, spread, message):
+    with pytest.raises(NotReady, match=message):
+        fed(rng.normal(size=(5000, 2)), rng.normal(size=(rows, 2)) * spread).codebook("clean")
+
+
+def test_clean_is_refused_for_very_wide_rows(rng):
+    with pytest.raises(LimitExceeded, match="clean codebook"):
+        fed(rng.random((5000, 513)), np.zeros((1, 513)), shape=(2,)).codebook("clean")
+
+
+def test_nothing_is_compiled_after_warming_up(rng):
+    def signatures():
+        modules = [module for name, module in sys.modules.items() if name.startswith("equiquant.vector.")]
+        return {f: len(f.signatures) for module in modules for f in vars(module).values() if isinstance(f, Dispatcher)}
+
+    warm_up()
+    before = signatures()
+    for rule in RULES:
+        for shape, dtype in ((3, 3), np.float32), ((4,), np.int64), ((2, 2, 2), np.uint8):
+            if rule != "neural-field" or len(shape) == 2:
+                model, rows = VectorMap(len(shape), shape, rule), rng.integers(3, size=(2000, len(shape))).astype(dtype)
+                for count in 1, 2, 9, 2000, 2000, 2000:
+                    model.update(rows[:count]), model.update(rows[:count] // 9, "noise")
+                    model.quantize(rows[:count], distances=count > 1), model.report()
+                model.codebook("clean")
+    assert signatures() == before

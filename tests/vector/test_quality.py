@@ -1,0 +1,117 @@
+"""What each rule is for."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from equiquant.vector import VectorMap
+from tests.data import recordings
+from tests.vector.naive import distortion
+
+
+def learned(rows, shape, rule, **settings):
+    model = VectorMap(rows.shape[1], shape, rule, **settings)
+    model.update(rows)
+    return model
+
+
+def folded_share(model):
+    grid = model.codebook().values.reshape(*model.options.shape, 2)
+    a, b = grid[1:, 1:] - grid[:-1, :-1], grid[:-1, 1:] - grid[1:, :-1]
+    flipped = np.mean(a[..., 0] * b[..., 1] < a[..., 1] * b[..., 0])
+    return min(flipped, 1 - flipped)
+
+
+@pytest.mark.parametrize(("rule", "limit"), [("dsom", 3.0), ("som", 2.8), ("neural-gas", 2.8), ("kmeans", 2.8)])
+def test_distortion_on_the_unit_square(rng, rule, limit):
+    assert 1000 * distortion(learned(rng.random((20_000, 2)), (8, 8), rule), rng.random((20_000, 2))) < limit
+
+
+@pytest.mark.parametrize(("rule", "rows"), [("dsom", 9000), ("som", 20_000), ("neural-field", 7000)])
+def test_a_long_lattice_lies_along_long_data(rng, rule, rows):
+    model = learned(rng.random((rows, 2)) * [1, 2] @ [[0.8, 0.6], [-0.6, 0.8]], (16, 8), rule)
+    assert model.report().topographic_error < 0.1
+    assert folded_share(model) == 0
+
+
+@pytest.mark.parametrize(("rule", "settings"), [("dsom", {"elasticity": 2.5}), ("kmeans", {"half_life": 400})])
+def test_drift_is_followed(rng, rule, settings):
+    quadrants = np.concatenate([rng.random((5000, 2)) / 2 + at for at in ((0, 0), (0.5, 0.5), (0, 0.5), (0.5, 0))])
+    assert 1000 * distortion(learned(quadrants, (8, 8), rule, **settings), quadrants[-5000:]) < 1.4
+
+
+@pytest.mark.parametrize("rule", ["dsom", "som", "neural-gas"])
+def test_a_stream_that_rests_on_one_value_keeps_its_map(rng, rule):
+    rows = rng.random((20_000, 2))
+    assert 1000 * distortion(learned(np.r_[rows, np.full((100_000, 2), 0.5)], (8, 8), rule), rows) < 3.5
+
+
+def test_a_settled_map_outlasts_a_quiet_stretch_and_a_burst_of_outliers(rng):
+    loud = rng.normal(size=(20_000, 2))
+    stream = np.r_[loud, loud / 20, loud[:5000], loud[:30] * 1e9]
+    assert distortion(learned(stream, (8, 8), "som"), loud) < 1.3 * distortion(learned(loud, (8, 8), "som"), loud)
+
+
+def test_dsom_covers_the_support_and_mer_follows_the_density(rng):
+    rows = rng.random((100_000, 2))
+    rows[:, 0] = (rows[:, 0] + (rng.random(len(rows)) < 0.2)) / 2
+    dense = {rule: np.mean(learned(rows, (10, 10), rule).codebook().values[:, 0] < 0.5) for rule in ("dsom", "mer")}
+    assert dense["dsom"] < 0.65
+    assert dense["mer"] == pytest.approx(0.8, abs=0.03)
+
+
+@pytest.mark.parametrize("settings", [{}, {"learning_rate": 4e-4}])
+def test_mer_unfolds_a_tangled_lattice(rng, settings):
+    model = learned(rng.random((4096, 2)), (5, 5), "mer", **settings)
+    model._learners["observed"].rule().place(rng.uniform(-1, 1, (25, 2)))
+    assert folded_share(model) > 0.2
+    model.update(rng.random((500_000, 2)))
+    assert folded_share(model) == 0
+    np.testing.assert_allclose(model.report().activations, 1 / 25, rtol=0.2)
+
+
+@pytest.mark.parametrize("shape", [(12,), (5, 6), (3, 4, 3)])
+def test_mer_moves_to_the_quantiles_of_a_new_density(rng, shape):
+    scales = np.array([1, 1e6, 1e-6])[: len(shape)]
+    model = learned(rng.random((5000, len(shape))) * scales, shape, "mer")
+    model.update(rng.random((100_000, len(shape))) ** 2 * scales)
+    levels = (np.indices(shape).reshape(len(shape), -1).T + 0.5) / shape
+    np.testing.assert_allclose(np.sqrt(model.codebook().values / scales), levels, atol=0.08)
+
+
+@pytest.mark.parametrize("repeats", [1, 100, 1000])
+def test_sixteen_points_fill_eleven_kmeans_units(repeats):
+    book = learned(np.indices((4, 4)).reshape(2, -1).T.repeat(repeats, axis=0), (11,), "kmeans").codebook()
+    assert len(np.unique(book.values, axis=0)) == 11
+    assert book.probabilities.min() >= 1 / 16 - 1e-12
+
+
+@pytest.mark.parametrize("sizes", [[5000, 5000], [6000, 50, 3000, 1, 2000, 700]])
+def test_kmeans_keeps_exact_means_and_shares_of_clusters_that_come_in_turn(rng, sizes):
+    clusters = [rng.normal(size=(size, 3)) + 1e7 * index**2 for index, size in enumerate(sizes)]
+    book = learned(np.concatenate(clusters), (len(sizes),), "kmeans").codebook()
+    order = book.values[:, 0].argsort()
+    np.testing.assert_allclose(book.values[order], [cluster.mean(axis=0) for cluster in clusters], atol=1e-4, rtol=0)
+    np.testing.assert_allclose(book.probabilities[order] * sum(sizes), sizes)
+
+
+def test_kmeans_ages_by_the_rows_of_both_channels(rng):
+    rows = rng.random((5100, 1))
+    model = learned(rows[:5000], (1,), "kmeans", half_life=40)
+    model.update(np.zeros(30), "noise")
+    model.update(rows[5000:])
+    ages = np.r_[np.arange(5000)[::-1] + 130, np.arange(100)[::-1]]
+    assert model.codebook().values.item() == pytest.approx(np.average(rows[:, 0], weights=0.5 ** (ages / 40)), 1e-12)
+
+
+@pytest.mark.parametrize("shuffled", [True, False])
+def test_one_pass_over_a_photograph_is_close_to_converged_kmeans(rng, shuffled):
+    pixels = np.asarray(Image.open(recordings("photos/coffee.png")[0]), float).reshape(-1, 3)[::3]
+    book = learned(rng.permutation(pixels) if shuffled else pixels, (32,), "kmeans").codebook()
+    errors, units = [], book.values.copy()
+    for _ in range(20):
+        squares = (pixels**2).sum(axis=1)[:, None] - 2 * pixels @ units.T + (units**2).sum(axis=1)
+        codes = squares.argmin(axis=1)
+        errors.append(squares.min(axis=1).mean())
+        units = np.array([pixels[codes == unit].mean(axis=0) for unit in range(32)])
+    assert errors[0] < 1.08 * errors[-1]

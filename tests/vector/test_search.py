@@ -1,0 +1,89 @@
+"""Codes are exactly the nearest unit, whichever way the search goes."""
+
+import numpy as np
+import pytest
+
+from equiquant import InvalidArgument
+from equiquant.vector import VectorMap, VectorQuantizer
+from equiquant_protos.codebooks import VectorCodebook
+from equiquant_protos.options import VectorOptions
+from tests.vector import naive
+
+
+def quantizer(units):
+    count, dim = np.shape(units)
+    book = VectorCodebook(units, np.full(count, 1 / count), (count,))
+    return VectorQuantizer(VectorOptions(dim=dim, shape=(count,)), (book,))
+
+
+def assert_nearest(units, rows):
+    """On one row by a plain scan, on all, and on a few."""
+    quantize, lengths = quantizer(units), naive.distances(units, rows)
+    for count in 1, len(rows), 7, 1:
+        result, expected = quantize(rows[:count], distances=True), lengths[:count].min(axis=1)
+        np.testing.assert_allclose(lengths[range(count), result.codes], expected, rtol=1e-13)
+        np.testing.assert_allclose(result.distances, expected, rtol=1e-13)
+        np.testing.assert_array_equal(quantize(rows[:count]).codes, result.codes)
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 33, 200])
+@pytest.mark.parametrize("dim", [1, 3, 8, 65, 301])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_every_size(rng, count, dim, dtype):
+    assert_nearest(rng.normal(size=(count, dim)), rng.normal(size=(75, dim)).astype(dtype))
+
+
+@pytest.mark.parametrize("dim", [1, 3, 40, 250])
+@pytest.mark.parametrize(("offset", "scale"), [(0, 1), (1e9, 1), (0, 1e-250), (1e250, 1e248)])
+def test_rows_almost_midway_between_two_units(rng, dim, offset, scale):
+    units = rng.normal(size=(50, dim))
+    nearest = np.argsort(naive.distances(units, units), axis=1)[:, 1]
+    share = 0.5 + rng.normal(size=(50, 1)) * 10.0 ** rng.uniform(-11, -5, (50, 1))
+    assert_nearest(units * scale + offset, (units * share + units[nearest] * (1 - share)) * scale + offset)
+
+
+@pytest.mark.parametrize("dim", [2, 250])
+def test_units_and_rows_of_wildly_different_magnitudes(rng, dim):
+    for _ in range(20):
+        units = rng.normal(size=(40, dim)) * 10.0 ** rng.choice([-200, -20, 0, 0, 7, 13, 16, 30, 300], (40, 1))
+        assert_nearest(units, np.r_[units * rng.uniform(0.5, 1.5, units.shape), units])
+
+
+def test_large_coordinates():
+    assert quantizer([[1e7, 0], [1e7 + 4, 0]])(np.array([[1e7 + 3, 0]] * 40, np.float32)).codes.tolist() == [1] * 40
+
+
+@pytest.mark.parametrize("count", [3, 9, 500])
+def test_the_first_unit_wins_a_tie_as_in_the_codebook(rng, count):
+    quantize, rows = quantizer(rng.integers(4, size=(70, 3)) * 2), rng.integers(8, size=(count, 3))
+    np.testing.assert_array_equal(quantize(rows).codes, quantize.codebooks[0].quantize(rows))
+
+
+@pytest.mark.parametrize("repeats", [1, 3, 20])
+@pytest.mark.parametrize("distances", [False, True])
+def test_rows_that_are_not_finite(repeats, distances):
+    result = quantizer([[0, 0], [3, 4]])([[np.nan, 0], [6, 8], [0, np.inf], [-np.inf, np.inf]] * repeats, distances)
+    assert result.codes.tolist() == [-1, 1, -1, -1] * repeats
+    if distances:
+        np.testing.assert_array_equal(result.distances, [np.nan, 5, np.nan, np.nan] * repeats)
+
+
+def test_any_layout_gives_the_same_codes(rng):
+    quantize, rows = quantizer(rng.random((20, 3)) * 9), rng.integers(9, size=(60, 3))
+    unaligned = np.frombuffer(b"\0" + rows.astype(float).tobytes(), offset=1).reshape(-1, 3)
+    for form in rows.astype(">f4"), np.asfortranarray(rows, float), rows.tolist(), rows.astype(np.float16), unaligned:
+        np.testing.assert_array_equal(quantize(form).codes, quantize(rows).codes)
+    assert quantize(np.empty((0, 3)), distances=True).distances.shape == (0,)
+
+
+def test_codes_take_the_smallest_type_and_have_lattice_positions(rng):
+    model = VectorMap(2, (3, 50))
+    model.update(rng.random((2000, 2)))
+    result = model.quantize(model.codebook().values[[0, 51, 149]])
+    assert result.codes.dtype == np.int16
+    assert result.positions().tolist() == [[0, 0], [1, 1], [2, 49]]
+
+
+def test_a_codebook_of_another_size_is_refused():
+    with pytest.raises(InvalidArgument, match="2 units with dim=3"):
+        VectorQuantizer(VectorOptions(dim=3, shape=(2,)), quantizer([[0, 0], [1, 1]]).codebooks)
