@@ -1,6 +1,7 @@
 """Past a limit the server refuses; below it, nobody starves."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -119,9 +120,12 @@ def test_a_client_that_stops_reading_or_sending_is_dropped_and_blocks_nobody(cli
         stub = codebooks_pb2_grpc.CodebookServiceStub(channel)
         calls = [stub.Evaluate(iter([request] * 20)) for _ in range(3)] + [stub.Evaluate(silent())]
         assert model.update(np.zeros(2_000_000)).learned == 2_000_000
-        eventually(lambda: sum(small.metric("equiquant_calls_total", method="Evaluate")) == len(calls))
+        time.sleep(4)
+        assert small.metric("equiquant_queued_bytes") == [0]
+        for call in calls:
+            with pytest.raises(grpc.RpcError, match=r"client (read|sent) nothing for 1 seconds"):
+                list(call)
         done.set()
-    assert small.metric("equiquant_queued_bytes") == [0]
 
 
 @pytest.mark.parametrize(

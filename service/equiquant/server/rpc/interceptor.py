@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from typing import Any
 
@@ -12,8 +12,8 @@ from google.protobuf import descriptor_pb2, descriptor_pool
 from grpc import aio
 
 from equiquant.server.access import Access, bearer_token
-from equiquant.server.rpc.traffic import Inbox, InputQueue, parsed, unless_stalled
-from equiquant_protos.errors import EquiquantError
+from equiquant.server.rpc.traffic import Inbox, InputQueue, parsed
+from equiquant_protos.errors import EquiquantError, Unavailable
 from equiquant_protos.network import ERROR_TRAILER
 
 log = logging.getLogger(__name__)
@@ -58,13 +58,8 @@ class Interceptor(aio.ServerInterceptor):
         behaviour = handler.unary_unary or handler.unary_stream or handler.stream_unary or handler.stream_stream
 
         async def answer(request: Any, context: Context) -> Any:
-            if not handler.response_streaming:
-                return await behaviour(request, context)
-            async with aclosing(behaviour(request, context)) as responses:
-                async for response in responses:
-                    async with unless_stalled(self._stall_seconds, "read"):
-                        await context.write(response)
-            return None
+            outcome = behaviour(request, context)
+            return await (self._write_all(outcome, context) if handler.response_streaming else outcome)
 
         async def serve(data: Any, context: Context) -> Any:
             start, status = time.perf_counter(), "OK"
@@ -87,6 +82,21 @@ class Interceptor(aio.ServerInterceptor):
             "stream" if side else "unary" for side in (handler.request_streaming, handler.response_streaming)
         )
         return handler._replace(request_deserializer=None, **{kind: serve})
+
+    async def _write_all(self, responses: AsyncGenerator[object], context: Context) -> None:
+        """If the client stops reading, let go of all but the response under way: the status can only follow that."""
+        async with aclosing(responses):
+            async for response in responses:
+                write = asyncio.ensure_future(context.write(response))
+                try:
+                    _, stalled = await asyncio.wait([write], timeout=self._stall_seconds)
+                    if stalled:
+                        await responses.aclose()
+                    await write
+                finally:
+                    write.cancel()
+                if stalled:
+                    raise Unavailable(f"the client read nothing for {self._stall_seconds:g} seconds; try again")
 
 
 def _method(path: str) -> str:

@@ -1,8 +1,8 @@
 """Bounds on what callers can make the server hold: queued input, open streams, and calls that stall."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 from google.protobuf.message import DecodeError
@@ -96,8 +96,11 @@ class Inbox(Generic[Request]):
         self.release()
         if wait:
             await self._queue.room()
-        async with unless_stalled(self.stall_seconds, "sent"):
-            data = await self._context.read()
+        try:
+            async with asyncio.timeout(self.stall_seconds):
+                data = await self._context.read()
+        except TimeoutError:
+            raise Unavailable(f"the client sent nothing for {self.stall_seconds:g} seconds; try again") from None
         if data is aio.EOF:
             return None
         self._queue.add(len(data))
@@ -110,12 +113,3 @@ def parsed(parse: Callable[[bytes], Request], data: bytes) -> Request:
         return parse(data)
     except DecodeError:
         raise InvalidArgument("the request is not a valid message of this call's type") from None
-
-
-@asynccontextmanager
-async def unless_stalled(seconds: float | None, verb: str) -> AsyncIterator[None]:
-    try:
-        async with asyncio.timeout(seconds):
-            yield
-    except TimeoutError:
-        raise Unavailable(f"the client {verb} nothing for {seconds:g} seconds; try again") from None
