@@ -16,12 +16,13 @@ def tail_heavy_levels(cells: int) -> Floats:
     return (1 - np.cos(np.linspace(0, np.pi, cells + 1))) / 2
 
 
-def from_curve(values: Floats, ranks: Floats, like: Distribution | None = None) -> Distribution:
-    """Join points that never fall, from rank 0 to 1. A repeated value becomes an atom. `like` lends its errors."""
+def from_curve(
+    values: Floats, ranks: Floats, count: float = math.inf, covariance: Floats | None = None
+) -> Distribution:
+    """Join points that never fall, from rank 0 to 1. A repeated value becomes an atom."""
     firsts = np.flatnonzero(np.r_[True, values[1:] > values[:-1]])
     lasts = np.r_[firsts[1:], len(values)] - 1
-    errors = (like.count, like.covariance) if like else ()
-    return Distribution(values[firsts], ranks[firsts], ranks[lasts], *errors)
+    return Distribution(values[firsts], ranks[firsts], ranks[lasts], count, covariance)
 
 
 def to_curve(distribution: Distribution) -> tuple[Floats, Floats]:
@@ -41,7 +42,7 @@ def midpoints(edges: Floats) -> Floats:
 
 def moved(distribution: Distribution, offset: float) -> Distribution:
     values, ranks = to_curve(distribution)
-    return from_curve(values + offset, ranks)
+    return from_curve(values + offset, ranks, distribution.count)
 
 
 def clipped(distribution: Distribution, bounds: Bounds) -> Distribution:
@@ -50,7 +51,7 @@ def clipped(distribution: Distribution, bounds: Bounds) -> Distribution:
     values, ranks = to_curve(distribution)
     places = values.searchsorted(inside, "right")
     values, ranks = np.insert(values, places, inside), np.insert(ranks, places, distribution.cdf(inside))
-    return from_curve(values.clip(*bounds), ranks)
+    return from_curve(values.clip(*bounds), ranks, distribution.count)
 
 
 def median(distribution: Distribution) -> float:

@@ -13,6 +13,7 @@ from equiquant_protos.arrays import Floats
 
 # The windows hold these shares of the noise. The widest find a signal that is rare but loud.
 WINDOW_SHARES = np.array([0.25, 0.5, 0.8, 0.96, 0.995, 0.9995])
+UNCOUNTED_WINDOWS = 3  # The paper's rules have too few weights in the tails for the others.
 PAST_PROBES = 4  # From this window on, the ends lie where no correlation is measured.
 STANDARD_ERRORS = 4.0
 # Missing a loud signal costs more than passing a burst of noise. So where the observed standard deviation is this many
@@ -35,7 +36,8 @@ def why_silent(observed: Distribution, noise: Distribution) -> str | None:
     """The reason that no clean signal can be inferred, or None if one can."""
     if len(noise.knots) == 1:
         return NO_SIGNAL if len(observed.knots) == 1 else None
-    scores, fine_scores = _widening(observed, noise)
+    resolved = len(WINDOW_SHARES) if np.isfinite(noise.count) else UNCOUNTED_WINDOWS
+    scores, fine_scores = (each[:resolved] for each in _widening(observed, noise))
     loud = fine_scores.max() > STANDARD_ERRORS and moments(observed)[1] > LOUD_RATIO * moments(noise)[1]
     if scores.max() > max(LOUD_STANDARD_ERRORS if loud else STANDARD_ERRORS, -scores.min() / 2):
         return None

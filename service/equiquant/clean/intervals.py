@@ -15,6 +15,8 @@ from equiquant_protos.arrays import Floats
 from equiquant_protos.results import Intervals
 
 DRAWS = 200
+# No shape is exactly true, so the runners-up get more say here than their evidence gives them.
+TEMPERATURE = 2.0
 # The draws are read at this level in either tail, and scaled from there to the confidence that is asked for.
 TAIL = 0.05
 
@@ -47,7 +49,7 @@ def _deviations(problem: Problem, search: Search, levels: Floats, thresholds: Fl
     rng = np.random.default_rng(0)
     quantiles = [
         np.interp(levels, mixture_cdf(_draw(problem, fit, rng), fit.basis, problem.grid), problem.grid)
-        for weight, fit in search.posterior()
+        for weight, fit in search.posterior(TEMPERATURE)
         for _ in range(round(weight * DRAWS))
     ]
     low, high = problem.restore(np.quantile(quantiles, [TAIL, 1 - TAIL], axis=0))

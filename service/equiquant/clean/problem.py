@@ -31,7 +31,7 @@ PILOT_STEPS = 10
 # Outliers further out than this many spreads are drawn in, so that their squares stay finite.
 FARTHEST = 1e30
 # Pauses alternate with the signal, so most of the noise's drift is common to the channels, and cancels.
-UNSHARED_DRIFT = 0.15
+UNSHARED_DRIFT = 0.3
 
 
 def bin_edges(observed: Distribution, most: int) -> Floats:
@@ -96,7 +96,8 @@ class Problem:
     def _standardise(self, channel: Distribution) -> Distribution:
         values, ranks = to_curve(channel)
         with np.errstate(over="ignore"):
-            return from_curve(((values - median(channel)) / self.unit).clip(-FARTHEST, FARTHEST), ranks, channel)
+            values = ((values - median(channel)) / self.unit).clip(-FARTHEST, FARTHEST)
+        return from_curve(values, ranks, channel.count, channel.covariance)
 
     def _grid(self) -> Floats:
         """Cells that are fine near the median, and wherever the observed lattice is."""

@@ -32,6 +32,7 @@ class Fit:
     components: Floats
     evidence: float
     """The log of this prior's odds times the chance of the observed bins under it, by Laplace's approximation."""
+    misfit: float
     residuals: Floats
     jacobian: Floats
     factor: Floats
@@ -49,9 +50,9 @@ class Search:
         for name, shape in SHAPES.items():
             self.fits.extend((self._grow if shape.most_components > 1 else self._roughen)(name, shape))
 
-    def posterior(self) -> list[tuple[float, Fit]]:
-        """The fits that matter, with their probabilities."""
-        evidences = np.array([fit.evidence for fit in self.fits])
+    def posterior(self, temperature: float = 1.0) -> list[tuple[float, Fit]]:
+        """The fits that matter, with their probabilities. A higher temperature evens those out."""
+        evidences = np.array([fit.evidence for fit in self.fits]) / temperature
         weights = np.exp(evidences - evidences.max())
         weights[weights < NEGLIGIBLE_WEIGHT] = 0
         return [(weight, fit) for weight, fit in zip(weights / weights.sum(), self.fits, strict=True) if weight]
@@ -88,7 +89,7 @@ class Search:
             last, fit = fit, self._fit((name, count), shape, np.vstack([fit.components, added]), means, precisions)
             yield fit
             # Stop once growth no longer pays, or once even a perfect fit with this many parameters would lose.
-            misfit, bins = fit.residuals @ fit.residuals, len(fit.residuals)
+            misfit, bins = fit.misfit, len(fit.residuals)
             hopeless = fit.evidence + max(0, misfit - bins / 2) / 2 < max(rival.evidence for rival in self.fits)
             if hopeless or (fit.evidence < last.evidence and misfit < GROSS_MISFIT * bins):
                 return
@@ -119,8 +120,8 @@ class Search:
             starts, means.ravel(), precisions.ravel(), shape.basis, problem.response, problem.target
         )
         occam = np.log(factor.diagonal() / np.sqrt(precisions.ravel())).sum()
-        odds = shape.odds ** max(1, len(start) - 1) / len(shape.roughnesses)
-        residuals = problem.target - predicted
-        evidence = math.log(odds) - (cost + problem.neglect(residuals)) / 2 - occam
-        components = parameters.reshape(start.shape)
-        return Fit(label, shape.basis, components, evidence, residuals, jacobian, factor)
+        components, residuals = parameters.reshape(start.shape), problem.target - predicted
+        neglect = problem.neglect(residuals)
+        evidence = shape.log_odds(components) - (cost + neglect) / 2 - occam
+        misfit = float(residuals @ residuals) + neglect
+        return Fit(label, shape.basis, components, evidence, misfit, residuals, jacobian, factor)

@@ -20,6 +20,8 @@ WEIGHT, MEDIAN, COEFFICIENTS = 0, 1, 2
 MAX_SCORE = 4.4
 MIN_LOG_SLOPE, MAX_LOG_SLOPE = -9.0, 25.0
 ROUGHNESSES = (0.1, 0.3, 1.0, 3.0, 10.0)
+# The log-odds against a dip between two modes, reached where its depth is this part of the greatest density.
+DIP_COST, FULL_DIP = 4.0, 0.1
 
 
 class Slices(NamedTuple):
@@ -62,6 +64,16 @@ class Shape:
     def roughnesses(self) -> tuple[float, ...]:
         return (1.0,) if self.ripples is None else ROUGHNESSES
 
+    def log_odds(self, components: Floats) -> float:
+        """Of one fit. A single component with several modes is suspect: a mixture is the likelier account of those."""
+        if len(components) > 1:
+            return (len(components) - 1) * math.log(self.odds)
+        log_density = -(Z**2) / 2 - components[0, COEFFICIENTS:] @ self.basis
+        density = np.exp(log_density - log_density.max())
+        one_mode = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
+        dip = float((one_mode - density).max())
+        return math.log(self.odds / len(self.roughnesses)) - DIP_COST * min(dip / FULL_DIP, 1)
+
 
 def _ripples(axis: Floats, count: int, order: int) -> Floats:
     """Cosines whose sum, with unit coefficients, is a random walk along `axis` integrated `order` - 1 times."""
@@ -79,11 +91,10 @@ TAIL_WEIGHT = 0.1 + Z**2 / 4
 SHAPES = {
     "gaussian": Shape([WIDTH], odds=5.0),
     "skewed": Shape([WIDTH, 1.5 * SKEW, 2 * TAILS]),
-    "cornered": Shape([WIDTH, TAILS, CORNER], odds=0.5),
     "rough tails": Shape([WIDTH, SKEW, TAILS], _ripples(Z, 20, 2) * TAIL_WEIGHT),
-    "rough middle": Shape([WIDTH, SKEW, TAILS, CORNER], _ripples(np.arcsinh(Z / 0.3), 20, 2), odds=0.5),
+    "rough middle": Shape([WIDTH, SKEW, TAILS, CORNER], _ripples(np.arcsinh(Z / 0.3), 20, 2)),
     "peaked": Shape([WIDTH, SKEW, TAILS, CORNER, SPIKE], _ripples(Z, 16, 3) * TAIL_WEIGHT),
-    "gaussians": Shape([WIDTH], odds=0.3, most_components=10),
+    "gaussians": Shape([WIDTH], odds=0.5, most_components=10),
     "modes": Shape([WIDTH, 0.5 * SKEW, 0.7 * TAILS], odds=0.2, most_components=4),
 }
 

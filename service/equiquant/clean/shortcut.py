@@ -12,4 +12,5 @@ def shortcut(observed: Distribution, noise: Distribution) -> Distribution:
     """Subtract the noise's spread from the observed one in quadrature, level by level, about the medians."""
     y, z = (channel.quantiles(LEVELS) - median(channel) for channel in (observed, noise))
     remainder = np.sqrt(np.maximum(0, abs(y) - abs(z))) * np.sqrt(abs(y) + abs(z))  # Squares could overflow.
-    return from_curve(np.sort(median(observed) - median(noise) + np.sign(y) * remainder), LEVELS)
+    values = np.sort(median(observed) - median(noise) + np.sign(y) * remainder)
+    return from_curve(values, LEVELS, min(observed.count, noise.count))

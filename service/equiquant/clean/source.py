@@ -151,8 +151,7 @@ def _filled(observed: Distribution | None, noise: Distribution | None) -> tuple[
 def warm_up() -> None:
     """Load or compile every kernel, so that the first caller does not wait."""
     ranks = np.linspace(0, 1, 9)
-    counted = Distribution(ranks, ranks, ranks, count=1000)
-    source = CleanSource(ScalarOptions(), lambda _: (from_curve(4 * ranks, ranks, counted), counted))
-    denoise = source.denoiser()
+    channels = from_curve(4 * ranks, ranks, count=1000), from_curve(ranks, ranks, count=1000)
+    denoise = CleanSource(ScalarOptions(), lambda _: channels).denoiser()
     for dtype in (np.float32, np.float64):
         denoise(np.zeros(1, dtype))

@@ -1,0 +1,47 @@
+"""What a solve and denoising cost, beside sorting and `np.interp`."""
+
+from itertools import cycle
+
+import numpy as np
+
+import equiquant
+from benchmarks.clean_cases import PAIRS, draw
+from benchmarks.harness import race, table
+from equiquant.clean import CleanSource
+
+COUNT = 500_000
+SIGNALS = ("Gaussian, 6 dB", "peaked, under uniform noise", "two modes", "eight modes")
+
+
+def solve_times(name, rng):
+    # Independent runs are further apart than their error, so that neither can reuse the other's solve.
+    models = [draw(name, *PAIRS[name], COUNT, rng).learn() for _ in range(2)]
+    states = [(model.distribution("observed"), model.distribution("noise")) for model in models]
+    options, turns, doubles = models[0].options, cycle(states), rng.normal(size=4_000_000)
+    warm = CleanSource(options, lambda _: next(turns))
+    seconds = race(
+        lambda: CleanSource(options, lambda _: states[0]).distribution(0),
+        lambda: warm.distribution(0),
+        lambda: models[0].distribution("clean"),
+        lambda: np.sort(doubles),
+        rounds=6,
+    )
+    return name, *(1000 * each for each in seconds)
+
+
+def denoising_rates(columns, rng):
+    shape = (4_000_000 // columns, columns)
+    noisy, model = rng.laplace(size=shape) + rng.normal(size=shape), equiquant.ScalarMap(columns=columns)
+    model.update(noisy)
+    model.update(rng.normal(size=shape), channel="noise")
+    denoise, nodes = model.denoiser(), model.quantiles(np.linspace(0, 1, 128))
+    seconds = race(lambda: denoise(noisy), lambda: np.interp(noisy, nodes, nodes))
+    return columns, *(noisy.size / each / 1e6 for each in seconds)
+
+
+if __name__ == "__main__":
+    rng = np.random.default_rng(0)
+    header = ["Signal", "Cold solve", "Warm solve", "Reuse", "Sorting 4 million doubles"]
+    table("Milliseconds", header, (solve_times(name, rng) for name in SIGNALS))
+    header = ["Columns", "denoise", "np.interp, 128 nodes"]
+    table("Million samples a second", header, (denoising_rates(columns, rng) for columns in (1, 257)))

@@ -1,0 +1,104 @@
+"""Each kernel and curve helper, against a slow and obvious version."""
+
+import numpy as np
+import pytest
+
+from equiquant.clean import curves
+from equiquant.clean.convolution import landing, sharpen
+from equiquant.clean.denoiser import CLEAN, NOISY, SEGMENTS, SLOPE, Denoiser
+from equiquant.clean.fitting import descend, predict
+from equiquant.clean.problem import Problem
+from equiquant.clean.shapes import SHAPES, mixture_cdf
+from equiquant.clean.triangular import cholesky, solve, whiten
+from equiquant_protos.options import ScalarOptions
+from tests.clean.signals import gamma, gaussian, mixed
+
+# Even from -1 to 0 and from 2 to 3, with a void between and an atom of 0.3 at 0.
+LUMPY = curves.from_curve(np.array([-1.0, 0, 0, 2, 3]), np.array([0, 0.2, 0.5, 0.5, 1]))
+
+
+@pytest.fixture(scope="module")
+def problem():
+    model, _, _ = mixed(gamma, gaussian(1))
+    return Problem(model.distribution("observed"), model.distribution("noise"), curves.UNBOUNDED)
+
+
+def test_landing_is_the_mean_over_points_of_each_cell():
+    cells, edges = np.array([-5, -0.7, 0.1, 0.1, 0.4, 6]), np.array([-1.2, 0.3, 0.35, 2.9])
+    points = cells[:-1, None] + np.diff(cells)[:, None] * (np.arange(20_000) + 0.5) / 20_000
+    under = LUMPY.cdf(edges[:, None, None] - points).mean(axis=2)
+    expected = np.diff(under, axis=0, prepend=0, append=1)
+    np.testing.assert_allclose(landing(cells, LUMPY, edges), expected, atol=1e-4)
+
+
+def test_landing_keeps_its_digits_in_a_narrow_cell_beside_an_outlier():
+    noise = curves.from_curve(np.array([-1e15, -1, 1]), np.array([0, 0.2, 1]))
+    np.testing.assert_allclose(landing(np.array([0, 1e-13]), noise, np.array([0.5]))[:, 0], [0.8, 0.2], atol=1e-9)
+
+
+def test_sharpen_is_expectation_maximisation():
+    rng = np.random.default_rng(0)
+    chances, shares, start = rng.dirichlet(np.ones(9), 20).T.copy(), rng.dirichlet(np.ones(9)), np.full(20, 0.05)
+    expected = start
+    for _ in range(7):
+        expected = expected * (chances.T @ (shares / (chances @ expected)))
+    np.testing.assert_allclose(sharpen(start, chances, shares, 7), expected, rtol=1e-6)
+
+
+def test_triangular_kernels_agree_with_lapack():
+    columns = np.random.default_rng(0).normal(size=(11, 30))
+    matrix, vector = columns @ columns.T, columns[:, 0].copy()
+    lower = cholesky(matrix)
+    np.testing.assert_allclose(lower, np.linalg.cholesky(matrix), atol=1e-12)
+    np.testing.assert_allclose(whiten(lower, columns), np.linalg.solve(lower, columns), atol=1e-12)
+    np.testing.assert_allclose(solve(lower, vector), np.linalg.solve(matrix, vector), atol=1e-12)
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_predict_gives_a_mixtures_bins_and_their_derivatives(problem, name):
+    basis = SHAPES[name].basis
+    components = np.random.default_rng(0).normal(0, 0.1, (2, 2 + len(basis)))
+    predicted, jacobian = predict(components, basis, problem.response)
+    masses = np.diff(np.r_[0, mixture_cdf(components, basis, problem.grid)[1:-1], 1])
+    assert np.linalg.norm(predicted - masses @ problem.response.cells) < 1  # In standard errors.
+
+    steps = 1e-7 * np.eye(components.size).reshape(-1, *components.shape)
+    slopes = [(predict(components + step, basis, problem.response)[0] - predicted) / 1e-7 for step in steps]
+    np.testing.assert_allclose(jacobian, slopes, atol=1e-3 * np.abs(jacobian).max())
+
+
+def test_descend_finds_the_parameters_behind_exact_bins(problem):
+    basis, truth = SHAPES["skewed"].basis, np.array([[0, 0.3, -0.2, 0.4, -0.1]])
+    target, _ = predict(truth, basis, problem.response)
+    hopeless_and_cold = np.array([np.full(5, 9.0), np.zeros(5)])
+    found, *_ = descend(hopeless_and_cold, np.zeros(5), np.ones(5), basis, problem.response, target)
+    np.testing.assert_allclose(found, truth[0], atol=0.005)
+
+
+@pytest.mark.parametrize("dtype", ["f4", ">f8", "i2"])
+def test_the_denoiser_reads_each_columns_table(dtype):
+    rng = np.random.default_rng(0)
+    tables, noisy = rng.normal(size=(3, 3, SEGMENTS)), rng.normal(0, 2, (3, 300)).astype(dtype).T
+    tables[:, NOISY].sort()
+    cleaned = Denoiser(ScalarOptions(columns=3), tables, (-2.0, 3.0))(noisy)
+    for table, y, x in zip(tables, noisy.T, cleaned.T, strict=True):
+        start, level, slope = table[[NOISY, CLEAN, SLOPE]][:, table[NOISY, 1:].searchsorted(y, "right")]
+        np.testing.assert_allclose(x, np.clip(level + slope * (y - start), -2, 3))
+
+
+def test_clipping_piles_mass_on_the_bounds():
+    inside = curves.clipped(LUMPY, (-0.5, 2.5))
+    assert inside.knots.tolist() == [-0.5, 0, 2, 2.5]
+    np.testing.assert_allclose(inside.upto - inside.below, [0.1, 0.3, 0, 0.25])
+
+
+@pytest.mark.parametrize("unit", [1, 1e-300, 1e300])
+def test_moments_hold_at_any_scale(unit):
+    values, ranks = curves.to_curve(LUMPY)
+    samples = LUMPY.quantiles((np.arange(100_000) + 0.5) / 100_000)
+    found = np.array(curves.moments(curves.from_curve(values * unit, ranks))) / unit
+    np.testing.assert_allclose(found, [samples.mean(), samples.std()], rtol=1e-6)
+
+
+def test_cuts_step_off_a_repeated_value():
+    assert curves.cuts(LUMPY, np.array([0.1, 0.3, 0.4, 0.75])).tolist() == [-0.5, 1, 2.5]
