@@ -1,0 +1,95 @@
+"""The commands that turn one file into another."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from equiquant.cli.options import Dialect, FileColumns, MethodOption, Name, ObjectiveOption, PinOption, SourceOption
+from equiquant.cli.output import STANDARD
+
+if TYPE_CHECKING:
+    from equiquant_client import Client
+
+Input = Annotated[Path, typer.Argument(help="Any file that push reads; - is standard input.")]
+Output = Annotated[
+    Path, typer.Option("--output", "-o", help="A CSV, TSV, NPY, WAV or PNG file; - is CSV on standard output.")
+]
+Rate = Annotated[
+    int | None, typer.Option(help="The sample rate of a WAV output.", show_default="the input's", min=1, max=2**30)
+]
+CodebookFile = Annotated[
+    Path | None, typer.Option(help="The codebook's file.", show_default="the codes' file name, plus .codebook.json")
+]
+
+
+def quantize(
+    client: "Client",
+    dialect: Dialect,
+    name: Name,
+    file: Input,
+    output: Output = STANDARD,
+    source: SourceOption = None,
+    column: FileColumns = None,
+    method: MethodOption = None,
+    objective: ObjectiveOption = None,
+    pin: PinOption = None,
+    values: Annotated[bool, typer.Option("--values", help="Write what the codes decode to, in their place.")] = False,
+    distances: Annotated[
+        bool, typer.Option("--distances", help="Write each row's distance to a vector map's nearest unit instead.")
+    ] = False,
+    codebook: CodebookFile = None,
+    rate: Rate = None,
+) -> None:
+    """Write a file's codes, and beside them the codebook that they need.
+
+    Examples:
+
+        equiquant quantize rig day1.csv -o codes.npy
+
+        equiquant quantize palette photo.png --values -o poster.png
+    """
+    from equiquant.cli import converting
+
+    model, view = client.map(name), {"source": source, "method": method, "objective": objective, "pin": pin}
+    job = converting.Conversion.for_map(model, file, column or (), dialect, output, rate)
+    converting.quantize(job, model, view, values, distances, codebook)
+
+
+def decode(
+    dialect: Dialect,
+    file: Annotated[Path, typer.Argument(help="Codes that quantize wrote; - is standard input.")],
+    output: Output = STANDARD,
+    codebook: CodebookFile = None,
+    rate: Rate = None,
+) -> None:
+    """Turn codes back into values, with their codebook. It needs no server.
+
+    Example:
+
+        equiquant decode codes.npy -o values.csv
+    """
+    from equiquant.cli import converting
+
+    converting.decode(file, codebook, dialect, output, rate)
+
+
+def denoise(
+    client: "Client",
+    dialect: Dialect,
+    name: Name,
+    file: Input,
+    output: Output = STANDARD,
+    column: FileColumns = None,
+    rate: Rate = None,
+) -> None:
+    """Replace each noisy sample of a file by the mean of its clean value.
+
+    Example:
+
+        equiquant denoise mic speech.wav -o cleaner.wav
+    """
+    from equiquant.cli.converting import Conversion
+
+    model = client.map(name)
+    Conversion.for_map(model, file, column or (), dialect, output, rate).run(model.denoise)

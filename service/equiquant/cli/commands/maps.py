@@ -1,0 +1,177 @@
+"""The commands that make, describe, combine and delete maps."""
+
+import json as jsonlib
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from equiquant.cli.display import listed, print_json, print_table, say, size_of
+from equiquant.cli.options import Channel, HalfLife, Json, Levels, Name, Rule, Shape, given, lattice
+from equiquant_protos.errors import InvalidArgument
+
+if TYPE_CHECKING:
+    from equiquant_client import Client
+
+
+def create(
+    client: "Client",
+    name: Name,
+    levels: Levels = None,
+    column: Annotated[list[str] | None, typer.Option(help="A column's name. Repeat it for more.")] = None,
+    columns: Annotated[int | None, typer.Option(help="A number of columns without names.")] = None,
+    half_life: HalfLife = None,
+    half_life_seconds: Annotated[float | None, typer.Option(help="Halve a sample's weight after this time.")] = None,
+    clean_min: Annotated[float | None, typer.Option(help="The least possible clean value.")] = None,
+    clean_max: Annotated[float | None, typer.Option(help="The greatest possible clean value.")] = None,
+    complex: Annotated[bool, typer.Option("--complex", help="Samples are complex numbers.")] = False,
+    dim: Annotated[int | None, typer.Option(help="Make a vector map, of this many dimensions.")] = None,
+    shape: Shape = None,
+    seed: Annotated[int | None, typer.Option(help="A vector map's random seed.", show_default="0")] = None,
+    rule: Rule = None,
+    option: Annotated[list[str] | None, typer.Option(help="An option of the rule.", metavar="NAME=VALUE")] = None,
+    exist_ok: Annotated[bool, typer.Option("--exist-ok", help="Accept a map that has these options.")] = False,
+) -> None:
+    """Create an empty map. `push` makes one by itself, with fewer options.
+
+    Examples:
+
+        equiquant create rig --levels 64 --column flow --column pressure --half-life-seconds 3600
+
+        equiquant create palette --dim 3 --shape 8x8 --rule kmeans
+    """
+    from equiquant_protos.options import ScalarOptions, VectorOptions
+
+    if column and columns:
+        raise InvalidArgument("give the columns' names with --column or their number with --columns, not both")
+    scalar = given(
+        levels=levels,
+        columns=column or columns,
+        half_life=half_life,
+        half_life_seconds=half_life_seconds,
+        clean_bounds=(clean_min, clean_max) if given(low=clean_min, high=clean_max) else None,
+        complex=complex or None,
+    )
+    vector, of_rule = given(dim=dim, shape=lattice(shape), seed=seed), dict(map(_assignment, option or ()))
+    if vector and (scalar or dim is None):
+        raise InvalidArgument("--shape and --seed need --dim, which makes a vector map and excludes scalar options")
+    for key in of_rule.keys() & {*scalar, *VectorOptions.model_fields, "name", "exist_ok"}:
+        raise InvalidArgument(f"{key} is not an option of the rule; leave it out of --option")
+    if vector:
+        model = client.create_vector(name, exist_ok=exist_ok, **vector, **given(rule=rule), **of_rule)
+    else:
+        options = ScalarOptions.checked(**scalar, **given(rule=rule), **of_rule)
+        model = client.create_scalar(name, exist_ok=exist_ok, **options.model_dump())
+    say(f"The {model.options.kind} map {name} is ready.")
+
+
+def list_maps(client: "Client", json: Json = False) -> None:
+    """List the maps, with what each channel has learned.
+
+    Example:
+
+        equiquant list --json
+    """
+    infos = client.list()
+    if json:
+        return print_json(infos)
+    rows = (
+        (info.name, info.options.kind, info.options.rule, size_of(info.options), *_by_channel(info.learned))
+        for info in infos
+    )
+    return print_table(("map", "kind", "rule", "size", "observed", "noise"), rows)
+
+
+def show(client: "Client", name: Name, json: Json = False) -> None:
+    """Show a map's options and counts.
+
+    Example:
+
+        equiquant show mic --json
+    """
+    info = client.map(name).info()
+    if json:
+        return print_json(info)
+    options = info.options.model_dump()
+    options |= options.pop("rule_options", {})
+    options["names"] = listed(options.get("names", ()))
+    shown = {key: value for key, value in options.items() if value not in (None, "", (None, None))}
+    print_table(("map", name), ((key, str(value)) for key, value in shown.items()))
+    print()
+    rows = [("learned", *_by_channel(info.learned)), ("skipped", *_by_channel(info.skipped))]
+    return print_table(("", "observed", "noise"), rows)
+
+
+def delete(client: "Client", names: Annotated[list[str], typer.Argument(help="The maps.")]) -> None:
+    """Delete maps for good, with their pins and producers.
+
+    Example:
+
+        equiquant delete trial-1 trial-2
+    """
+    for model in list(map(client.map, dict.fromkeys(names))):  # A misspelt name deletes nothing.
+        client.delete(model.name)
+        say(f"Deleted {model.name}.")
+
+
+def reset(
+    client: "Client", name: Name, channel: Annotated[Channel, typer.Option(help="The channel to empty.")]
+) -> None:
+    """Forget what one channel has learned, and which files it came from. Lifetime counts stay.
+
+    Example:
+
+        equiquant reset mic --channel noise
+    """
+    from equiquant.cli.bookmarks import forget_files
+
+    (model := client.map(name)).reset(channel)
+    forget_files(model, channel)
+    say(f"The {channel} channel of {name} is empty.")
+
+
+def merge(client: "Client", name: Name, other: Annotated[str, typer.Argument(help="The map to add to it.")]) -> None:
+    """Add all that another scalar map with equal options has learned.
+
+    Example:
+
+        equiquant merge week monday
+    """
+    if name == other:
+        raise InvalidArgument(f"{name} would count everything twice; name two maps")
+    client.map(name).merge(client.map(other))
+    say(f"Added {other} to {name}.")
+
+
+def copy_channel(
+    client: "Client",
+    name: Name,
+    other: Annotated[str, typer.Argument(help="The map to copy from.")],
+    channel: Annotated[Channel, typer.Option(help="The channel to replace.")] = "noise",
+) -> None:
+    """Replace one channel of a scalar map with another map's.
+
+    Example:
+
+        equiquant copy-channel stained control --channel noise
+    """
+    from equiquant.cli.bookmarks import forget_files
+
+    if name == other:
+        raise InvalidArgument(f"{name} already has its own {channel} channel; name two maps")
+    (model := client.map(name)).copy_channel(client.map(other), channel)
+    forget_files(model, channel)
+    say(f"{name} now has the {channel} channel of {other}.")
+
+
+def _by_channel(counts: dict[Channel, int]) -> tuple[int, int]:
+    return counts["observed"], counts["noise"]
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InvalidArgument(f"write --option as NAME=VALUE, got {text!r}")
+    try:
+        return key.replace("-", "_"), jsonlib.loads(value)
+    except ValueError:
+        return key.replace("-", "_"), value

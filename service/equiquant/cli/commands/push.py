@@ -1,0 +1,79 @@
+"""The command that teaches files."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from equiquant.cli.display import print_json, say
+from equiquant.cli.options import Channel, Dialect, FileColumns, HalfLife, Json, Levels, Rule, Shape, given, lattice
+from equiquant_protos.errors import InvalidArgument
+
+if TYPE_CHECKING:
+    from equiquant_client import Client
+
+
+def push(
+    client: "Client",
+    dialect: Dialect,
+    name: Annotated[str, typer.Argument(help="The map. With --each, an optional prefix for the maps' names.")],
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="CSV, TSV, Parquet, NPY, WAV, FLAC or images; - is standard input.")
+    ] = None,
+    channel: Annotated[Channel, typer.Option(help="Signal plus noise, or noise alone.")] = "observed",
+    noise: Annotated[list[Path] | None, typer.Option(help="A file for the noise channel as well.")] = None,
+    column: FileColumns = None,
+    each: Annotated[bool, typer.Option("--each", help="Make a map for each file, named after it.")] = False,
+    again: Annotated[bool, typer.Option("--again", help="Learn a finished or changed file once more.")] = False,
+    levels: Levels = None,
+    half_life: HalfLife = None,
+    shape: Shape = None,
+    rule: Rule = None,
+    json: Json = False,
+) -> None:
+    """Teach files to a map, and create it if it is missing.
+
+    A push that was cut short goes on from where it stopped when it is run again. Images and --shape make a vector map.
+
+    Examples:
+
+        equiquant push mic speech.wav --noise pause.wav
+
+        equiquant push rig day1.csv day2.csv --column flow --column pressure
+
+        equiquant push --each --noise control.csv stained-*.csv
+
+        sensor | equiquant push live - --half-life 10000
+    """
+    from equiquant.cli.pushing import Push, map_names
+
+    paths, controls, prefix = list(files or ()), noise or [], name
+    if each and (Path(name).is_file() or not paths):
+        paths, prefix = [Path(name), *paths], ""
+    if each:
+        paths = _without(paths, controls)
+        if Path("-") in (*paths, *controls):
+            raise InvalidArgument("--each takes files, not standard input")
+    if not paths and (each or not controls):
+        raise InvalidArgument("name a map and then its files, as in: equiquant push mic speech.wav")
+
+    settings = given(levels=levels, half_life=half_life, shape=lattice(shape), rule=rule)
+    work = Push(client, column or (), dialect, settings)
+    shares = dict(zip(map_names(prefix, paths), ([path] for path in paths), strict=True)) if each else {name: paths}
+    for target, own in shares.items():
+        for path in own:
+            work.add(target, path, channel)
+        for path in controls:
+            work.add(target, path, "noise")
+    for taught in work.run(again):
+        if json:
+            print_json(taught)
+
+
+def _without(paths: list[Path], controls: list[Path]) -> list[Path]:
+    """A pattern such as *.csv takes in the control too."""
+    noise = {control.resolve() for control in controls}
+    for path in paths:
+        if path.resolve() in noise:
+            say(f"{path} is the noise, so it gets no map of its own.")
+    return [path for path in paths if path.resolve() not in noise]

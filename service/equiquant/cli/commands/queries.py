@@ -1,0 +1,210 @@
+"""The commands that ask a map what it has learned."""
+
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from equiquant.cli.columns import labels, one_column, position
+from equiquant.cli.display import print_json, print_table, say
+from equiquant.cli.options import (
+    Json,
+    MapColumn,
+    MapColumns,
+    MethodOption,
+    Name,
+    ObjectiveOption,
+    PinOption,
+    SourceOption,
+)
+from equiquant_protos.errors import InvalidArgument
+
+if TYPE_CHECKING:
+    from equiquant_client import Client
+
+USUAL_LEVELS = [0, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 1]
+PICTURES = (".png", ".svg", ".pdf")
+
+
+def codebook(
+    client: "Client",
+    name: Name,
+    source: SourceOption = None,
+    column: MapColumn = None,
+    every: Annotated[bool, typer.Option("--all", help="Every column's, from one state of the map.")] = False,
+    method: MethodOption = None,
+    objective: ObjectiveOption = None,
+    pin: PinOption = None,
+    json: Json = False,
+) -> None:
+    """Print a codebook: its cells or units, what each decodes to, and its share of the samples.
+
+    Examples:
+
+        equiquant codebook mic --source clean
+
+        equiquant codebook rig --all --pin v1 --json > rig.codebook.json
+    """
+    from equiquant.cli.codebooks import Legend, print_codebook
+
+    model = client.map(name)
+    if not every:
+        book = model.codebook(source, one_column(model.options, column), method, objective, pin=pin)
+        return print_json(book.to_dict()) if json else print_codebook(book)
+    if column is not None:
+        raise InvalidArgument("give --column or --all, not both")
+    books, names = model.codebooks(source, method, objective, pin=pin), labels(model.options)
+    if json:
+        return print_json(Legend(books, names, getattr(model.options, "complex", False)).to_dict())
+    for label, book in zip(names, books, strict=False):
+        print_codebook(book, label if len(books) > 1 else None)
+    return None
+
+
+def quantiles(
+    client: "Client",
+    name: Name,
+    levels: Annotated[list[float] | None, typer.Argument(help="From 0 to 1.", show_default="nine usual ones")] = None,
+    source: SourceOption = None,
+    column: MapColumn = None,
+    method: MethodOption = None,
+    json: Json = False,
+) -> None:
+    """Print the value at each level of a scalar map's distribution.
+
+    Example:
+
+        equiquant quantiles mic 0.5 0.99 --source clean
+    """
+    model, levels = client.map(name), levels or USUAL_LEVELS
+    values = model.quantiles(levels, source or "observed", one_column(model.options, column), method).tolist()
+    if json:
+        return print_json({"levels": levels, "values": values})
+    return print_table(("level", "value"), zip(map(float, levels), values, strict=True))
+
+
+def cdf(
+    client: "Client",
+    name: Name,
+    values: Annotated[list[float], typer.Argument(help="In the samples' units. Put -- before negative ones.")],
+    source: SourceOption = None,
+    column: MapColumn = None,
+    method: MethodOption = None,
+    json: Json = False,
+) -> None:
+    """Print the share of a scalar map's distribution at or under each value.
+
+    Example:
+
+        equiquant cdf stained 100 1000 --source clean
+    """
+    model = client.map(name)
+    shares = model.cdf(values, source or "observed", one_column(model.options, column), method).tolist()
+    if json:
+        return print_json({"values": values, "shares": shares})
+    return print_table(("value", "share"), zip(values, shares, strict=True))
+
+
+def report(
+    client: "Client",
+    name: Name,
+    column: MapColumn = None,
+    intervals: Annotated[bool, typer.Option("--intervals", help="Each clean threshold with its interval.")] = False,
+    confidence: Annotated[float | None, typer.Option(help="Of the intervals.", show_default="0.9")] = None,
+    source: SourceOption = None,
+    json: Json = False,
+) -> None:
+    """Report on a scalar map's noise and clean signal, or on how well a vector map fits.
+
+    Examples:
+
+        equiquant report mic
+
+        equiquant report mic --intervals --confidence 0.95
+    """
+    model = client.map(name)
+    index = None if column is None else position(model.options, column)
+    if source and model.options.kind == "scalar":
+        raise InvalidArgument("a scalar map's report is about all its sources; leave --source out")
+    if intervals or confidence is not None:
+        found = model.intervals(0.9 if confidence is None else confidence, one_column(model.options, column))
+        rows = zip(found.thresholds.tolist(), found.lower.tolist(), found.upper.tolist(), strict=True)
+        return print_json(found) if json else print_table(("threshold", "lower", "upper"), rows)
+    if model.options.kind == "vector":
+        fit = model.report(source=source)
+        figures = ("distortion", "topographic_error", "entropy")
+        return print_json(fit) if json else print_table(figures, [[getattr(fit, figure) for figure in figures]])
+    reports, names = model.reports() if index is None else [model.report(index)], labels(model.options)
+    if json:
+        return print_json([{"name": names[each.column], **each.model_dump()} for each in reports])
+    for each in reports:
+        if each.not_ready:
+            say(f"Column {names[each.column]} has no clean codebook: {each.not_ready}")
+    columns = ("noise_mean", "noise_level", "snr_db", "fit", "mutual_information")
+    cells = ([names[each.column], *(getattr(each, figure) for figure in columns)] for each in reports)
+    return print_table(("column", *columns), cells)
+
+
+def watch(
+    client: "Client",
+    name: Name,
+    source: SourceOption = None,
+    column: MapColumn = None,
+    method: MethodOption = None,
+    objective: ObjectiveOption = None,
+    interval: Annotated[float, typer.Option(help="The least seconds between codebooks.")] = 1,
+    most: Annotated[int | None, typer.Option("--count", help="Stop after this many.", min=1)] = None,
+    json: Json = False,
+) -> None:
+    """Print a line whenever the codebook has moved; with --json, the whole codebook.
+
+    Example:
+
+        equiquant watch demo --source clean --json
+    """
+    from equiquant.cli.codebooks import summary
+
+    model = client.map(name)
+    with model.watch(source, one_column(model.options, column), method, objective, interval=interval) as books:
+        for book in islice(books, most):
+            print_json(book.to_dict()) if json else print(summary(book), flush=True)
+
+
+def plot(
+    client: "Client",
+    name: Name,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A PNG, SVG or PDF file.", show_default="NAME.png")
+    ] = None,
+    column: MapColumns = None,
+    method: MethodOption = None,
+    scale: Annotated[
+        Literal["linear", "asinh"] | None,
+        typer.Option(help="Of a scalar map's values. asinh is logarithmic away from 0.", show_default="by the tails"),
+    ] = None,
+    show: Annotated[bool, typer.Option("--open", help="Open the file in the desktop's viewer.")] = False,
+) -> None:
+    """Draw a scalar map's densities and thresholds, or a vector map's lattice and U-matrix.
+
+    Examples:
+
+        equiquant plot mic --open
+
+        equiquant plot rig --column flow -o flow.svg
+    """
+    from equiquant import plots
+    from equiquant.cli.output import writing
+
+    model, path = client.map(name), output or Path(f"{name}.png")
+    if path.suffix.lower() not in PICTURES:
+        raise InvalidArgument(f"cannot tell a format from {str(path)!r}; end it in one of {', '.join(PICTURES)}")
+    columns = [position(model.options, each) for each in column or ()]
+    if not columns and model.options.kind == "scalar" and model.options.columns > plots.USUAL_COLUMNS:
+        say(f"These are the first {plots.USUAL_COLUMNS} of {model.options.columns:,} columns; choose with --column.")
+    with writing(path) as file:
+        figure = plots.plot(model, columns or None, title=name, method=method, scale=scale)
+        file.write(plots.render(figure, path.suffix.lower().lstrip(".")))
+    say(f"Wrote {path}.")
+    if show:
+        typer.launch(str(path.resolve()))

@@ -1,0 +1,181 @@
+"""Teaches files to maps, each row once."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from equiquant.cli.bookmarks import Bookmark, State
+from equiquant.cli.display import counted, progress, say
+from equiquant.cli.files import open_table
+from equiquant.cli.files.columns import chosen_columns, describe, matching_columns
+from equiquant.cli.files.table import Table
+from equiquant.cli.options import Channel, Dialect
+from equiquant_client import AlreadyExists, Client, EquiquantError, InvalidArgument, NotFound, RemoteMap, Stream
+from equiquant_protos.arrays import Array
+from equiquant_protos.checks import check_name
+from equiquant_protos.options import Options, ScalarOptions, VectorOptions
+
+
+@dataclass
+class Job:
+    """One file for one channel of one map."""
+
+    name: str
+    channel: Channel
+    table: Table
+    columns: list[int]
+    bookmark: Bookmark | None = None
+    state: State = State.NEW
+
+
+@dataclass
+class Push:
+    """Every file is opened and matched to its map before any map is made or taught."""
+
+    client: Client
+    wanted: Sequence[str]
+    dialect: Dialect
+    settings: dict[str, Any]
+    """The options that the user gave for a new map."""
+    jobs: list[Job] = field(default_factory=list)
+    _maps: dict[str, RemoteMap] = field(default_factory=dict)
+    _options: dict[str, Options] = field(default_factory=dict)
+
+    def add(self, name: str, path: Path, channel: Channel) -> None:
+        earlier = [job for job in self.jobs if job.name == name]
+        if any(job.table.path == path or job.table.path.resolve() == path.resolve() for job in earlier):
+            raise InvalidArgument(f"{path} is given twice for map {name!r}")
+        if not earlier:
+            self._find(check_name("map", name))
+        options = self._options.get(name)
+        names = getattr(options, "names", ())
+        table, wanted = open_table(path, self.dialect, self.wanted or names), self.wanted
+        if earlier and not (wanted or names) and table.names and (first := earlier[0]).table.names:
+            # The map keeps no names, so the first file's say which column is which.
+            wanted = [first.table.label(column) for column in first.columns] * (len(first.columns) > 1)
+        columns = matching_columns(table, wanted, options) if options else chosen_columns(table, wanted)
+        options = self._options[name] = options or self._new_options(table, columns)
+        if table.complex != getattr(options, "complex", False):
+            raise table.fault(f"its values are {'complex' if table.complex else 'real'}, and the map's are not")
+        if not table.is_pipe and not any(map(len, table.batches(columns))):
+            raise table.fault("it has no rows")
+        job = Job(name, channel, table, columns)
+        if name in self._maps and not table.is_pipe:
+            job.bookmark = Bookmark(self._maps[name], channel, table, columns)
+            job.state = job.bookmark.state()
+        self.jobs.append(job)
+
+    def run(self, again: bool) -> Iterator[dict[str, Any]]:
+        """Teach each file, and give what it taught."""
+        self._settle(again)
+        for job in self.jobs:
+            if job.state is State.FINISHED:
+                say(f"{job.table} is already in {job.name}; going on without it.")
+            else:
+                yield self._teach(job, self._maps.get(job.name) or self._create(job.name))
+
+    def _find(self, name: str) -> None:
+        with suppress(NotFound):
+            self._maps[name] = model = self.client.map(name)
+            self._options[name] = model.options
+            for option, value in self.settings.items():
+                if getattr(model.options, option, None) != value:
+                    flag = f"--{option.replace('_', '-')}"
+                    raise AlreadyExists(f"map {name!r} exists with another {flag}; leave that out, or use a new name")
+
+    def _new_options(self, table: Table, columns: Sequence[int]) -> Options:
+        if "shape" in self.settings or (table.size and not self.settings.keys() & {"levels", "half_life"}):
+            if self.settings.keys() & {"levels", "half_life"}:
+                raise InvalidArgument("--levels and --half-life are for scalar maps, and --shape makes a vector map")
+            return VectorOptions.checked(dim=len(columns), **self.settings)
+        names = list(map(table.label, columns))
+        if len(set(names)) < len(names):
+            raise table.fault("two columns have the same name; rename one, or choose by number with --column")
+        return ScalarOptions.checked(
+            columns=names if table.names else len(columns), complex=table.complex, **self.settings
+        )
+
+    def _create(self, name: str) -> RemoteMap:
+        options = self._options[name]
+        fields = options.model_dump(exclude={"kind", "rule_options"})
+        if options.kind == "scalar":
+            model = self.client.create_scalar(name, exist_ok=True, **fields)
+        else:
+            model = self.client.create_vector(name, exist_ok=True, **fields)
+        say(f"Created the {options.kind} map {name}.")
+        self._maps[name] = model
+        return model
+
+    def _settle(self, again: bool) -> None:
+        """Refuse to teach anything twice, or with `again` prepare to."""
+        # While a file is unfinished this command is being repeated, and its finished files were done this time round.
+        resuming = any(job.state is State.UNFINISHED for job in self.jobs)
+        for job in self.jobs:
+            if again and job.bookmark and (job.state is State.CHANGED or not resuming):
+                job.bookmark.begin_again()
+                job.state = State.UNFINISHED
+            elif job.state is State.CHANGED:
+                raise AlreadyExists(
+                    f"{job.table} or the way it is read has changed since it was pushed to {job.name}; "
+                    "give --again to learn all of it on top, or use a new map"
+                )
+        if all(job.state is State.FINISHED for job in self.jobs):
+            job = self.jobs[0]
+            raise AlreadyExists(f"{job.table} has already been pushed to {job.name}; give --again to learn it twice")
+
+    def _teach(self, job: Job, model: RemoteMap) -> dict[str, Any]:
+        table = job.table
+        bookmark = None if table.is_pipe else job.bookmark or Bookmark(model, job.channel, table, job.columns)
+        if bookmark:
+            bookmark.begin()
+        stream = model.stream(bookmark.producer if bookmark else None)
+        start = stream.offset
+        resumed = f", from row {start + 1:,}" if start else ""
+        say(f"{table} -> {job.name} ({job.channel}): {describe(table, job.columns)}{resumed}.")
+        try:
+            with stream, progress(table.path.name, endless=table.is_pipe) as show:
+                for rows, end in _after(start, table.lessons(job.columns)):
+                    stream.send(rows, job.channel)
+                    show(end, table.share_read)
+        except KeyboardInterrupt:
+            say(f"equiquant: interrupted; {_how_far(stream, bookmark)}")
+            raise
+        except (EquiquantError, OSError) as error:
+            if bookmark and stream.offset and getattr(error, "stored_rows", 0) is None:  # The file's own fault.
+                bookmark.stop(stream.offset)
+            cause = re.sub(r" \([\d,]+ of the [\d,]+ rows sent.*", "", str(error))  # Counted from this run's start.
+            raise EquiquantError(f"{cause}; {_how_far(stream, bookmark)}") from None
+        if bookmark:
+            bookmark.finish()
+        learned, skipped = stream.counts
+        noun = "value" if model.options.kind == "scalar" else "row"
+        say(f"Learned {counted(learned, noun)}" + (f"; skipped {skipped:,} empty or not finite." if skipped else "."))
+        facts = {"map": job.name, "channel": job.channel, "file": str(table.path)}
+        return facts | {"columns": list(map(table.label, job.columns)), "learned": learned, "skipped": skipped}
+
+
+def map_names(prefix: str | None, paths: Sequence[Path]) -> list[str]:
+    """A name for each file's own map."""
+    stems = [re.sub(r"[^A-Za-z0-9._-]+", "-", path.stem) for path in paths]
+    names = [f"{prefix}-{stem}" if prefix else stem.lstrip("._-") for stem in stems]
+    for index, name in enumerate(names):
+        if (first := names.index(name)) < index:
+            raise InvalidArgument(f"{paths[first]} and {paths[index]} would share the map {name!r}; rename one")
+    return names
+
+
+def _after(start: int, batches: Iterable[Array]) -> Iterator[tuple[Array, int]]:
+    """The rows from `start` on, each batch with the number of its last."""
+    end = 0
+    for rows in batches:
+        end += len(rows)
+        if end > start:
+            yield rows[max(0, len(rows) - (end - start)) :], end
+
+
+def _how_far(stream: Stream, bookmark: Bookmark | None) -> str:
+    stored = f"{stream.offset:,} rows are known to be stored"
+    return f"{stored}, and the same command goes on from there" if bookmark else stored
