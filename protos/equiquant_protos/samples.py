@@ -1,6 +1,7 @@
 """Turns what users pass as samples into checked arrays."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,11 @@ def check_samples(samples: Samples, options: Options) -> Array:
     """`as_table` for a map with these options. Data frames and dicts are matched to named columns by name."""
     if options.kind == "vector":
         return as_table(samples, options.dim, "dim")
-    if type(samples) is not np.ndarray and (isinstance(samples, Mapping) or hasattr(samples, "columns")):
+    if type(samples) is np.ndarray:
+        # The commonest case, which matters to those who pass a few samples a call.
+        if samples.ndim == 1 == options.columns and samples.dtype.char in "fd" and not options.complex:
+            return samples
+    elif hasattr(samples, "columns") or (type(samples) is not list and isinstance(samples, Mapping)):
         samples = _by_name(samples, options.names, options.complex)
     return as_table(samples, options.columns, complex=options.complex)
 
@@ -62,6 +67,7 @@ def _by_name(table: Any, names: tuple[str, ...], complex: bool) -> Any:
     return np.stack(columns, axis=1)
 
 
+@lru_cache
 def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """Single precision where that holds every value of `dtype` exactly, else double."""
     single, double = (np.complex64, np.complex128) if dtype.kind == "c" else (np.float32, np.float64)

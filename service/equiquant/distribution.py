@@ -14,7 +14,8 @@ from equiquant_protos.samples import as_numbers
 
 PROBE_LEVELS = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
 
-FEWEST_BINS, MOST_BINS = 2, 128
+# A smooth density's best number of bins grows as the fifth root of the count.
+BINS_FACTOR, FEWEST_BINS, MOST_BINS = 3.5, 2, 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ class Distribution:
         It is the slope of a monotone cubic through a few quantiles. Mass on a knot is shared between its two sides.
         """
         x = _floats(x, "x")
-        bins = round(min(max(5 * self.count**0.2, FEWEST_BINS), MOST_BINS, max(self.count / 4, FEWEST_BINS)))
+        bins = round(min(max(BINS_FACTOR * self.count**0.2, FEWEST_BINS), MOST_BINS, max(self.count / 4, FEWEST_BINS)))
         edges = np.unique(self.quantiles((1 - np.cos(np.linspace(0, np.pi, bins + 1))) / 2))
         shares = (self.cdf(edges) + self.cdf(np.nextafter(edges, self.knots[0]))) / 2
         shares[0], shares[-1] = 0, 1
@@ -103,7 +104,7 @@ def quantiles_of(knots: Floats, ranks: Floats, levels: Floats) -> Floats:
 
 
 @kernel(inline=True)
-def _last_at_most(knots: Floats, x: float) -> int:
+def last_at_most(knots: Floats, x: float) -> int:
     low, span = 0, len(knots)
     while span > 1:
         low += span // 2 * (knots[low + span // 2] <= x)
@@ -116,7 +117,7 @@ def _cdf(knots: Floats, ranks: Floats, x: Floats) -> Floats:
     shares = np.empty(len(x))
     for i, value in enumerate(x):
         if knots[0] <= value < knots[-1]:
-            k = _last_at_most(knots, value)
+            k = last_at_most(knots, value)
             shares[i] = blend(ranks[2 * k + 1], fraction(knots[k], value, knots[k + 1]), ranks[2 * k + 2])
         else:
             shares[i] = np.nan if math.isnan(value) else value >= knots[0]
@@ -131,7 +132,7 @@ def _density(edges: Floats, shares: Floats, x: Floats) -> Floats:
         if not edges[0] <= value <= edges[-1] or last < 0:
             found[i] = np.nan if math.isnan(value) else np.inf if value == edges[0] else 0.0
             continue
-        k = min(_last_at_most(edges, value), last)
+        k = min(last_at_most(edges, value), last)
         mass, t = shares[k + 1] - shares[k], fraction(edges[k], value, edges[k + 1])
         # The slopes at the bin's two edges, over the bin's own.
         left = _edge_slope(edges, shares, k, k - 1) if k > 0 else 1.0

@@ -18,6 +18,7 @@ REORDER = {"reassoc", "contract", "arcp", "nsz"}
 def kernel(*, reorder: bool = False, inline: bool = False) -> Callable[[Function], Function]:
     """Compile a serial function that releases the GIL. `reorder` lets sums be vectorised."""
     flags = {"nogil": True, "error_model": "numpy", "fastmath": reorder and REORDER, "forceinline": inline}
+    flags["no_cfunc_wrapper"] = True  # Kernels are never called from C, and the wrapper takes time to compile.
 
     def compile_lazily(function: Function) -> Function:
         try:
@@ -30,7 +31,9 @@ def kernel(*, reorder: bool = False, inline: bool = False) -> Callable[[Function
 
 def kernel_rows(samples: Array) -> Array:
     """Checked samples as read-only, contiguous rows of float32 or float64, so that a kernel compiles just twice."""
-    rows = np.require(samples, float_type(samples.dtype), ("C", "A"))
+    rows = np.ascontiguousarray(samples, float_type(samples.dtype))
+    if not rows.flags.aligned:
+        rows = rows.copy()
     rows = rows[:, None] if rows.ndim == 1 else rows.view()
-    rows.flags.writeable = False
+    rows.setflags(False)
     return rows

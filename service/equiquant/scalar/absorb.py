@@ -5,6 +5,7 @@ knots, and they are counted again. So a block's own mass is never interpolated, 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,48 +19,75 @@ UNIT = 1 << 40
 
 OVERFULL = 2.0  # A gap is split once it holds this many shares,
 FINEST = 3e-5  # but no share is less than this part of the total,
-FEWEST = 2.0  # nor, if that is under an average share, less than this many samples.
-# A gap this many times sparser than its neighbour may span a void, and is split at a small part of its share.
-SPARSE, SPARSE_SHARE = 8.0, 1 / 16
+FEWEST = 4.0  # nor less than this many samples, unless forgetting leaves too few of them.
+# A gap that is much sparser than its neighbour is uneven inside, and may span a void. It is split sooner, and finer.
+STEEP, SPARSE_SHARE, SPARSE_STEP = 1.5, 1 / 16, 1 / 4
+CHANCE = 3.0  # A few samples that happen to lie close do not make a gap dense.
 ROUNDS = 12
+LANES = 4
+RUN = 64  # Samples are passed over this many at a time, where none is held back.
+LOOKS_PER_PICK = 16
+
+
+class Block(NamedTuple):
+    """Finite samples of one column. Each has `scale` times its weight, and together they have this `mass`."""
+
+    x: Floats
+    weights: Array
+    scale: float
+    mass: float
+    low: float
+    high: float
 
 
 @kernel()
-def absorb(
-    knots: Floats, masses: Floats, x: Floats, weights: Array, scale: float, mass: float, capacity: int, fading: bool
-) -> Lattice:
-    """Add finite samples, each of `scale` times its weight, and of this `mass` in all. The result may need pruning."""
-    total = total_of(masses) + mass
-    scouts = _scouts(knots, x, mass / total, capacity, fading)
+def absorb(knots: Floats, masses: Floats, block: Block, capacity: int, fading: bool) -> Lattice:
+    """The lattice with the block added. It may need pruning."""
+    x, weights, scale, total = block.x, block.weights, block.scale, total_of(masses) + block.mass
+    floor = max(FINEST * total, min(FEWEST, total / capacity) if fading else FEWEST)
+    scouts = _scouts(knots, block, block.mass / total, capacity, fading)
     if len(scouts):
         knots, masses = insert(knots, masses, scouts)
 
     cells = np.empty(len(x), np.uint32)
     for attempt in range(ROUNDS + 1):
-        search(knots, x, cells)
-        tally = _count(knots, x, weights, cells)
-        steps, crowded = _settle(knots, masses, tally, scale, total, capacity, attempt == ROUNDS)
-        if not crowded:
+        search(knots, x, cells, True)
+        tally, counted = _tally(cells, weights, len(masses)), np.empty(len(masses))
+        for i in range(len(masses)):
+            counted[i] = masses[i] + scale * tally[i]
+        shares, crowded = _overfull(knots, masses, counted, total, floor, capacity)
+        if not crowded or attempt == ROUNDS:
             break
-        x, weights, picks = _hold_back(x, weights, cells, steps)
-        knots, masses = insert(knots, masses, _sorted(picks))
-    return knots, masses
+        steps, picks = np.zeros(len(masses), np.int64), 0.0  # The weight between one new knot and the next.
+        for i in range(len(knots)):
+            if shares[i] > 0:
+                wanted = min(np.ceil(scale * tally[2 * i] / shares[i]), capacity)
+                steps[2 * i], counted[2 * i] = max(int(tally[2 * i] / wanted), 1), masses[2 * i]
+                picks += wanted
+        x, weights, cells = _hold_back(x, weights, cells, steps)
+        knots, masses = insert(knots, counted, _pick(x, weights, cells, steps, int(picks)))
+    return knots, counted
 
 
 @kernel(inline=True)
 def _ordered(bits: int) -> int:
-    """Turns a float's bits into an integer of the same order, and back. Integer extremes vectorise; float ones do not."""
+    """Turns a float's bits into an integer of the same order, and back. Only integers' extremes vectorise."""
     return bits ^ ((bits >> 63) & (2**63 - 1))
 
 
 @kernel()
-def _scouts(knots: Floats, x: Floats, novelty: float, capacity: int, fading: bool) -> Floats:
-    """Sorted samples to become knots at once: the extremes, and a selection of those outside the lattice."""
-    bits = x.view(np.int64)
-    least = greatest = _ordered(bits[0])
+def extremes(x: Floats) -> tuple[float, float]:
+    """The least and the greatest. If any value is not finite, one of these is not."""
+    bits, least, greatest = x.view(np.int64), 2**63 - 1, -(2**63)
     for i in range(len(x)):
         least, greatest = min(least, _ordered(bits[i])), max(greatest, _ordered(bits[i]))
-    low, high = np.int64(_ordered(least)).view(np.float64), np.int64(_ordered(greatest)).view(np.float64)
+    return np.int64(_ordered(least)).view(np.float64), np.int64(_ordered(greatest)).view(np.float64)
+
+
+@kernel()
+def _scouts(knots: Floats, block: Block, novelty: float, capacity: int, fading: bool) -> Floats:
+    """Sorted samples to become knots at once: the extremes, and a selection of those outside the lattice."""
+    x, low, high = block.x, block.low, block.high
     first, last = (knots[0], knots[-1]) if len(knots) else (np.inf, -np.inf)
     outside = low < first or high > last
     # Under forgetting, these extremes become the lattice's once older ones have faded.
@@ -76,74 +104,81 @@ def _scouts(knots: Floats, x: Floats, novelty: float, capacity: int, fading: boo
 
 
 @kernel()
-def _count(knots: Floats, x: Floats, weights: Array, cells: Array) -> Array:
-    """Turn ranks among the knots into places in `masses`, and sum the weights in each place."""
-    tally, one = np.zeros(2 * len(knots), np.int64), np.uint64(1)
-    for i in range(len(x)):
-        rank = np.uint64(cells[i])
-        cells[i] = cell = rank + rank - np.uint64(knots[rank - one] >= x[i])
-        tally[cell] += weights[i]
+def _tally(cells: Array, weights: Array, size: int) -> Array:
+    """The weight in each cell. Long blocks take turns among several tallies, or a frequent cell would stall the sums."""
+    turns = len(cells) // LANES if len(cells) > LANES * size else 0
+    lanes = np.zeros((LANES if turns else 1, size), np.int64)
+    for turn in range(turns):
+        for lane in range(LANES):
+            i = np.uint64(turn * LANES + lane)
+            lanes[lane, cells[i]] += weights[i]
+    tally = lanes[0]
+    for i in range(np.uint64(turns * LANES), np.uint64(len(cells))):
+        tally[cells[i]] += weights[i]
+    for lane in range(1, len(lanes)):
+        for cell in range(size):
+            tally[cell] += lanes[lane, cell]
     return tally
 
 
 @kernel()
-def _settle(
-    knots: Floats, masses: Floats, tally: Array, scale: float, total: float, capacity: int, force: bool
-) -> tuple[Array, bool]:
-    """Add the tally to the masses, but for gaps that it would overfill. For those, give the weight between new knots."""
-    size, between = len(knots), 0.0
+def _overfull(
+    knots: Floats, masses: Floats, counted: Floats, total: float, floor: float, capacity: int
+) -> tuple[Floats, int]:
+    """For each gap that `counted` overfills, the mass to put between new knots, else 0; and how many such there are."""
+    size, below, between = len(knots), 0.0, 0.0
+    shares, gaps, added, densities = np.zeros(size), np.empty(size), np.empty(size), np.zeros(size + 1)
     for i in range(size):
-        between += masses[2 * i]
+        gaps[i], added[i] = counted[2 * i], counted[2 * i] - masses[2 * i]
+        shares[i] = below + gaps[i] / 2
+        below, between = below + (gaps[i] + counted[2 * i + 1]), between + masses[2 * i]
     keep_all = between == 0 and size <= capacity  # Every distinct value is a knot until the lattice is full.
-    floor = max(FINEST * total, min(FEWEST, total / capacity))
+    for i in range(size - 1):
+        densities[i + 1] = (gaps[i + 1] - CHANCE) / (knots[i + 1] - knots[i])
 
-    steps, crowded, below = np.zeros(2 * size, np.int64), False, 0.0
-    for i in range(size):
-        added = scale * tally[2 * i]
-        gap, on = masses[2 * i] + added, masses[2 * i + 1] + scale * tally[2 * i + 1]
-        if added > 0 and not force:
-            share = fair_share(below + gap / 2, total, capacity)
-            sparse = gap > SPARSE_SHARE * share and _is_sparse(knots, masses, tally, scale, i, gap)
-            if keep_all or sparse or gap > OVERFULL * max(share, floor):
-                picks = min(math.ceil(added / max(share, floor)), capacity)
-                steps[2 * i], crowded = max(tally[2 * i] // (picks + 3 * sparse), 1), True
-        masses[2 * i + 1] = on
-        if not steps[2 * i]:
-            masses[2 * i] = gap
-        below += gap + on
-    return steps, crowded
-
-
-@kernel(inline=True)
-def _is_sparse(knots: Floats, masses: Floats, tally: Array, scale: float, i: int, gap: float) -> bool:
-    left, right = max(i - 1, 1), min(i + 1, len(knots) - 1)
-    width = (knots[i] - knots[i - 1]) / SPARSE
-    on_left = masses[2 * left] * width > (gap + FEWEST) * (knots[left] - knots[left - 1])
-    on_right = (masses[2 * right] + scale * tally[2 * right]) * width > (gap + FEWEST) * (
-        knots[right] - knots[right - 1]
-    )
-    return on_left | on_right  # type: ignore[no-any-return]
+    crowded = 0
+    for i in range(size - 1):
+        gap, share = gaps[i + 1], fair_share(shares[i + 1], total, capacity)
+        expected = max(densities[i], densities[i + 2]) * (knots[i + 1] - knots[i])  # Were it as dense as its neighbour.
+        sparse = (expected > STEEP * gap + max(share, floor)) & (gap > SPARSE_SHARE * share)
+        split = (added[i + 1] > 0) & (keep_all | sparse | (gap > OVERFULL * max(share, floor)))
+        shares[i + 1] = max(share, floor) * (SPARSE_STEP if sparse else 1.0) if split else 0.0
+        crowded += split
+    return shares, crowded
 
 
 @kernel()
-def _hold_back(x: Floats, weights: Array, cells: Array, steps: Array) -> tuple[Floats, Array, Floats]:
-    """The samples of overfull gaps, their weights, and one of them for each step of weight in a gap."""
-    places, held = np.empty(len(x), np.uint32), 0
-    for i in range(len(x)):
-        places[np.uint64(held)] = i
-        held += steps[cells[i]] > 0
+def _hold_back(x: Floats, weights: Array, cells: Array, steps: Array) -> tuple[Floats, Array, Array]:
+    """The samples of the cells that have a step, with their weights and cells."""
+    first, last = len(steps), 0
+    for cell in range(len(steps)):
+        first, last = (min(first, cell), cell) if steps[cell] else (first, last)
+    held_x, held_weights, held_cells = np.empty(len(x)), np.empty(len(x), np.int64), np.empty(len(x), np.uint32)
+    held = np.uint64(0)
+    for start in range(0, len(x), RUN):
+        begin, end, near = np.uint64(start), np.uint64(min(start + RUN, len(x))), False
+        for i in range(begin, end):
+            near |= np.uint32(cells[i] - first) <= np.uint32(last - first)
+        if near:
+            for i in range(begin, end):
+                held_x[held], held_weights[held], held_cells[held] = x[i], weights[i], cells[i]
+                held += np.uint64(steps[cells[i]] > 0)
+    return held_x[:held], held_weights[:held], held_cells[:held]
 
-    held_x, held_weights, picks, picked = np.empty(held), np.empty(held, np.int64), np.empty(held), 0
-    seen = np.zeros(len(steps), np.int64)
-    for j in range(held):
-        i = places[j]
-        cell, held_x[j], held_weights[j] = cells[i], x[i], weights[i]
-        seen[cell] += weights[i]
+
+@kernel()
+def _pick(x: Floats, weights: Array, cells: Array, steps: Array, wanted: int) -> Floats:
+    """A sample for each step of weight in its cell, sorted. A cell that the stride misses waits for the next round."""
+    stride = max(len(x) // (LOOKS_PER_PICK * wanted), 1)
+    picks, picked, seen = np.empty(len(x) // stride + 1), 0, np.zeros(len(steps), np.int64)
+    for i in range(0, len(x), stride):
+        cell = cells[np.uint64(i)]
+        seen[cell] += stride * weights[np.uint64(i)]
         due = 2 * seen[cell] >= steps[cell]
         seen[cell] -= due * steps[cell]
-        picks[np.uint64(picked)] = x[i]
+        picks[np.uint64(picked)] = x[np.uint64(i)]
         picked += due
-    return held_x, held_weights, picks[:picked]
+    return _sorted(picks[:picked])
 
 
 @kernel()

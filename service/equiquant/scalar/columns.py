@@ -7,9 +7,9 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.scalar import stretches
-from equiquant.scalar.absorb import UNIT, absorb
+from equiquant.scalar.absorb import UNIT, Block, absorb, extremes
 from equiquant.scalar.lattice import forget, insert, prune
-from equiquant.scalar.stretches import follow
+from equiquant.scalar.stretches import follow, under_probes
 from equiquant.scalar.tiles import fill_tile, new_tile
 from equiquant_protos.arrays import Array, Floats
 
@@ -60,30 +60,28 @@ def learn_block(
     for first in range(0, len(ledgers), len(tile)):
         for c in range(fill_tile(tile, rows, first, parts)):
             x, column = tile[c, : len(weights)], first + c
-            if _all_finite(x):
+            low, high = extremes(x)
+            if abs(low) < np.inf and abs(high) < np.inf:
                 learned += len(rows)
                 x, kept, offset, unit, (mass, squares) = x[stale:], weights[stale:], 0.0, UNIT, moments
+                low, high = extremes(x) if stale else (low, high)
             else:
                 x, kept, offset, unit = _sift(x, offsets, weights, parts, half_life)
                 learned += len(x) // parts
-                mass, squares = _moments(kept, half_life)
-            if len(x):
-                ledger = ledgers[column]
-                scale = _align(masses[column], ledger, time + offset, half_life) / unit
-                ledger.squares += scale * scale * squares
-                _learn(knots[column], masses[column], ledger, x, kept, scale, scale * mass, half_life < np.inf)
+                (mass, squares), (low, high) = _moments(kept, half_life), extremes(x)
+            if not len(x):
+                continue
+
+            ledger, size = ledgers[column], int(ledgers[column].size)
+            scale = _align(masses[column], ledger, time + offset, half_life) / unit
+            ledger.squares += scale * scale * squares
+            old_knots, old_masses = knots[column][:size], masses[column][: 2 * size]
+            before = under_probes(ledger, old_knots, old_masses)
+            block = Block(x, kept, scale, scale * mass, low, high)
+            new_knots, new_masses = absorb(old_knots, old_masses, block, knots.shape[1], half_life < np.inf)
+            follow(ledger, new_knots, new_masses, x, before, block.mass)
+            _store(knots[column], masses[column], ledger, new_knots, new_masses, half_life < np.inf)
     return learned
-
-
-@kernel()
-def _learn(
-    knots: Floats, masses: Floats, ledger: Any, x: Floats, weights: Array, scale: float, mass: float, fading: bool
-) -> None:
-    size = int(ledger.size)
-    new_knots, new_masses = absorb(knots[:size], masses[: 2 * size], x, weights, scale, mass, len(knots), fading)
-    size = _store(knots, masses, ledger, new_knots, new_masses, fading)
-    if size:
-        follow(ledger, knots[:size], masses[: 2 * size], x)
 
 
 @kernel()
@@ -121,7 +119,7 @@ def _align(masses: Floats, ledger: Any, time: float, half_life: float) -> float:
 
 
 @kernel()
-def _store(knots: Floats, masses: Floats, ledger: Any, new_knots: Floats, new_masses: Floats, fading: bool) -> int:
+def _store(knots: Floats, masses: Floats, ledger: Any, new_knots: Floats, new_masses: Floats, fading: bool) -> None:
     size = forget(new_knots, new_masses) if fading else len(new_knots)
     if size > len(knots):
         size = prune(new_knots[:size], new_masses[: 2 * size], len(knots))
@@ -130,7 +128,6 @@ def _store(knots: Floats, masses: Floats, ledger: Any, new_knots: Floats, new_ma
     for i in range(2 * size):
         masses[i] = new_masses[i]
     ledger.size = size
-    return size
 
 
 @kernel(reorder=True)
@@ -142,14 +139,6 @@ def _moments(weights: Array, half_life: float) -> tuple[float, float]:
         total += weights[i]
         squares += float(weights[i]) ** 2
     return float(total), squares
-
-
-@kernel()
-def _all_finite(x: Floats) -> bool:
-    finite = 0
-    for i in range(len(x)):
-        finite += abs(x[i]) < np.inf
-    return finite == len(x)
 
 
 @kernel()

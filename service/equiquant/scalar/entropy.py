@@ -44,24 +44,40 @@ def _spread(ranks: Floats, cuts: Floats) -> float:
 
 def _around_ties(ranks: Floats, levels: int) -> Floats:
     places = _places(ranks, levels)
-    cuts = places[best_cuts(places, places[:0], levels, 1 / levels)]
+    cuts = places[best_cuts(places, places[:0], levels, _light_cell(ranks, levels))]
     _even_out(ranks, cuts)
     return cuts
 
 
 @kernel()
+def _light_cell(ranks: Floats, levels: int) -> float:
+    """The share of each other cell, if every knot that is heavier than that gets a cell to itself."""
+    share = 1 / levels
+    for _ in range(3):
+        light, cells = 1.0, levels
+        for i in range(1, len(ranks), 2):
+            if ranks[i] - ranks[i - 1] > share:
+                light, cells = light - (ranks[i] - ranks[i - 1]), cells - 1
+        share = light / max(cells, 1)
+    return share
+
+
+@kernel()
 def _places(ranks: Floats, levels: int) -> Floats:
-    """The ranks at which a cut may lie: on either side of each knot, and at steps through each gap."""
-    between = 0.0
+    """The ranks at which a cut may lie: on either side of each heavy knot, and at small steps between those."""
+    grain = 0.0
     for i in range(2, len(ranks), 2):
-        between += ranks[i] - ranks[i - 1]
+        grain += (ranks[i] - ranks[i - 1]) / (PLACES_PER_CELL * levels)
     places, count = np.zeros(len(ranks) + PLACES_PER_CELL * levels + 1), 1
     for i in range(1, len(ranks)):
-        mass = ranks[i] - ranks[i - 1]
-        steps = math.ceil(PLACES_PER_CELL * levels * mass / between) if i % 2 == 0 and mass > 0 else 1
-        for step in range(steps):
-            places[count] = blend(ranks[i - 1], (step + 1) / steps, ranks[i])
-            count += places[count] > places[count - 1] and count + 1 < len(places)
+        on = i | 1
+        heavy = ranks[on] - ranks[on - 1] >= grain / 2 or i + 1 == len(ranks)
+        steps = max(math.ceil((ranks[i] - ranks[i - 1]) / grain), 1) if i < on and grain > 0 else 1
+        for step in range(1, steps + 1):
+            places[count] = blend(ranks[i - 1], step / steps, ranks[i])
+            apart = places[count] - places[count - 1] > (0 if heavy and step == steps else grain / 2)
+            count += apart and count + 1 < len(places)
+    places[count - 1] = 1
     return places[:count]
 
 

@@ -1,5 +1,6 @@
 """Scalar maps: an independent quantizer for each column."""
 
+import math
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 
@@ -33,6 +34,8 @@ from equiquant_protos.results import ColumnReport, Intervals, Learned, Quantized
 from equiquant_protos.samples import Samples
 
 Column = int | str
+
+ONE_LEARNED = Learned(1, 0)
 
 
 class ScalarMap(Map[ScalarOptions]):
@@ -84,6 +87,24 @@ class ScalarMap(Map[ScalarOptions]):
             clean_bounds=clean_bounds,
         )
         super().__init__(options)
+
+    def update(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> Learned:
+        """Learn a batch of shape (n,) or (n, columns). NaN and infinities are skipped, and counted."""
+        # A lone float skips the arrays, which would cost several times what learning it does.
+        value = None
+        if type(samples) is list and len(samples) == 1:
+            value = samples[0]
+        elif type(samples) is np.ndarray and samples.shape == (1,) and samples.dtype.kind == "f":
+            value = samples.item()
+        plain = self._plain and timestamp is None and type(channel) is str and channel in CHANNELS
+        if not (plain and isinstance(value, float) and math.isfinite(value)):
+            return Map.update(self, samples, channel, timestamp)
+        with self._lock:
+            self._clock += 1
+            self._learners[channel].learn_one(value, self._clock)
+            self._learned[channel] += 1
+            self._changed(channel)
+        return ONE_LEARNED
 
     def distribution(
         self, source: Source = "observed", column: Column = 0, method: Method | None = None
@@ -176,7 +197,7 @@ class ScalarMap(Map[ScalarOptions]):
 
     def reset(self, channel: Channel) -> None:
         super().reset(channel)
-        self._clean.forget()
+        self._forget_solves()
 
     def merge(self, other: "ScalarMap") -> None:
         """Add all that a map with equal options has learned, and its counts. Every sample keeps its age."""
@@ -196,7 +217,7 @@ class ScalarMap(Map[ScalarOptions]):
                 self._learned[channel] += info.learned[channel]
                 self._skipped[channel] += info.skipped[channel]
                 self._changed(channel)
-        self._clean.forget()
+        self._forget_solves()
 
     def copy_channel(self, other: "ScalarMap", channel: Channel = "noise") -> None:
         """Replace one channel, and its counts, with another map's: many maps can share one control."""
@@ -210,7 +231,7 @@ class ScalarMap(Map[ScalarOptions]):
             self._learners[channel] = self._on_own_clock(learner, clock)
             self._learned[channel], self._skipped[channel] = info.learned[channel], info.skipped[channel]
             self._changed(channel)
-        self._clean.forget()
+        self._forget_solves()
 
     def _check_alike(self, other: object, verb: str, names: Sequence[str]) -> None:
         if not isinstance(other, ScalarMap):
@@ -285,6 +306,10 @@ class ScalarMap(Map[ScalarOptions]):
         self._distributions.pop(channel, None)
         self._quantizers = {}
 
+    def _forget_solves(self) -> None:
+        self._clean.forget()
+        self._quantizers = {}
+
     @classmethod
     def settle(cls, options: ScalarOptions) -> ScalarOptions:
         return RULES[check_choice("rule", options.rule, RULES)].settle(options)
@@ -295,6 +320,7 @@ class ScalarMap(Map[ScalarOptions]):
 
     def _start(self) -> None:
         self._learners = {channel: RULES[self.options.rule](self.options) for channel in CHANNELS}
+        self._plain = self.options.columns == 1 and not (self.options.complex or self.options.half_life_seconds)
         self._clock = 0.0  # The rows of both channels.
         self._distributions: dict[Channel, dict[int, Distribution | None]] = {}
         self._quantizers: dict[tuple[Source, Method | None, Objective], ScalarQuantizer] = {}

@@ -14,7 +14,7 @@ from equiquant.scalar.absorb import UNIT
 from equiquant.scalar.columns import LEDGER, Columns, learn_block, merge_columns
 from equiquant.scalar.lattice import capacity_for, shares_of
 from equiquant.scalar.learner import Learner, Reading
-from equiquant.scalar.tiles import MOST_ROWS, blocks, real_rows
+from equiquant.scalar.tiles import MOST_ROWS, blocks
 from equiquant.snapshot import require
 from equiquant_protos.arrays import Array, Floats
 from equiquant_protos.errors import InvalidArgument
@@ -54,7 +54,7 @@ class Mer(Learner):
 
     def learn(self, samples: Array, clock: float) -> int:
         if len(samples) < self._room:
-            return self._enqueue(real_rows(samples), clock)
+            return self._enqueue(samples, clock)
         self._flush()
         learned = 0
         for start, rows in blocks(samples):
@@ -71,17 +71,18 @@ class Mer(Learner):
         else:
             super().learn_one(value, clock)
 
-    def _enqueue(self, rows: Array, clock: float) -> int:
+    def _enqueue(self, samples: Array, clock: float) -> int:
+        start, end = self._queued, self._queued + len(samples)
+        if end > self._room:
+            head, rest = samples[: self._room - start], samples[self._room - start :]
+            return self._enqueue(head, clock - self._tick * len(rest)) + self._enqueue(rest, clock)
         if not len(self._times):
             self._allocate_queue()
-        free = self._room - self._queued
-        if len(rows) > free:
-            return self._enqueue(rows[:free], clock - self._tick * (len(rows) - free)) + self._enqueue(
-                rows[free:], clock
-            )
-        learned = _append(self._queue, self._times, self._queued, rows, self._parts, clock, self._tick)
-        self._queued += len(rows)
-        if self._queued == self._room:
+        queue = self._queue if self._parts == 1 else self._queue.view(np.complex128)
+        queue[start:end, 0 if samples.ndim == 1 else ...] = samples
+        learned = _admit(self._queue, self._times, start, end, self._parts, clock, self._tick)
+        self._queued = end
+        if end == self._room:
             self._flush()
         return learned
 
@@ -233,16 +234,15 @@ def _weigh(times: Floats, parts: int, half_life: float) -> tuple[Floats, Array, 
 
 
 @kernel()
-def _append(queue: Floats, times: Floats, start: int, rows: Array, parts: int, clock: float, tick: float) -> int:
-    """Copy rows into the queue, and count the finite values."""
-    source, target, finite = rows.reshape(-1), queue[start:].reshape(-1), 0
-    for i in range(len(source)):
-        target[i] = source[i]
-        finite += abs(source[i]) < np.inf
-    if parts > 1 and finite < len(source):
-        finite = 0
-        for i in range(len(source)):
-            finite += (abs(source[i]) < np.inf) & (abs(source[i ^ 1]) < np.inf)
-    for i in range(len(rows)):
-        times[start + i] = clock - tick * (len(rows) - 1 - i)
-    return finite // parts
+def _admit(queue: Floats, times: Floats, start: int, end: int, parts: int, clock: float, tick: float) -> int:
+    """Give new rows of the queue their times, and count their finite values."""
+    for i in range(start, end):
+        times[i] = clock - tick * (end - 1 - i)
+    x, finite = queue[start:end].reshape(-1), 0
+    if parts == 1:
+        for i in range(len(x)):
+            finite += abs(x[i]) < np.inf
+    else:
+        for i in range(0, len(x), 2):
+            finite += (abs(x[i]) < np.inf) & (abs(x[i + 1]) < np.inf)
+    return finite

@@ -13,9 +13,8 @@ def _step(w: Floats, samples: Floats, rate: float) -> None:
     n = len(w)
     active = np.empty(n + 1)
     for v in samples:
-        # The overload cells extend the end links. They have one vertex, so eq. 1 counts them twice.
-        active[0] = 2.0 * ((v < w[0]) == (w[0] <= w[1]))
-        active[n] = 2.0 * ((v >= w[n - 1]) == (w[n - 2] <= w[n - 1]))
+        # An overload cell has one vertex, so eq. 1 counts it twice.
+        active[0], active[n] = 2.0 * (v < w[0]), 2.0 * (v >= w[n - 1])
         for k in range(n - 1):
             active[k + 1] = (v < w[k]) != (v < w[k + 1])
         for i in range(n):

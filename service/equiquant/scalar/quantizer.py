@@ -48,7 +48,7 @@ def _quantize(thresholds: Floats, cells: Array, rows: Array, codes: Array) -> No
         for c in range(count):
             x, ready = tile[c, :size], cells[first + c] > 0
             end = start + cells[first + c] - ready
-            search(thresholds[start:end], x, ranks)
+            search(thresholds[start:end], x, ranks, False)
             start, column = end, codes.reshape(-1) if len(cells) == 1 else found[c]
             for i in range(size):
                 column[i] = ranks[i] | -((x[i] != x[i]) | (not ready))

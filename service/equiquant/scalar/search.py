@@ -20,20 +20,23 @@ BUCKETS_PER_KEY = 4
 SAMPLES_PER_BUCKET = 4  # Fewer would not repay the table's making.
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _passed(_: Any, keys: Any, start: Any, x: Any) -> Any:
-    """How many of `keys[start : start + FAN]` are at most x. Numba has no vector types, so this is LLVM's own."""
+def _comparison(width: int) -> Any:
+    """A function for kernels: how many of `keys[start : start + width]` are at most x, in one vector comparison."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array, offset, value = arguments
-        lanes, lane_numbers = ir.VectorType(ir.DoubleType(), FAN), ir.VectorType(ir.IntType(32), FAN)
-        first = builder.gep(context.make_array(signature.args[0])(context, builder, array).data, [offset])
+        # Numba has no vector types, so this is LLVM's own portable form.
+        keys, start, x = arguments
+        lanes, lane_numbers = ir.VectorType(ir.DoubleType(), width), ir.VectorType(ir.IntType(32), width)
+        first = builder.gep(context.make_array(signature.args[0])(context, builder, keys).data, [start])
         window = builder.load(builder.bitcast(first, lanes.as_pointer()), align=8)
-        single = builder.insert_element(lanes(None), value, ir.IntType(32)(0))
+        single = builder.insert_element(lanes(None), x, ir.IntType(32)(0))
         passed = builder.fcmp_ordered("<=", window, builder.shuffle_vector(single, single, lane_numbers(None)))
-        return builder.ctpop(builder.zext(builder.bitcast(passed, ir.IntType(FAN)), ir.IntType(64)))
+        return builder.ctpop(builder.zext(builder.bitcast(passed, ir.IntType(width)), ir.IntType(64)))
 
-    return numba.int64(keys, numba.int64, numba.float64), emit
+    return intrinsic(lambda _, keys, start, x: (numba.int64(keys, numba.int64, numba.float64), emit))
+
+
+_passed, _passed_of_half = _comparison(FAN), _comparison(FAN // 2)
 
 
 @kernel(inline=True)
@@ -44,12 +47,27 @@ def _spread(x: float, centre: float, scale: float) -> int:
 
 
 @kernel()
-def _look_up(keys: Floats, x: Floats, nodes: Array, buckets: int) -> int:
-    """Start each sample at a node of the lowest level whose window is sure to hold its place, and return that level."""
-    centre, scale = keys[0], np.inf
-    for i in range(0, len(keys) - FAN, FAN // 2):
-        if keys[i + FAN] - keys[i] < scale:
-            centre, scale = keys[i + FAN // 2], keys[i + FAN] - keys[i]
+def _focus(keys: Floats) -> tuple[float, float]:
+    """A centre and scale for `_spread`: where the keys are densest, and the scale that needs the fewest buckets."""
+    centre, narrowest = keys[0], np.inf
+    for i in range(0, len(keys) - FAN, FAN):
+        if keys[i + FAN] - keys[i] < narrowest:
+            centre, narrowest = keys[i + FAN // 2], keys[i + FAN] - keys[i]
+    best, fewest = narrowest, np.inf
+    for scale in (narrowest, 8 * narrowest, 64 * narrowest):
+        crowding = 0.0
+        for i in range(0, len(keys) - FAN, FAN):
+            crowding = max(crowding, (abs(keys[i + FAN // 2] - centre) + scale) / (keys[i + FAN] - keys[i]))
+        needed = crowding * (_spread(keys[-1], centre, scale) - _spread(keys[0], centre, scale))
+        if needed < fewest:
+            best, fewest = scale, needed
+    return centre, best
+
+
+@kernel()
+def _sort_into_buckets(keys: Floats, x: Floats, places: Array, buckets: int) -> tuple[Array, int]:
+    """Give each sample a bucket. Returns the number of keys before each bucket, and the most keys in any."""
+    centre, scale = _focus(keys)
     first, last = _spread(keys[0], centre, scale), _spread(keys[-1], centre, scale)
     shift = 0
     while (last - first) >> shift >= buckets:
@@ -59,42 +77,61 @@ def _look_up(keys: Floats, x: Floats, nodes: Array, buckets: int) -> int:
     for i in range(len(keys)):
         table[np.uint64((_spread(keys[i], centre, scale) - first) >> shift)] += 1
     fullest, before = 0, 0
-    for b in range(buckets):
+    for b in range(((last - first) >> shift) + 1):
         held = table[b]
         table[b] = before
         fullest, before = max(fullest, held), before + held
-    level = 0
-    while fullest > FAN << (FAN_BITS * level):
-        level += 1
 
     for i in range(len(x)):
-        nodes[i] = (min(max(_spread(x[i], centre, scale), first), last) - first) >> shift
-    for i in range(len(x)):
-        nodes[i] = table[nodes[i]] >> (FAN_BITS * level)
-    return level
+        places[i] = (min(max(_spread(x[i], centre, scale), first), last) - first) >> shift
+    return table, fullest
 
 
 @kernel()
-def search(keys: Floats, x: Floats, ranks: Array) -> None:
-    """Fill `ranks` (uint32) with how many of the finite, increasing keys are at most each x. NaN gets any rank."""
+def search(keys: Floats, x: Floats, places: Array, ties: bool) -> None:
+    """Fill `places` (uint32) with how many of the finite, increasing keys are at most each x. NaN gets any count.
+
+    With `ties`, add how many are under it, so that a sample on a key gets an odd place.
+    """
     buckets = min(BUCKETS_PER_KEY * len(keys), len(x) // SAMPLES_PER_BUCKET)
     if len(keys) > FAN and FAN * buckets > len(keys):
-        top = _look_up(keys, x, ranks, buckets)
+        table, fullest = _sort_into_buckets(keys, x, places, buckets)
     else:
-        top = 0
-        while len(keys) >> (FAN_BITS * top) > FAN:
-            top += 1
+        table, fullest = np.zeros(1, np.uint32), len(keys)
         for i in range(len(x)):
-            ranks[i] = 0
+            places[i] = 0
+    top = 0
+    while fullest >> (FAN_BITS * top) > FAN - (top > 0):
+        top += 1
 
-    nodes = np.empty(len(keys) + 2 * FAN)
+    padded = np.empty(len(keys) + FAN + 1)
+    padded[0], nodes = np.nan, padded[1:]
     for level in range(top, -1, -1):
         # A node is the last key under it. NaN pads the level, since no sample passes it.
-        stride, count = 1 << (FAN_BITS * level), len(keys) >> (FAN_BITS * level)
+        shift = FAN_BITS * level
+        count = len(keys) >> shift
         for j in range(count):
-            nodes[j] = keys[np.uint64((j + 1) * stride - 1)]
+            nodes[j] = keys[np.uint64(((j + 1) << shift) - 1)]
         for j in range(FAN):
             nodes[count + j] = np.nan
-        descend = FAN_BITS if level else 0
-        for i in range(len(x)):
-            ranks[i] = (ranks[i] + _passed(nodes, ranks[i], x[i])) << descend
+        # Few choices in each loop, since these are the hottest that there are.
+        if level:
+            for i in range(len(x)):
+                start = table[places[i]] >> shift if level == top else places[i]
+                places[i] = (start + _passed(nodes, start, x[i])) << FAN_BITS
+        elif top:
+            for i in range(len(x)):
+                places[i] = _place(padded, places[i] + _passed(nodes, places[i], x[i]), x[i], ties)
+        elif fullest > FAN // 2:
+            for i in range(len(x)):
+                start = table[places[i]]
+                places[i] = _place(padded, start + _passed(nodes, start, x[i]), x[i], ties)
+        else:
+            for i in range(len(x)):
+                start = table[places[i]]
+                places[i] = _place(padded, start + _passed_of_half(nodes, start, x[i]), x[i], ties)
+
+
+@kernel(inline=True)
+def _place(padded: Floats, rank: int, x: float, ties: bool) -> int:
+    return 2 * rank - (padded[np.uint64(rank)] >= x) if ties else rank  # type: ignore[no-any-return]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from equiquant.distribution import PROBE_LEVELS
+from equiquant.distribution import PROBE_LEVELS, fraction, last_at_most
 from equiquant.jit import kernel
 from equiquant.scalar.lattice import total_of
 from equiquant_protos.arrays import Array, Floats
@@ -33,29 +33,47 @@ FIELDS = [
 
 
 @kernel()
-def count_hits(ledger: Any, x: Floats) -> None:
-    """Add samples to the open stretch."""
+def under_probes(ledger: Any, knots: Floats, masses: Floats) -> Floats:
+    """The lattice's mass at or under each probe."""
+    under, passed, mass = np.zeros(PROBES), 0, 0.0
     for probe in range(PROBES):
-        value, hits = ledger.probes[probe], 0
-        for i in range(len(x)):
-            hits += x[i] <= value
-        ledger.hits[probe] += hits
-    ledger.seen += len(x)
+        value = ledger.probes[probe]
+        if len(knots) and knots[0] <= value:
+            k = last_at_most(knots, value)
+            mass += total_of(masses[passed : 2 * k + 2])
+            under[probe], passed = mass, 2 * k + 2
+            if k + 1 < len(knots):
+                under[probe] += masses[passed] * fraction(knots[k], value, knots[k + 1])
+    return under
 
 
 @kernel()
-def follow(ledger: Any, knots: Floats, masses: Floats, x: Floats) -> None:
-    """Cut samples that the lattice has just absorbed into stretches."""
-    fresh = False
-    while len(x):
+def follow(ledger: Any, knots: Floats, masses: Floats, x: Floats, before: Floats, mass: float) -> None:
+    """Note samples of this `mass` that the lattice has just absorbed, given `under_probes` from before it did."""
+    # A block that is not much longer than a stretch can stay whole, and then the lattice has counted it already.
+    if len(x) <= 2 * ledger.length and mass >= 1:
+        after = under_probes(ledger, knots, masses)
+        for probe in range(PROBES):
+            ledger.hits[probe] += len(x) * min(max((after[probe] - before[probe]) / mass, 0.0), 1.0)
+        ledger.seen += len(x)
         if ledger.seen >= ledger.length:
             _close(ledger)
-            if not fresh:
-                _open(ledger, knots, masses)
-                fresh = True
-        part = int(min(len(x), np.ceil(ledger.length - ledger.seen)))
-        count_hits(ledger, x[:part])
-        x = x[part:]
+            _open(ledger, knots, masses)
+        return
+
+    _close(ledger)
+    _open(ledger, knots, masses)
+    length = int(min(ledger.length, len(x) + 1))
+    for start in range(0, len(x), length):
+        stretch = x[start : start + length]
+        for probe in range(PROBES):
+            value, hits = ledger.probes[probe], 0
+            for i in range(len(stretch)):
+                hits += stretch[i] <= value
+            ledger.hits[probe] = hits
+        ledger.seen = len(stretch)
+        if len(stretch) == length:
+            _close(ledger)
 
 
 @kernel()

@@ -8,21 +8,16 @@ from equiquant.jit import kernel, kernel_rows
 from equiquant_protos.arrays import Array, Floats
 
 TILE_COLUMNS = 8
-MOST_ROWS = 1 << 15
+MOST_ROWS = 1 << 16
 MOST_ROWS_OF_MANY = 1 << 13
 
 
-def real_rows(samples: Array) -> Array:
-    """Checked samples as kernel rows, in which a complex value takes two places."""
-    rows = kernel_rows(samples)
-    return rows.view(rows.real.dtype) if rows.dtype.kind == "c" else rows
-
-
 def blocks(samples: Array) -> Iterator[tuple[int, Array]]:
-    """`real_rows` block by block, each with the number of its first row."""
+    """Checked samples as blocks of kernel rows, each with the number of its first. A complex value takes two places."""
     step = MOST_ROWS if samples.size <= 2 * len(samples) else MOST_ROWS_OF_MANY
     for start in range(0, len(samples), step):
-        yield start, real_rows(samples[start : start + step])
+        rows = kernel_rows(samples[start : start + step])
+        yield start, rows.view(rows.real.dtype) if rows.dtype.kind == "c" else rows
 
 
 @kernel()
