@@ -27,11 +27,25 @@ def test_distortion_on_the_unit_square(rng, rule, limit):
     assert 1000 * distortion(learned(rng.random((20_000, 2)), (8, 8), rule), rng.random((20_000, 2))) < limit
 
 
-@pytest.mark.parametrize(("rule", "rows"), [("dsom", 9000), ("som", 20_000), ("neural-field", 7000)])
+@pytest.mark.parametrize(("rule", "rows"), [("dsom", 9000), ("som", 20_000)])
 def test_a_long_lattice_lies_along_long_data(rng, rule, rows):
     model = learned(rng.random((rows, 2)) * [1, 2] @ [[0.8, 0.6], [-0.6, 0.8]], (16, 8), rule)
-    assert model.report().topographic_error < 0.1
+    assert model.report().topographic_error < 0.05
     assert folded_share(model) == 0
+
+
+def test_the_neural_field_orders_a_random_sheet(rng):
+    model = learned(rng.random((1024, 2)), (16, 16), "neural-field")
+    model._learners["observed"].rule().place(rng.uniform(-1.2, 1.2, (256, 2)))
+    assert model.report().topographic_error > 0.9
+    model.update(rng.random((7000, 2)))
+    assert model.report().topographic_error < 0.1
+
+
+@pytest.mark.parametrize("dim", [1, 2, 3, 10])
+def test_dsom_does_not_shrink_to_a_knot_on_a_gaussian(rng, dim):
+    rows, shape = rng.normal(size=(20_000, dim)), (8, 8)[:dim]
+    assert distortion(learned(rows, shape, "dsom"), rows) < 2 * distortion(learned(rows, shape, "kmeans"), rows)
 
 
 @pytest.mark.parametrize(("rule", "settings"), [("dsom", {"elasticity": 2.5}), ("kmeans", {"half_life": 400})])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from equiquant.vector import VectorMap
-from equiquant.vector.frame import DIAMETER, RADIUS
+from equiquant.vector.frame import CUBE_DIAGONAL, KURTOSIS, RADIUS
 from equiquant.vector.rules import RULES
 from equiquant.vector.tiles import from_tiles
 from tests.vector import naive
@@ -15,7 +15,7 @@ LATTICES = [((5,), 1), ((7, 9), 2), ((4, 3, 3), 5), ((8, 8), 40)]
 def placed(rule, shape, dim, rng, **settings):
     model = RULES[rule](VectorMap(dim, shape, rule, **settings).options)
     weights = rng.uniform(-1, 1, (np.prod(shape), dim)).astype(np.float32)
-    model.frame[RADIUS] = 2.0
+    model.frame[[RADIUS, KURTOSIS]] = 2.0, 1.4
     model.place(weights)
     return model, weights.astype(float), rng.uniform(-1, 1, (12, dim)).astype(np.float32)
 
@@ -35,7 +35,7 @@ def assert_steps(model, weights, points, formula):
 @pytest.mark.parametrize("diameter", [None, 3.0])
 def test_dsom(shape, dim, diameter, rng):
     case = placed("dsom", shape, dim, rng, elasticity=2.5, diameter=diameter)
-    assert_steps(*case, lambda w, v, t: naive.dsom(w, v, shape, 0.1, 2.5, diameter / 2 if diameter else DIAMETER))
+    assert_steps(*case, lambda w, v, t: naive.dsom(w, v, shape, 0.1, 2.5, diameter / 2 if diameter else 3.5))
 
 
 def test_dsom_ignores_a_sample_on_a_unit(rng):
@@ -64,7 +64,7 @@ def test_neural_gas(shape, dim, rng):
 @pytest.mark.parametrize(("shape", "dim"), [((16, 16), 2), ((5, 37), 3)])
 def test_neural_field(shape, dim, rng):
     model, weights, points = placed("neural-field", shape, dim, rng, steps=150)
-    side, settings = DIAMETER / np.sqrt(dim), model.settings.model_dump()
+    side, settings = CUBE_DIAGONAL / np.sqrt(dim), model.settings.model_dump()
     assert_steps(model, weights, points[:4], lambda w, v, t: naive.neural_field(w, v, shape, side, **settings))
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiquant.vector.inner import inner
+from equiquant.vector.inner import inner, unsigned
 from equiquant.vector.lanes import LANES
 from equiquant.vector.lattice import indices
 from equiquant_protos.arrays import Array
@@ -38,7 +38,7 @@ def topology(shape: tuple[int, ...]) -> Topology:
     anchors = np.stack([np.ravel_multi_index(at.T, shape) for at in (anchor, *inner)], axis=1)
     movers, dependants = np.divmod(np.unique(anchors * len(place) + np.arange(len(place))[:, None]), len(place))
     return Topology(
-        corners=np.ravel_multi_index(indices((2,) * dim).T[::-1], sides).astype(np.uint32),
+        corners=np.array(np.ravel_multi_index(indices((2,) * dim).T[::-1], sides), np.uint32),
         is_cell=np.where((place < shape).all(axis=1), 255, 0).astype(np.uint8),
         units=np.where((place == anchor).all(axis=1), anchors[:, 0], -1).astype(np.int32),
         anchors=anchors.astype(np.uint32),
@@ -70,7 +70,7 @@ def mark_boxes(mesh: Array, points: Array, row: int, lattice: Topology, sides: A
         for vertex in range(count):
             sides[vertex] |= above if mesh[axis, vertex] > value else below
     for corner in lattice.corners:
-        for vertex in range(np.uintp(count - lattice.corners[-1])):
+        for vertex in range(unsigned(count - lattice.corners[-1])):
             marks[vertex] |= sides[vertex + corner]
     everywhere = np.uint8(9 * ((1 << len(mesh)) - 1))
     for vertex in range(count):
@@ -92,6 +92,17 @@ def _turns(a: tuple[float, ...], b: tuple[float, ...], c: tuple[float, ...]) -> 
 
 
 @inner
+def _lies_ahead(mesh: Array, cell: int, corners: Array, points: Array, row: int) -> bool:
+    """A quick way out for the overload cells at the lattice's edges, whose boxes hold almost every point."""
+    a, b = _offset(mesh, cell, points, row), _offset(mesh, cell + corners[7], points, row)
+    x, y, z, ahead = a[0] + b[0], a[1] + b[1], a[2] + b[2], True
+    for corner in range(8):
+        c = _offset(mesh, cell + corners[corner], points, row)
+        ahead &= c[0] * x + c[1] * y + c[2] * z > 0
+    return ahead
+
+
+@inner
 def holds(mesh: Array, cell: int, corners: Array, points: Array, row: int) -> bool:
     """Whether a marked cell holds the point, by the even-odd rule, which also serves concave and twisted cells."""
     inside = len(mesh) == 1
@@ -101,7 +112,7 @@ def holds(mesh: Array, cell: int, corners: Array, points: Array, row: int) -> bo
             b = _offset(mesh, cell + corners[corner], points, row)
             inside ^= ((a[1] > 0) != (b[1] > 0)) & ((a[0] * b[1] > a[1] * b[0]) == (b[1] > 0))
             a = b
-    elif len(mesh) == 3:
+    elif len(mesh) == 3 and not _lies_ahead(mesh, cell, corners, points, row):
         # Faces are not flat, so take six tetrahedra around the diagonal. Neighbours then cut shared faces alike.
         first, last = _offset(mesh, cell + corners[0], points, row), _offset(mesh, cell + corners[7], points, row)
         a = _offset(mesh, cell + corners[5], points, row)

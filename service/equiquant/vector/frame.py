@@ -10,18 +10,22 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.vector.exact import LARGEST
-from equiquant.vector.inner import inner
+from equiquant.vector.inner import inner, inner_sum
 from equiquant.vector.lanes import LANES
+from equiquant.vector.rule import within
 from equiquant_protos.arrays import Array, Floats
 
 RADIUS = 0  # Root-mean-square distance from the centre.
 EXTENT = 1  # Typical distance of the units from the centre, in radii; at least 1.
 MISFIT = 2  # How long and how badly the units have been too far from the stream, by the stream's own spread.
-FIELDS = 3
+KURTOSIS = 3  # Of the distances from the centre: 1 on a sphere, 1.4 in a square, 2 for a Gaussian in a plane.
+FIELDS = 4
 
 REACH = 8.0  # In extents. A cluster that holds over 1 / REACH^2 of the rows widens the frame until it is inside.
-DIAMETER = 3.5  # In radii: the diagonal of a uniformly filled cube.
-RENEWAL = 0.5  # The weight of each new window.
+CUBE_DIAGONAL = 3.5  # In radii, where the cube is evenly filled.
+HEAVIEST_TAILS = 6.0
+RENEWAL, TAIL_RENEWAL = 0.5, 0.125  # The weight of each new window.
+STEADY = 0.02  # A window's squared offset from the centre, over its variance.
 SMALLEST_RADIUS = 1e-300
 FARTHEST = 1e12  # In radii. Its square still fits single precision.
 TRUSTED = 0.98  # The share of the first rows that count at their full distance.
@@ -37,6 +41,11 @@ def variances(frame: Floats) -> Floats:
     return frame[(len(frame) + FIELDS) // 2 :]
 
 
+def is_sound(frame: Floats) -> bool:
+    fields = frame[RADIUS] >= SMALLEST_RADIUS and 1 <= frame[EXTENT] <= FARTHEST and frame[MISFIT] >= 0
+    return bool(fields and 0.5 <= frame[KURTOSIS] <= 2 * HEAVIEST_TAILS and within(variances(frame), 0, 1))
+
+
 def changes(rows: Floats) -> Floats:
     """The rows without immediate repeats. A stream that rests on one value says nothing of its spread."""
     return rows[np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)]]
@@ -49,9 +58,11 @@ def first_frame(rows: Floats) -> Floats:
         offsets = np.abs(rows - middle).clip(max=LARGEST)
     sizes = offsets.max(axis=1)
     cap = max(np.quantile(sizes[sizes > 0], TRUSTED, method="lower") if sizes.any() else 0, SMALLEST_RADIUS)
-    spread = np.mean((offsets / np.maximum(sizes, cap)[:, None]) ** 2, axis=0)
+    squares = (offsets / np.maximum(sizes, cap)[:, None]) ** 2
+    spread, totals = squares.mean(axis=0), squares.sum(axis=1)
+    kurtosis = np.mean((totals / (totals.mean() or 1)) ** 2).clip(1, HEAVIEST_TAILS)
     radius = min(max(float(cap) * math.sqrt(spread.sum()), SMALLEST_RADIUS), LARGEST)
-    return np.concatenate([[radius, 1.0, 0.0], middle, spread / (spread.sum() or 1)])
+    return np.concatenate([[radius, 1.0, 0.0, kurtosis], middle, spread / (spread.sum() or 1)])
 
 
 def to_rows(frame: Floats, points: Array) -> Floats:
@@ -76,18 +87,41 @@ def to_points(frame: Floats, rows: Floats, points: Array) -> int:
     return strays
 
 
+@inner_sum
+def _add_point(points: Array, row: int, sums: Floats, squares: Floats) -> float:
+    total = 0.0
+    for axis in range(points.shape[1]):
+        value = np.float64(points[row, axis])
+        sums[axis] += value
+        squares[axis] += value * value
+        total += value * value
+    return total
+
+
 @inner
-def _sum_changes(rows: Floats, points: Array, sums: Floats, squares: Floats) -> int:
-    count = 0
+def _sum_changes(rows: Floats, points: Array, sums: Floats, squares: Floats) -> tuple[int, float]:
+    """Sum by axis over the rows that are no repeats. Returns their count and kurtosis."""
+    count, second, fourth = 0, 0.0, 0.0
     for row in range(1, len(rows)):
         for other in range(rows.shape[1]):
             if rows[row, other] != rows[row - 1, other]:
-                count += 1
-                for axis in range(rows.shape[1]):
-                    sums[axis] += points[row, axis]
-                    squares[axis] += np.float64(points[row, axis]) ** 2
+                total = _add_point(points, row, sums, squares)
+                count, second, fourth = count + 1, second + total, fourth + total * total
                 break
-    return count
+    return count, min(count * fourth / second**2, HEAVIEST_TAILS) if fourth else 1.0
+
+
+@inner
+def _judge(frame: Floats, sums: Floats, squares: Floats, count: int, kurtosis: float) -> None:
+    """Update the misfit and the kurtosis from a window's own spread."""
+    offset = variance = 0.0
+    for axis in range(len(sums)):
+        offset += (sums[axis] / count) ** 2
+        variance += max(squares[axis] / count - (sums[axis] / count) ** 2, 0)
+    ratio = min(frame[EXTENT] / math.sqrt(variance), WORST_MISFIT)
+    frame[MISFIT] = frame[MISFIT] + math.log2(2 * ratio / REACH) if ratio > REACH else 0
+    if offset < STEADY * variance:  # A jump is no tail. Nor is one outlier, hence the slow harmonic mean.
+        frame[KURTOSIS] /= 1 + TAIL_RENEWAL * (frame[KURTOSIS] / kurtosis - 1)
 
 
 @inner
@@ -109,10 +143,11 @@ def follow(frame: Floats, rows: Floats, points: Array, tiles: Array, units: int)
     """Move the frame towards a window of rows, but not the units with it. Counts the rows that are no repeats."""
     dim = rows.shape[1]
     sums, squares, shifts = np.zeros(dim), np.zeros(dim), np.empty(dim)
-    count = _sum_changes(rows, points, sums, squares)
-    weight, radius, total, own = RENEWAL / len(rows), frame[RADIUS], 0.0, 0.0
+    count, kurtosis = _sum_changes(rows, points, sums, squares)
+    if count >= ENOUGH_VARIETY:
+        _judge(frame, sums, squares, count, kurtosis)
+    weight, radius, total = RENEWAL / len(rows), frame[RADIUS], 0.0
     for axis in range(dim):
-        own += squares[axis] / count - (sums[axis] / count) ** 2
         mean, old = weight * sums[axis], frame[FIELDS + axis]
         squares[axis] = max((1 - weight * count) * frame[FIELDS + dim + axis] + weight * squares[axis] - mean**2, 0)
         total += squares[axis]
@@ -120,9 +155,6 @@ def follow(frame: Floats, rows: Floats, points: Array, tiles: Array, units: int)
         shifts[axis] = (frame[FIELDS + axis] - old) / radius
     for axis in range(dim):
         frame[FIELDS + dim + axis] = squares[axis] / total if total else 0
-    if count >= ENOUGH_VARIETY:
-        ratio = min(frame[EXTENT] / math.sqrt(max(own, 0)), WORST_MISFIT)
-        frame[MISFIT] = frame[MISFIT] + math.log2(2 * ratio / REACH) if ratio > REACH else 0
     frame[RADIUS] = min(max(radius * math.sqrt(total), SMALLEST_RADIUS), LARGEST)
     frame[EXTENT] = _move_units(tiles, units, shifts, radius / frame[RADIUS])
     return count

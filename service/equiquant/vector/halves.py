@@ -127,4 +127,4 @@ def rebalance(halves: Floats, masses: Floats, costs: Floats, means: Floats) -> f
             for unit in (partner // 2, spare, split):
                 _join(halves, masses, unit, means)
                 gains[unit], costs[unit] = _gain(halves, masses, unit), 0
-    return max(gains[split], costs[spare])
+    return float(max(gains[split], costs[spare]))

@@ -6,9 +6,15 @@ So they may neither allocate an array nor return one.
 
 from typing import cast
 
+import numpy as np
 from numba.extending import register_jitable
 
 from equiquant.jit import REORDER, Function
+
+# Casts of an index. A signed one keeps a literal or an int32 from compiling a function again for its own type, and
+# an unsigned one spares the test for a negative index.
+signed = cast(type[int], np.intp)
+unsigned = cast(type[int], np.uintp)
 
 _FLAGS = {"forceinline": True, "_nrt": False, "error_model": "numpy"}
 

@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from equiquant.jit import kernel
+from equiquant.vector.inner import signed
 from equiquant_protos.arrays import Array
 
 LANES = 32
@@ -142,5 +143,5 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 def runs(count: int) -> Array:
     """Room for this many runs of lanes. None straddles a cache line, which would halve the speed of loads."""
     room = np.empty(count * LANES + CACHE_LINE // 4, np.float32)
-    first = -np.intp(room.ctypes.data) % CACHE_LINE // 4
+    first = -signed(room.ctypes.data) % CACHE_LINE // 4
     return room[first : first + count * LANES]

@@ -33,7 +33,11 @@ def ordered_grid(points: Floats, shape: tuple[int, ...]) -> Floats:
         along = np.einsum("nd,dk->nk", centred, directions)
         directions = np.linalg.qr(np.einsum("nd,nk->dk", centred, along)).Q
     low, high = np.quantile(np.einsum("nd,dk->nk", centred, directions), [MARGIN, 1 - MARGIN], axis=0)
-    levels = ((indices(shape) + 0.5) / shape)[:, sides]
+    index, spare = indices(shape), [side for side in range(len(shape)) if side not in sides]
+    levels = (index[:, sides] + 0.5) / np.take(shape, sides)
+    if spare:  # The lattice has more axes than the data, so those left over subdivide the first.
+        lengths = np.take(shape, spare)
+        levels[:, 0] += ((np.ravel_multi_index(index[:, spare].T, lengths) + 0.5) / lengths.prod() - 0.5) / max(shape)
     grid = middle + np.einsum("uk,dk->ud", low + levels * (high - low), directions)
     return np.asarray(grid.clip(points.min(axis=0), points.max(axis=0)))
 

@@ -8,6 +8,7 @@ from equiquant import snapshot
 from equiquant.jit import kernel
 from equiquant.vector import moments
 from equiquant.vector.exact import copy_finite
+from equiquant.vector.inner import unsigned
 from equiquant.vector.rule import Rule, read_only, within
 from equiquant.vector.rules import RULES
 from equiquant_protos.arrays import Array, Floats
@@ -160,6 +161,6 @@ class Learner:
 def _admit(rows: Array, at: int, buffer: Floats, filled: int) -> tuple[int, int]:
     """Copy finite rows from `at` on until the buffer is full. Returns the new positions in both."""
     while at < len(rows) and filled < len(buffer):
-        filled += copy_finite(rows, np.uintp(at), buffer, np.uintp(filled))
+        filled += copy_finite(rows, unsigned(at), buffer, unsigned(filled))
         at += 1
     return at, filled

@@ -90,5 +90,5 @@ def within(array: Array, low: float, high: float) -> bool:
 def read_only(array: Array) -> Array:
     """A view of the type that kernels are compiled for."""
     view = array.view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view

@@ -9,7 +9,7 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.vector.exact import distance
-from equiquant.vector.inner import inner
+from equiquant.vector.inner import inner, signed
 from equiquant.vector.lanes import LANES, Lanes, greater, if_less, lesser, multiply_add, root, runs
 from equiquant_protos.arrays import Array, Floats
 
@@ -41,7 +41,7 @@ def _middle(units: Floats, count: int) -> tuple[int, float]:
 def build_screen(units: Floats) -> tuple[Array, Floats]:
     """Tiles of -2 w with |w|^2 as a last axis; and the origin, then the inverse scale, greatest |w| and unit count."""
     count, dim = units.shape
-    while count > 1 and distance(units, count - 1, units, np.intp(0)) == 0:  # Spare units repeat the first.
+    while count > 1 and distance(units, count - 1, units, signed(0)) == 0:  # Spare units repeat the first.
         count -= 1
     middle, scale = _middle(units, count)
     origin, inverse, widest = np.empty(dim + 3), 1 / scale, 0.0

@@ -4,6 +4,7 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.vector.exact import copy_finite, nearest
+from equiquant.vector.inner import signed
 from equiquant.vector.screen import build_screen
 from equiquant.vector.search_rows import search_rows
 from equiquant.vector.search_units import search_units
@@ -42,7 +43,7 @@ def _scan(rows: Array, units: Floats, codes: Array, distances: Floats) -> None:
     for row in range(len(rows)):
         code, length = -1, np.nan
         if copy_finite(rows, row, point, 0):
-            code, length = nearest(point, np.intp(0), units, np.intp(0), len(units))
+            code, length = nearest(point, signed(0), units, signed(0), len(units))
         codes[row] = code
         if len(distances):
             distances[row] = length

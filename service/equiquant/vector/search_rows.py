@@ -4,7 +4,7 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.vector.exact import copy_finite, distance, nearest
-from equiquant.vector.inner import inner
+from equiquant.vector.inner import inner, signed, unsigned
 from equiquant.vector.lanes import LANES, Lanes, greater, if_less, lesser, load, multiply_add, repeat, runs, store
 from equiquant.vector.screen import COUNT, INVERSE_SCALE, WIDEST, close_call
 from equiquant_protos.arrays import Array, Floats
@@ -48,7 +48,7 @@ def _settle(point: Floats, units: Floats, minima: Array, lane: int, limit: float
     code, best = 0, np.inf
     for group in range(len(minima) // LANES):
         if not minima[group * LANES + lane] > limit:
-            unit, length = nearest(point, np.intp(0), units, group * GROUP, min(group * GROUP + GROUP, len(units)))
+            unit, length = nearest(point, signed(0), units, group * GROUP, min(group * GROUP + GROUP, len(units)))
             if length < best:
                 code, best = unit, length
     return code
@@ -63,7 +63,7 @@ def search_rows(rows: Array, units: Floats, terms: Array, origin: Floats, codes:
         for axis in range(dim):
             store(block, axis, repeat(0))
             for lane in range(count):
-                block[np.uintp(axis * LANES + lane)] = (rows[np.uintp(first + lane), axis] - origin[axis]) * inverse
+                block[unsigned(axis * LANES + lane)] = (rows[unsigned(first + lane), axis] - origin[axis]) * inverse
         for axis in range(dim):
             norm = multiply_add(load(block, axis), load(block, axis), norm)
         best, second, code = _score(block, terms, minima)
@@ -71,9 +71,11 @@ def search_rows(rows: Array, units: Floats, terms: Array, origin: Floats, codes:
         store(verdict, 0, if_less(limit, second, code, -1))
         store(verdict, 1, limit)
         for lane in range(count):
-            row = np.uintp(first + lane)
+            row = unsigned(first + lane)
             codes[row] = verdict[lane]
             if verdict[lane] < 0 and copy_finite(rows, row, point, 0):
                 codes[row] = _settle(point, units, minima, lane, verdict[LANES + lane])
         for row in range(first, first + count if len(distances) else first):
-            distances[row] = distance(point, 0, units, codes[row]) if copy_finite(rows, row, point, 0) else np.nan
+            distances[row] = (
+                distance(point, signed(0), units, codes[row]) if copy_finite(rows, row, point, 0) else np.nan
+            )

@@ -4,7 +4,7 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.vector.exact import copy_finite, distance, nearest
-from equiquant.vector.inner import inner, inner_sum
+from equiquant.vector.inner import inner, inner_sum, signed, unsigned
 from equiquant.vector.lanes import LANES, any_less, least, load, multiply_add, repeat, runs, store
 from equiquant.vector.screen import INVERSE_SCALE, WIDEST, close_call
 from equiquant.vector.tiles import enter, no_winner, winner_of
@@ -21,7 +21,7 @@ def _centre(rows: Array, row: int, origin: Floats, block: Array, at: int) -> Non
 
 
 @inner_sum
-def _norm(block: Array, at: int) -> float:
+def _norm(block: Array, at: int) -> np.float32:
     total = np.float32(0)
     for axis in range(block.shape[1]):
         total += block[at, axis] * block[at, axis]
@@ -45,8 +45,8 @@ def _score(block: Array, count: int, terms: Array, scores: Array) -> None:
         for at in range(count - count % 4, count):
             a, b = norms, repeat(0)
             for pair in range(dim // 2):
-                a = multiply_add(load(terms, tile * (dim + 1) + 2 * pair), block[np.uintp(at), 2 * pair], a)
-                b = multiply_add(load(terms, tile * (dim + 1) + 2 * pair + 1), block[np.uintp(at), 2 * pair + 1], b)
+                a = multiply_add(load(terms, tile * (dim + 1) + 2 * pair), block[unsigned(at), 2 * pair], a)
+                b = multiply_add(load(terms, tile * (dim + 1) + 2 * pair + 1), block[unsigned(at), 2 * pair + 1], b)
             if dim % 2:
                 b = multiply_add(load(terms, tile * (dim + 1) + dim - 1), block[at, dim - 1], b)
             store(scores, at * tiles + tile, a + b)
@@ -59,7 +59,7 @@ def _settle(point: Floats, units: Floats, scores: Array, limit: float) -> int:
     for tile in range(len(scores) // LANES):
         if limit == np.inf or any_less(load(scores, tile), limit):
             for unit in range(tile * LANES, min(tile * LANES + LANES, len(units))):
-                length = np.inf if scores[unit] > limit else nearest(point, np.intp(0), units, unit, unit + 1)[1]
+                length = np.inf if scores[unit] > limit else nearest(point, signed(0), units, unit, unit + 1)[1]
                 if length < best:
                     code, best = unit, length
     return code
@@ -72,7 +72,7 @@ def search_units(rows: Array, units: Floats, terms: Array, origin: Floats, codes
     for first in range(0, len(rows), BLOCK):
         count = min(BLOCK, len(rows) - first)
         for at in range(count):
-            _centre(rows, np.uintp(first + at), origin, block, at)
+            _centre(rows, unsigned(first + at), origin, block, at)
         _score(block, count, terms, scores)
         for at in range(count):
             race = no_winner()
@@ -89,5 +89,5 @@ def search_units(rows: Array, units: Floats, terms: Array, origin: Floats, codes
                 elif rivals > 1:
                     code = _settle(point, units, own, limit)
                 if len(distances):
-                    distances[first + at] = distance(point, 0, units, code) if code >= 0 else np.nan
+                    distances[first + at] = distance(point, signed(0), units, code) if code >= 0 else np.nan
             codes[first + at] = code

@@ -1,12 +1,13 @@
 """What the rules that step at every sample share: a frame, an ordered start, hit counts and a way back when lost."""
 
 from abc import abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
 from equiquant import snapshot
 from equiquant.vector import frame, lattice
-from equiquant.vector.frame import ENOUGH_VARIETY, EXTENT, MISFIT, RADIUS
+from equiquant.vector.frame import ENOUGH_VARIETY, MISFIT
 from equiquant.vector.lanes import LANES, runs
 from equiquant.vector.rule import Rule, Settings, read_only, within
 from equiquant.vector.tiles import from_tiles, to_tiles
@@ -21,8 +22,8 @@ MOSTLY, PATIENCE = 0.9, 64.0
 
 
 class Stepwise(Rule[Settings]):
-    state: tuple[str, ...] = (  # type: ignore[misc]
-        "frame",  # float64 (3 + 2 dim): see frame.py
+    state: ClassVar[tuple[str, ...]] = (
+        "frame",  # float64 (4 + 2 dim): see frame.py
         "hits",  # float64 (units): fading counts of wins
         "counts",  # int64 (2): rows learned since the start; rows of the start that were no repeats
     )  # A snapshot also holds "weights", float32 (units, dim): the units as points of the frame.
@@ -87,13 +88,7 @@ class Stepwise(Rule[Settings]):
         super().restore(arrays)
         weights = arrays.take("weights", np.float32, self.options.units, self.options.dim)
         self.tiles = to_tiles(weights)
-        snapshot.require(
-            within(weights, -2 * frame.FARTHEST, 2 * frame.FARTHEST)
-            and self.frame[RADIUS] >= frame.SMALLEST_RADIUS
-            and 1 <= self.frame[EXTENT] <= frame.FARTHEST
-            and 0 <= self.frame[MISFIT] <= PATIENCE
-            and within(frame.variances(self.frame), 0, 1),
-            "the units or their frame are out of range",
-        )
+        near = within(weights, -2 * frame.FARTHEST, 2 * frame.FARTHEST)
+        snapshot.require(near and frame.is_sound(self.frame), "the units or their frame are out of range")
         counted = within(self.hits, 0, 2**62) and self.hits.any() and within(self.counts, 0, 2**62)
         snapshot.require(counted, "a count is out of range")

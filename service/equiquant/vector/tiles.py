@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from equiquant.vector.inner import inner
+from equiquant.vector.inner import inner, unsigned
 from equiquant.vector.lanes import (
     LANES,
     Lanes,
@@ -80,7 +80,7 @@ def find_winner(tiles: Array, points: Array, row: int, squares: Array) -> tuple[
 @inner
 def place_of(places: Array, unit: int) -> tuple[float, float, float]:
     """`places` are tiles of the units' places on the lattice, with two axes or three."""
-    tile, lane = np.uintp(unit // LANES), unit % LANES
+    tile, lane = unsigned(unit // LANES), unit % LANES
     return places[tile, 0, lane], places[tile, 1, lane], places[tile, -1, lane]
 
 
@@ -111,7 +111,7 @@ def pull(tiles: Array, tile: int, points: Array, row: int, gain: Lanes) -> Lanes
 
     Returns their squared distances to the next point, which cost almost nothing while the weights are in registers.
     """
-    dim, following, total = tiles.shape[1], np.uintp(min(row + 1, len(points) - 1)), repeat(0)
+    dim, following, total = tiles.shape[1], unsigned(min(row + 1, len(points) - 1)), repeat(0)
     for axis in range(dim):
         weight = load(tiles, tile * dim + axis)
         weight = multiply_add(gain, points[row, axis] - weight, weight)

@@ -10,7 +10,7 @@ A sample that is already well served moves almost nothing, so the units cover th
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.vector.frame import DIAMETER, RADIUS
+from equiquant.vector.frame import CUBE_DIAGONAL, KURTOSIS, RADIUS
 from equiquant.vector.lanes import lesser, load, root, store
 from equiquant.vector.rule import Fraction, Moderate
 from equiquant.vector.stepwise import Stepwise
@@ -27,12 +27,18 @@ from equiquant.vector.tiles import (
 )
 from equiquant_protos.arrays import Array, Floats
 from equiquant_protos.checks import Record
-from equiquant_protos.options import Positive
+from equiquant_protos.options import Positive, VectorOptions
+
+# The authors' M is the largest distance ever seen, which one outlier would spoil for good. The diagonal of a cube with
+# the stream's radius comes close to it, once widened by as much as the stream's tails are heavier than a square's.
+SQUARE_KURTOSIS = 1.4
+# Where the data has more dimensions than the lattice, d_s stays large, and the published n shrinks the map to a knot.
+PUBLISHED_ELASTICITY, FOLDING_ELASTICITY = 1.75, 0.6
 
 
 class DsomSettings(Record):
     learning_rate: Fraction = 0.1
-    elasticity: Moderate = 1.75
+    elasticity: Moderate = PUBLISHED_ELASTICITY
     diameter: Positive | None = None
     """M, in the data's units. By default it follows the stream."""
 
@@ -40,11 +46,18 @@ class DsomSettings(Record):
 class Dsom(Stepwise[DsomSettings]):
     settings_type = DsomSettings
 
+    @classmethod
+    def settle(cls, options: VectorOptions) -> Record:
+        folds = options.dim > sum(side > 1 for side in options.shape)
+        return DsomSettings.checked(**({"elasticity": FOLDING_ELASTICITY} if folds else {}) | options.rule_options)
+
     def step(self, points: Array, done: int) -> None:
-        settings = self.settings
-        inverse = min(self.frame.item(RADIUS) / settings.diameter, 1e18) if settings.diameter else 1 / DIAMETER
-        constants = settings.learning_rate, settings.elasticity, inverse
-        _step(points, self.tiles, self.places, self.squares, self.hits, constants)
+        s, field = self.settings, self.frame.item
+        if s.diameter:
+            inverse = min(field(RADIUS) / s.diameter, 1e18)  # Its square must fit single precision.
+        else:
+            inverse = 1 / (CUBE_DIAGONAL * max(field(KURTOSIS) / SQUARE_KURTOSIS, 1))
+        _step(points, self.tiles, self.places, self.squares, self.hits, (s.learning_rate, s.elasticity, inverse))
 
 
 @kernel()

@@ -13,6 +13,7 @@ from equiquant import snapshot
 from equiquant.jit import kernel
 from equiquant.vector.exact import LARGEST, nearest
 from equiquant.vector.halves import FAINTEST, add, blend, rebalance
+from equiquant.vector.inner import signed
 from equiquant.vector.rule import Rule, read_only, within
 from equiquant.vector.search import Search
 from equiquant.vector.seeding import choose_seeds
@@ -125,7 +126,7 @@ class KMeans(Rule[KMeansSettings]):
 def _average(rows: Floats, codes: Array, means: Floats) -> None:
     counts = np.zeros(len(means))
     for row, unit in enumerate(codes):
-        blend(means, np.intp(unit), counts[unit], rows, row, 1.0)
+        blend(means, signed(unit), counts[unit], rows, row, 1.0)
         counts[unit] += 1
 
 
@@ -135,7 +136,7 @@ def _fill(rows: Floats, anchors: Floats, view: Floats, used: Array, codes: Array
     for row in range(len(rows)):
         if used[0] == len(anchors):
             return row
-        codes[row], length = nearest(rows, row, view, np.intp(0), used[0])
+        codes[row], length = nearest(rows, row, view, signed(0), used[0])
         if length:
             blend(anchors, used[0], 0.0, rows, row, 1.0)
             codes[row] = used[0]
@@ -163,7 +164,7 @@ def _add(
                 masses[half] = max(masses[half] / latest, FAINTEST) if masses[half] else 0
                 costs[half // 2] = 0
             weight[0], latest = 1 / growth, 1.0
-        if not add(halves, masses, np.intp(unit), rows, row, latest, alarm):
+        if not add(halves, masses, signed(unit), rows, row, latest, alarm):
             return row
         weight[0] = latest
     return len(codes)

@@ -94,22 +94,20 @@ class Mer(Stepwise[MerSettings]):
 
     def _set_etas(self) -> None:
         self._mesh = None
-        ranges = frame.DIAMETER * np.sqrt(frame.variances(self.frame))
+        ranges = frame.CUBE_DIAGONAL * np.sqrt(frame.variances(self.frame))
         if self.settings.learning_rate:
             self.etas[:] = self.settings.learning_rate * ranges
         else:
-            shape = self.options.shape
+            shape, longest = self.options.shape, frame.CUBE_DIAGONAL * self.frame[frame.EXTENT]
             links = lattice.link_sizes(from_tiles(self.tiles, len(self.hits)), shape)
-            self.etas[:] = LINK_SHARE * links.clip(
-                SHORTEST_LINK * ranges / max(shape), frame.DIAMETER * self.frame[frame.EXTENT]
-            )
+            self.etas[:] = LINK_SHARE * links.clip(SHORTEST_LINK * ranges / max(shape), longest)
 
 
 @kernel()
 def _build_mesh(tiles: Array, anchors: Array) -> Array:
     mesh = np.empty((tiles.shape[1], len(anchors)), np.float32)
     for vertex in range(len(anchors)):
-        place_vertex(mesh, np.uint32(vertex), tiles, anchors)
+        place_vertex(mesh, vertex, tiles, anchors)
     return mesh
 
 

@@ -14,7 +14,8 @@ import numpy as np
 from pydantic import Field
 
 from equiquant.jit import kernel
-from equiquant.vector.frame import DIAMETER
+from equiquant.vector.frame import CUBE_DIAGONAL
+from equiquant.vector.inner import unsigned
 from equiquant.vector.lanes import (
     LANES,
     any_less,
@@ -71,7 +72,7 @@ class NeuralField(Stepwise[NeuralFieldSettings]):
         return super().settle(options)
 
     def step(self, points: Array, done: int) -> None:
-        s, side = self.settings, DIAMETER / math.sqrt(self.options.dim)
+        s, side = self.settings, CUBE_DIAGONAL / math.sqrt(self.options.dim)
         dynamics = side, s.learning_rate, s.time_step, s.steps
         _step(points, self.tiles, self.squares, self.hits, self._across, self._down, dynamics)
 
@@ -101,7 +102,7 @@ def _settle(drive: Array, kept: Array, across: Array, down: Array, g: float, dt:
                 for span in range(spans):
                     E = H = repeat(0)
                     for x in range(width):
-                        r = max(u[np.uintp(y * spans * LANES + x)], np.float32(0))
+                        r = max(u[unsigned(y * spans * LANES + x)], np.float32(0))
                         E = multiply_add(load(across, 2 * x * spans + span), r, E)
                         H = multiply_add(load(across, (2 * x + 1) * spans + span), r, H)
                     store(blurred, 2 * (count * spans + span), E)
