@@ -1,0 +1,152 @@
+import { checkName, checkOptions, numberOf } from "./checks.js";
+import type { Connection } from "./connection.js";
+import { InvalidArgument, NotReady } from "./errors.js";
+import * as wire from "./generated/equiquant/v1/codebooks_pb.js";
+import { MapService, type Map as MapMessage } from "./generated/equiquant/v1/maps_pb.js";
+import { joinCodes, splitRows, toTensor, type Channel, type Codes, type Samples } from "./samples.js";
+import { Stream, type Learned, type SendOptions, type Target } from "./stream.js";
+
+/** Chooses among a map's codebooks: the present ones by the first three options, or pinned ones. */
+export interface View {
+  source?: Channel | "clean";
+  method?: "likelihood" | "shortcut" | "cepstrum";
+  objective?: "entropy" | "distortion";
+  pin?: string;
+}
+
+/** An immutable quantizer. */
+export interface Codebook {
+  /** A digest of the content. */
+  readonly id: string;
+  /** Scalar maps: the cuts between cells. A sample on one belongs to the cell above it. */
+  readonly thresholds: readonly number[];
+  /** Scalar maps: each cell's value. Vector maps: the units' coordinates, unit after unit. */
+  readonly values: readonly number[];
+  /** The share of samples that get each code. */
+  readonly probabilities: readonly number[];
+  /** Vector maps: the lattice. */
+  readonly shape: readonly number[];
+}
+
+export interface Quantized {
+  /** Row after row: one for each number, or for each row of a vector map. NaN gets -1. */
+  codes: Codes;
+  /** One for each column, or one for a vector map. A column that has none has the code -1. */
+  codebooks: (Codebook | undefined)[];
+}
+
+export type Counts = Record<Channel, number>;
+
+export interface MapInfo {
+  learned: Counts;
+  skipped: Counts;
+}
+
+/** A map on a server. */
+export class RemoteMap {
+  readonly name: string;
+  /** The names of a scalar map's columns, if they have any. */
+  readonly columns: readonly string[];
+  readonly #connection: Connection;
+  readonly #target: Target;
+  /** The codebooks of the latest answer, which the server does not send again. */
+  #known = new Map<string, Codebook>();
+
+  constructor(connection: Connection, { name, uid, options }: MapMessage) {
+    const scalar = options.case === "scalar" ? options.value : undefined;
+    this.name = name;
+    this.columns = scalar?.names ?? [];
+    this.#connection = connection;
+    this.#target = {
+      ref: { name, uid },
+      width: options.case === "vector" ? options.value.dim : (scalar?.columns ?? 1),
+      complex: scalar?.complex ?? false,
+      halfLifeSeconds: scalar?.halfLifeSeconds,
+    };
+  }
+
+  /** The map's lifetime counts. */
+  async info(): Promise<MapInfo> {
+    const [{ map }] = await this.#connection.ask(MapService.method.getMap, this.name, [{ map: this.#target.ref }]);
+    const counts = (of: MapMessage["learned"]) => ({
+      observed: Number(of?.observed ?? 0),
+      noise: Number(of?.noise ?? 0),
+    });
+    return { learned: counts(map!.learned), skipped: counts(map!.skipped) };
+  }
+
+  /** Learns a batch, and resolves once it is stored. */
+  async update(samples: Samples, options?: SendOptions): Promise<Learned> {
+    const stream = new Stream(this.#connection, this.#target, { brief: true });
+    const [, counts] = await Promise.all([stream.send(samples, options), stream.close()]);
+    return counts;
+  }
+
+  /** Opens a stream. Under a producer's name its position is stored, so that another process can go on from it. */
+  async stream(producer?: string): Promise<Stream> {
+    if (producer !== undefined) checkName("producer", producer);
+    const stream = new Stream(this.#connection, this.#target, { producer });
+    await stream.flush();
+    return stream;
+  }
+
+  /** The codebook of a vector map, or of one column: the first, unless another's name or position is given. */
+  async codebook({ column = 0, ...view }: View & { column?: number | string } = {}): Promise<Codebook> {
+    const known = this.#known;
+    const request = {
+      map: this.#target.ref,
+      view: toView(view),
+      column: this.#position(column),
+      knownIds: [...known.keys()],
+    };
+    const [{ codebooks }] = await this.#connection.ask(wire.CodebookService.method.getCodebooks, this.name, [request]);
+    const [book] = this.#remember(codebooks, known);
+    if (!book) throw new NotReady(`column ${column} has no codebook`);
+    return book;
+  }
+
+  /** The samples' codes, with the codebooks that give them their meaning. All come from one state of the map. */
+  async quantize(samples: Samples, view: View = {}): Promise<Quantized> {
+    const known = this.#known;
+    const [first, ...rest] = splitRows(samples, this.#target).map((rows) => ({
+      samples: toTensor(rows, this.#target),
+    }));
+    const requests = [{ ...first, map: this.#target.ref, view: toView(view), knownIds: [...known.keys()] }, ...rest];
+    const responses = await this.#connection.ask(wire.CodebookService.method.quantize, this.name, requests);
+    return {
+      codes: joinCodes(responses.map((response) => response.codes!)),
+      codebooks: this.#remember(responses[0].codebooks, known),
+    };
+  }
+
+  #position(column: number | string): number {
+    if (typeof column === "number") return column;
+    const plain = (name: string) => name.trim().toLowerCase();
+    const exact = this.columns.indexOf(column);
+    const position = exact >= 0 ? exact : this.columns.map(plain).indexOf(plain(column));
+    if (position < 0)
+      throw new InvalidArgument(`no column is named ${column}; give its position, or one of [${this.columns}]`);
+    return position;
+  }
+
+  #remember(messages: wire.Codebook[], known: Map<string, Codebook>): (Codebook | undefined)[] {
+    const books = messages.map((message) => (message.id ? (known.get(message.id) ?? toCodebook(message)) : undefined));
+    this.#known = new Map(books.flatMap((book) => (book ? [[book.id, book]] : [])));
+    return books;
+  }
+}
+
+function toView(view: View) {
+  checkOptions(view, ["source", "method", "objective", "pin"]);
+  return {
+    source: numberOf(wire.Source, "source", view.source),
+    method: numberOf(wire.Method, "method", view.method),
+    objective: numberOf(wire.Objective, "objective", view.objective),
+    pin: view.pin === undefined ? undefined : checkName("pin", view.pin),
+  };
+}
+
+function toCodebook({ id, thresholds, values, probabilities, shape }: wire.Codebook): Codebook {
+  for (const numbers of [thresholds, values, probabilities, shape]) Object.freeze(numbers);
+  return Object.freeze({ id, thresholds, values, probabilities, shape });
+}
