@@ -1,4 +1,4 @@
-"""The default clean codebook beside the paper's shortcut, and how often its intervals hold the truth."""
+"""The default clean codebook beside the paper's shortcut, how often its intervals hold, and how well it denoises."""
 
 from collections import defaultdict
 
@@ -21,6 +21,17 @@ def score(case):
     ]
     bounds = model.intervals(CONFIDENCE)
     return *errors, np.mean((case.true_cdf(bounds.lower) <= levels) & (levels <= case.true_cdf(bounds.upper)))
+
+
+def denoising_excess(signal, noise, rng):
+    """The squared error of `denoise` on fresh samples, over that of the posterior mean under the true distributions."""
+    clean = signal.sample(200_000, rng=rng)
+    noisy, edges = clean + noise.sample(len(clean), rng=rng), np.sinh(np.linspace(-7, 7, 20_000))
+    nodes, values = np.quantile(noisy, np.sin(np.linspace(0, np.pi / 2, 500)) ** 2), (edges[:-1] + edges[1:]) / 2
+    masses = np.diff(signal.cdf(edges))
+    best = np.interp(noisy, nodes, [np.average(values, weights=masses * noise.pdf(y - values)) for y in nodes])
+    ours = draw("", signal, noise, COUNTS[-1], rng).learn().denoise(noisy)
+    return np.mean((ours - clean) ** 2) / np.mean((best - clean) ** 2) - 1
 
 
 def synthetic(rng):
@@ -49,3 +60,5 @@ if __name__ == "__main__":
     header = ["Signal"] + [f"{what}, {count:,} samples" for what in ("Gain", "Coverage") for count in COUNTS]
     table("Synthetic signals", header, synthetic(rng))
     table("Real mixtures", ["Signal", "Mixtures", "Gain", "Least gain", "Coverage"], real(rng))
+    excesses = ((name, f"{denoising_excess(*pair, rng):.2%}") for name, pair in PAIRS.items())
+    table("Denoising", ["Signal", "Error above the Bayes optimum"], excesses)

@@ -61,7 +61,7 @@ def test_more_distinct_values_than_a_mixture_holds_are_still_sharpened():
 
 
 def test_constant_noise_keeps_repeated_values():
-    model = learn([1, 1, 2, 7], [0.5], levels=4)
+    model = learn([1, 1, 2, 7] * 50, [0.5] * 200, levels=4)
     assert model.codebook("clean").values.tolist() == [0.5, 1.5, 6.5]
 
 

@@ -8,6 +8,7 @@ from equiquant_protos.arrays import Floats
 
 POINTS = 8192
 MIN_LEVELS = 8
+DECIMALS = 7  # Weights that agree this far count as one, since a spline through them would overflow.
 # The points span this many times the observed weights' reach, so that a circular convolution does not wrap.
 MARGIN = 4
 # The table of cut-off frequencies, in cycles over the whole range.
@@ -22,7 +23,7 @@ def cepstrum(observed: Distribution, noise: Distribution, levels: int) -> Distri
     y, z = (channel.quantiles(ranks) - median(channel) for channel in (observed, noise))
     reach = MARGIN * (np.abs(y).max() or observed.knots[-1] - observed.knots[0])
     wanted = _masses(y / reach)
-    noisy, blur = np.fft.rfft(wanted), np.fft.rfft(np.fft.ifftshift(_masses(z / reach)))
+    noisy, blur = np.fft.rfft(wanted), np.fft.rfft(np.fft.ifftshift(_masses(z.clip(-reach, reach) / reach)))
     # A complex cepstrum is a linear transform of the log-spectrum, so subtracting cepstra is dividing spectra.
     quotient = np.divide(noisy, blur, out=np.zeros_like(noisy), where=np.abs(blur) > 1e-12)
 
@@ -42,12 +43,14 @@ def _masses(weights: Floats) -> Floats:
     """A cubic spline through the density midway between weights, as the mass at each point from -1 to 1."""
     from scipy.interpolate import CubicSpline  # Slow to import, and needed nowhere else.
 
-    distinct, counts = np.unique(weights, return_counts=True)
+    distinct, counts = np.unique(weights.round(DECIMALS), return_counts=True)
     masses = np.zeros(POINTS)
     if len(distinct) > 1:
         gaps = np.diff(distinct)
         places = np.r_[distinct[0] - gaps[0], midpoints(distinct), distinct[-1] + gaps[-1]]
-        spline = CubicSpline(places, np.r_[0, midpoints(counts) / gaps, 0], bc_type="natural", extrapolate=False)
+        spline = CubicSpline(
+            places, np.r_[0, midpoints(counts.astype(float)) / gaps, 0], bc_type="natural", extrapolate=False
+        )
         masses = np.nan_to_num(spline(np.linspace(-1, 1, POINTS, endpoint=False))).clip(0)
     masses[POINTS // 2] += not masses.any()  # Narrower than one step.
-    return masses / masses.sum()
+    return np.asarray(masses / masses.sum())

@@ -18,29 +18,35 @@ def landing(cells: Floats, added: Distribution, edges: Floats) -> Floats:
 
 @kernel()
 def _landing(cells: Floats, values: Floats, ranks: Floats, edges: Floats) -> Floats:
-    # Each cell's mean of the added cdf is summed trapezoid by trapezoid. Differences of one running integral
-    # would be quicker to write, but lose every digit where a narrow cell lies far from the origin.
+    # A cell's chance to land under an edge is a mean of the added cdf, summed here piece by piece. Differences of one
+    # running integral would lose every digit where a narrow cell lies far from the origin.
     chances = np.zeros((len(edges) + 1, len(cells) - 1))
     for row in range(len(edges)):
-        knot, at, rank, slope = 0, -np.inf, 0.0, 0.0
+        piece = 0
         for cell in range(len(cells) - 2, -1, -1):
             start, stop = edges[row] - cells[cell + 1], edges[row] - cells[cell]
-            area, x = 0.0, start
-            while knot < len(values) and values[knot] <= stop:
-                if values[knot] > x:
-                    area += (values[knot] - x) * (ranks[knot] - slope * (values[knot] - x) / 2)
-                    x = values[knot]
-                at, rank, slope = values[knot], ranks[knot], 0.0
-                knot += 1
-                if knot < len(values) and values[knot] > at:
-                    slope = (ranks[knot] - rank) / (values[knot] - at)
-            last = rank + slope * ((x + stop) / 2 - at) if knot else 0.0
-            under = (area + (stop - x) * last) / (stop - start) if stop > start else last
+            under, x = 0.0, start
+            while piece < len(values) and values[piece] <= stop:
+                if values[piece] > x:
+                    under += (values[piece] - x) / (stop - start) * _mean_rank(values, ranks, piece, x, values[piece])
+                    x = values[piece]
+                piece += 1
+            rest = (stop - x) / (stop - start) if x > start else 1.0
+            under += rest * _mean_rank(values, ranks, piece, x, stop)
             chances[row, cell] = max(0.0, chances[row, cell] + under)
             chances[row + 1, cell] = -under
     for cell in range(len(cells) - 1):
         chances[-1, cell] = max(0.0, chances[-1, cell] + 1)
     return chances
+
+
+@kernel(inline=True)
+def _mean_rank(values: Floats, ranks: Floats, piece: int, low: float, high: float) -> float:
+    """Of a curve, from low to high on the straight piece that ends at `values[piece]`."""
+    if piece == 0 or piece == len(values):
+        return 1.0 if piece else 0.0
+    part = (low + (high - low) / 2 - values[piece - 1]) / (values[piece] - values[piece - 1])
+    return float(ranks[piece - 1] + part * (ranks[piece] - ranks[piece - 1]))
 
 
 @kernel(reorder=True)

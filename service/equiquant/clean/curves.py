@@ -13,7 +13,7 @@ UNBOUNDED = (-math.inf, math.inf)
 
 def tail_heavy_levels(cells: int) -> Floats:
     """Levels from 0 to 1 whose steps shrink towards the tails, as a lattice's do."""
-    return (1 - np.cos(np.linspace(0, np.pi, cells + 1))) / 2
+    return np.asarray((1 - np.cos(np.linspace(0, np.pi, cells + 1))) / 2)
 
 
 def from_curve(
@@ -88,4 +88,4 @@ def cuts(distribution: Distribution, levels: Floats) -> Floats:
 
 def shares(distribution: Distribution, edges: Floats) -> Floats:
     """The share of each bin, with an open one at either end."""
-    return np.diff(np.r_[0, distribution.cdf(edges), 1])
+    return np.diff(distribution.cdf(edges), prepend=0, append=1)

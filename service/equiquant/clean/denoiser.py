@@ -31,15 +31,15 @@ def line(level: float, slope: float = 0.0) -> Floats:
 def posterior_means(observed: Distribution, noise: Distribution, clean: Distribution) -> Floats:
     """The table through the mean noisy and clean value of each observed bin."""
     if len(noise.knots) == 1:
-        return line(-noise.knots[0], 1.0)
+        return line(-median(noise), slope=1.0)
     prior = _with_doubt(clean, observed, noise)
     edges = cuts(observed, np.r_[1e-5, tail_heavy_levels(SEGMENTS - 4)[1:-1], 1 - 1e-5])
     noises, cleans = _bin_means(noise, prior, edges), _bin_means(prior, noise, edges)
     reached = np.isfinite(cleans + noises)
     noisy, distinct = np.unique((cleans + noises)[reached], return_index=True)
     cleans = cleans[reached][distinct]
-    if len(noisy) == 1:
-        return line(cleans[0])
+    if len(noisy) < 2:
+        return line(-median(noise), slope=1.0)
 
     span = min(END_SEGMENTS, len(noisy) - 1)
     ends = (cleans[[span, -1]] - cleans[[0, -1 - span]]) / (noisy[[span, -1]] - noisy[[0, -1 - span]])

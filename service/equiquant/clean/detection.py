@@ -7,7 +7,7 @@ concentration function), whatever the shapes and offsets. So the channels are co
 import numpy as np
 
 from equiquant.clean.curves import moments
-from equiquant.clean.sampling import Sampling
+from equiquant.clean.sampling import Sampling, useful_count
 from equiquant.distribution import Distribution
 from equiquant_protos.arrays import Floats
 
@@ -34,11 +34,10 @@ NOISE_IS_WIDER = (
 
 def why_silent(observed: Distribution, noise: Distribution) -> str | None:
     """The reason that no clean signal can be inferred, or None if one can."""
-    if len(noise.knots) == 1:
-        return NO_SIGNAL if len(observed.knots) == 1 else None
     resolved = len(WINDOW_SHARES) if np.isfinite(noise.count) else UNCOUNTED_WINDOWS
     scores, fine_scores = (each[:resolved] for each in _widening(observed, noise))
     loud = fine_scores.max() > STANDARD_ERRORS and moments(observed)[1] > LOUD_RATIO * moments(noise)[1]
+    # A window that holds far more of the observed channel outweighs one that holds a little less.
     if scores.max() > max(LOUD_STANDARD_ERRORS if loud else STANDARD_ERRORS, -scores.min() / 2):
         return None
     return NOISE_IS_WIDER if scores.min() < -STANDARD_ERRORS else NO_SIGNAL
@@ -53,7 +52,7 @@ def _widening(observed: Distribution, noise: Distribution) -> tuple[Floats, Floa
     # Without a signal the channels are correlated alike, so the signal's own drift need not hide it.
     if noise.covariance is None:
         noise_inflation = observed_inflation
-    sampling, observed_count = Sampling.of(noise), Sampling.of(observed).count
+    sampling, observed_count = Sampling.of(noise), useful_count(observed)
 
     def scores(noise_inflation: Floats | float) -> Floats:
         n, m = sampling.count / noise_inflation, observed_count / np.minimum(observed_inflation, noise_inflation)

@@ -60,5 +60,6 @@ def _deviations(problem: Problem, search: Search, levels: Floats, thresholds: Fl
 def _draw(problem: Problem, fit: Fit, rng: np.random.Generator) -> Floats:
     """Parameters from Laplace's approximation, moved further as a draw of the channels' drifts would move the fit."""
     push = fit.factor @ rng.standard_normal(len(fit.factor))
-    push += fit.jacobian @ (problem.drifts @ rng.standard_normal(problem.drifts.shape[1]))
+    drifts = problem.weighting.drifts
+    push += fit.jacobian @ (drifts @ rng.standard_normal(drifts.shape[1]))
     return fit.components + solve(fit.factor, push).reshape(fit.components.shape)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from equiquant.clean.bins import bin_edges
 from equiquant.clean.convolution import landing, sharpen, weigh
 from equiquant.clean.curves import UNBOUNDED, Bounds, from_curve, moved, ranks_of, shares
-from equiquant.clean.problem import Problem, bin_edges
+from equiquant.clean.problem import Problem
 from equiquant.clean.search import Search, Starts
 from equiquant.clean.shapes import mixture_cdf
 from equiquant.distribution import Distribution
@@ -15,6 +16,7 @@ from equiquant_protos.errors import NotReady
 FREE_FORM_COST = 2.0
 FREE_FORM_BINS = 512
 FREE_FORM_ROUNDS, FREE_FORM_STEPS = 20, 10
+STALLED = 0.95  # A round that leaves this much of the misfit is the last.
 # A solve has failed if it misplaces this share of the observed samples, and chance cannot account for that.
 MAX_MISPLACED, MAX_MISFIT = 0.15, 5.0
 # Thinning errs in rank by an eighth of the first step's square. The second is in log-odds, and keeps the tails.
@@ -30,8 +32,8 @@ def likelihood(
         return moved(observed, -noise.knots[0]), {}
     problem = Problem(observed, noise, bounds)
     search = Search(problem, starts)
-    ranks = sum(weight * mixture_cdf(fit.components, fit.basis, problem.grid) for weight, fit in search.posterior())
-    masses = np.diff(np.r_[0, ranks[1:-1], 1]).clip(0)
+    ranks = [weight * mixture_cdf(fit.components, fit.basis, problem.grid) for weight, fit in search.posterior()]
+    masses = np.diff(np.sum(ranks, axis=0)[1:-1], prepend=0, append=1).clip(0)
 
     allowance = FREE_FORM_COST * len(problem.shares)
     if problem.misfit(masses) > allowance:
@@ -51,7 +53,7 @@ def _free_form(problem: Problem) -> Floats:
         masses = sharpen(masses, chances, observed, FREE_FORM_STEPS)
         masses /= masses.sum()
         last, misfit = misfit, problem.misfit(masses)
-        if misfit < len(problem.shares) or misfit > 0.95 * last:
+        if misfit < len(problem.shares) or misfit > STALLED * last:
             break
     return masses
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from equiquant.clean.bins import bin_edges
 from equiquant.clean.convolution import landing, weigh
 from equiquant.clean.curves import cuts, moments, shares, to_curve
-from equiquant.clean.problem import bin_edges
 from equiquant.distribution import Distribution
 from equiquant_protos.arrays import Floats
 

@@ -1,5 +1,6 @@
 """How far a channel's shares may be from the truth, given that its samples are few and may be correlated."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,6 +19,10 @@ CHANCE_INFLATION = 2.5
 # The covariance of the probes' shares for one independent sample is a Brownian bridge's. This is its factor.
 BRIDGE = np.linalg.cholesky(np.minimum.outer(PROBE_LEVELS, PROBE_LEVELS) - np.outer(PROBE_LEVELS, PROBE_LEVELS))
 UNBRIDGE = np.linalg.inv(BRIDGE)
+
+
+def useful_count(channel: Distribution) -> float:
+    return min(channel.count, MAX_COUNT) if math.isfinite(channel.count) else UNCOUNTED
 
 
 def _interpolation(levels: Floats) -> Floats:
@@ -42,7 +47,7 @@ class Sampling:
 
     @classmethod
     def of(cls, channel: Distribution) -> Self:
-        count = min(channel.count, MAX_COUNT) if np.isfinite(channel.count) else UNCOUNTED
+        count = useful_count(channel)
         if channel.covariance is None:
             return cls(count, np.ones(len(BRIDGE)), BRIDGE)
         inflations, axes = np.linalg.eigh(UNBRIDGE @ channel.covariance @ UNBRIDGE.T * count)

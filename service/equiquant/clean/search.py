@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from equiquant.clean.curves import ranks_of, tail_heavy_levels
-from equiquant.clean.fitting import descend, predict
+from equiquant.clean.fitting import descend
 from equiquant.clean.problem import Problem
-from equiquant.clean.shapes import COEFFICIENTS, MEDIAN, SHAPES, WEIGHT, WIDTH, Shape
-from equiquant.clean.triangular import whiten
+from equiquant.clean.seeds import Seeds, first_prior, next_prior
+from equiquant.clean.shapes import COEFFICIENTS, SHAPES, Shape
 from equiquant_protos.arrays import Floats
 
 Label = tuple[str, float]
@@ -19,14 +18,15 @@ Starts = Mapping[Label, Floats]
 
 # Rougher fits are not tried once the log-evidence has fallen this far from its best.
 PATIENCE = 3.0
-GROSS_MISFIT = 3.0  # In chi-square for each bin.
+# A mixture grows on through a step that does not pay, while its chi-square for each bin is above this.
+GROSS_MISFIT = 3.0
 NEGLIGIBLE_WEIGHT = 1e-3
-SEED_LEVELS = np.r_[2e-4, 8e-4, tail_heavy_levels(32)[1:-1], 1 - 8e-4, 1 - 2e-4]
-SEED_WIDTHS = (0.5, 1.5, 5.0)
 
 
 @dataclass(frozen=True)
 class Fit:
+    """The most probable parameters under one prior."""
+
     label: Label
     basis: Floats
     components: Floats
@@ -44,8 +44,7 @@ class Search:
 
     def __init__(self, problem: Problem, starts: Starts) -> None:
         self._problem, self._starts = problem, starts
-        self._seeds = self._sow()
-        self._seed_bins = np.array([predict(seed, WIDTH[None], problem.response)[0] for seed in self._seeds[:, None]])
+        self._seeds = Seeds(problem)
         self.fits: list[Fit] = []
         for name, shape in SHAPES.items():
             self.fits.extend((self._grow if shape.most_components > 1 else self._roughen)(name, shape))
@@ -67,7 +66,7 @@ class Search:
         for roughness in shape.roughnesses:
             precisions = np.ones_like(means)
             precisions[:, COEFFICIENTS + len(shape.terms) :] = roughness**-2
-            fit = self._fit((name, roughness), shape, components, means, precisions)
+            fit = self._fit((name, roughness), shape, means, precisions, components)
             yield fit
             if fit.evidence < best - PATIENCE:
                 return
@@ -75,53 +74,30 @@ class Search:
 
     def _grow(self, name: str, shape: Shape) -> Iterator[Fit]:
         """Mixtures, each with one more component where the last fell shortest."""
-        means = np.zeros((1, COEFFICIENTS + len(shape.basis)))
-        precisions = np.ones_like(means)
-        precisions[0, COEFFICIENTS], precisions[0, COEFFICIENTS + 1 :] = 0.5, 0.1
-        fit = self._fit((name, 1), shape, means, means, precisions)
+        means, precisions = first_prior(len(shape.terms))
+        fit = self._fit((name, 1), shape, means, precisions, means, self._seeds.alone(len(shape.terms)))
         for count in range(2, shape.most_components + 1):
-            added = self._next_component(fit)
-            # The prior is vague about the newcomer: its mean lies between the seed and a typical component.
-            mean, precision = added.copy(), np.ones_like(added)
-            mean[WEIGHT], mean[COEFFICIENTS] = -1, added[COEFFICIENTS] / 2 - 0.25
-            precision[: COEFFICIENTS + 1] = 0.25, 1 / (1 + added[MEDIAN] ** 2), 0.5
+            seed = self._seeds.best(fit.components, fit.residuals, fit.jacobian, fit.factor)
+            mean, precision = next_prior(seed)
             means, precisions = np.vstack([means, mean]), np.vstack([precisions, precision])
-            last, fit = fit, self._fit((name, count), shape, np.vstack([fit.components, added]), means, precisions)
+            last, fit = fit, self._fit((name, count), shape, means, precisions, np.vstack([fit.components, seed]))
             yield fit
             # Stop once growth no longer pays, or once even a perfect fit with this many parameters would lose.
-            misfit, bins = fit.misfit, len(fit.residuals)
-            hopeless = fit.evidence + max(0, misfit - bins / 2) / 2 < max(rival.evidence for rival in self.fits)
-            if hopeless or (fit.evidence < last.evidence and misfit < GROSS_MISFIT * bins):
+            bins = len(fit.residuals)
+            hopeless = fit.evidence + max(0, fit.misfit - bins / 2) / 2 < max(rival.evidence for rival in self.fits)
+            if hopeless or (fit.evidence < last.evidence and fit.misfit < GROSS_MISFIT * bins):
                 return
 
-    def _sow(self) -> Floats:
-        """Gaussian components of several widths, all along the pilot."""
-        medians = np.interp(SEED_LEVELS, ranks_of(self._problem.pilot), self._problem.grid)
-        gaps = np.maximum(np.gradient(medians), 1e-3)
-        return np.vstack([np.column_stack([0 * gaps, medians, np.log(width * gaps)]) for width in SEED_WIDTHS])
-
-    def _next_component(self, fit: Fit) -> Floats:
-        """The seed that would lower the misfit most, were the other parameters free to make room for it."""
-        changes = self._seed_bins - (self._problem.target - fit.residuals)
-        absorbed = whiten(fit.factor, np.einsum("pb,sb->ps", fit.jacobian, changes))
-        curvatures = np.maximum((changes**2).sum(axis=1) - (absorbed**2).sum(axis=0), 0) + 10
-        slopes = changes @ fit.residuals
-        best = np.argmax(slopes / np.sqrt(curvatures))
-        share = min(max(slopes[best] / curvatures[best], 1e-4), 0.3)
-        added = np.zeros(fit.components.shape[1])
-        added[: COEFFICIENTS + 1] = self._seeds[best]
-        added[WEIGHT] = np.logaddexp.reduce(fit.components[:, WEIGHT]) + math.log(share / (1 - share))
-        return added
-
-    def _fit(self, label: Label, shape: Shape, start: Floats, means: Floats, precisions: Floats) -> Fit:
-        problem, flat = self._problem, start.ravel()
-        starts = np.array([flat, self._starts[label].ravel()] if label in self._starts else [flat])
+    def _fit(self, label: Label, shape: Shape, means: Floats, precisions: Floats, *cold_starts: Floats) -> Fit:
+        problem, warm_starts = self._problem, [self._starts[label]] if label in self._starts else []
+        starts = np.array([start.ravel() for start in (*cold_starts, *warm_starts)])
         parameters, cost, predicted, jacobian, factor = descend(
             starts, means.ravel(), precisions.ravel(), shape.basis, problem.response, problem.target
         )
+        # The log of how much the data have narrowed the prior: the price of the parameters.
         occam = np.log(factor.diagonal() / np.sqrt(precisions.ravel())).sum()
-        components, residuals = parameters.reshape(start.shape), problem.target - predicted
-        neglect = problem.neglect(residuals)
+        components, residuals = parameters.reshape(means.shape), problem.target - predicted
+        neglect = problem.weighting.neglect(residuals)
         evidence = shape.log_odds(components) - (cost + neglect) / 2 - occam
         misfit = float(residuals @ residuals) + neglect
         return Fit(label, shape.basis, components, evidence, misfit, residuals, jacobian, factor)

@@ -17,8 +17,9 @@ from equiquant.jit import kernel
 from equiquant_protos.arrays import Floats
 
 WEIGHT, MEDIAN, COEFFICIENTS = 0, 1, 2
+LOG_WIDTH = COEFFICIENTS  # Every basis starts with the constant.
 MAX_SCORE = 4.4
-MIN_LOG_SLOPE, MAX_LOG_SLOPE = -9.0, 25.0
+MIN_LOG_SLOPE, MAX_LOG_SLOPE = -13.0, 25.0
 ROUGHNESSES = (0.1, 0.3, 1.0, 3.0, 10.0)
 # The log-odds against a dip between two modes, reached where its depth is this part of the greatest density.
 DIP_COST, FULL_DIP = 4.0, 0.1
@@ -82,6 +83,7 @@ def _ripples(axis: Floats, count: int, order: int) -> Floats:
     return np.asarray(np.cos(frequencies * (axis - axis[0])) / np.hypot(frequencies, 0.5) ** order / np.sqrt(length))
 
 
+# The terms of log T', each scaled to the size that is plausible. The last two sharpen the peak at the median.
 Z = COARSE.scores
 WIDTH, SKEW, TAILS = np.ones_like(Z), 0.5 * Z, 0.2 * Z**2
 CORNER, SPIKE = np.hypot(Z, 0.03), 0.5 * np.log(np.hypot(Z, 0.03))
@@ -101,6 +103,7 @@ SHAPES = {
 
 @kernel()
 def mixture_weights(components: Floats) -> Floats:
+    """The softmax of the log-weights."""
     weights = np.zeros(len(components))
     for k in range(len(components)):
         for other in range(len(components)):
@@ -112,14 +115,13 @@ def mixture_weights(components: Floats) -> Floats:
 @kernel()
 def stretch(median: float, log_slopes: Floats, widths: Floats) -> Floats:
     """The edges of slices of these widths, once T has moved them."""
-    edges = np.full(len(widths) + 1, median)
-    middle = len(widths) // 2
-    for step in range(middle):
-        up, down = middle + step, middle - 1 - step
-        edges[up + 1] = edges[up] + widths[up] * math.exp(min(max(log_slopes[up], MIN_LOG_SLOPE), MAX_LOG_SLOPE))
-        edges[down] = edges[down + 1] - widths[down] * math.exp(
-            min(max(log_slopes[down], MIN_LOG_SLOPE), MAX_LOG_SLOPE)
-        )
+    steps = np.empty(len(widths))
+    for i in range(len(widths)):
+        steps[i] = widths[i] * math.exp(min(max(log_slopes[i], MIN_LOG_SLOPE), MAX_LOG_SLOPE))
+    edges, middle = np.full(len(widths) + 1, median), len(widths) // 2
+    for i in range(middle):
+        edges[middle + i + 1] = edges[middle + i] + steps[middle + i]
+        edges[middle - i - 1] = edges[middle - i] - steps[middle - i - 1]
     return edges
 
 
