@@ -15,6 +15,7 @@ from equiquant_protos.samples import Samples, check_samples
 HALVINGS = 7
 SEGMENTS = 2**HALVINGS
 TILE = 128
+LEVELS, EVEN_SPAN = np.r_[1e-5, tail_heavy_levels(48)[1:-1], 1 - 1e-5], (0.002, 0.998)
 # A table's rows. Each segment is a line from a noisy value on; the first also serves everything under its start.
 NOISY, CLEAN, SLOPE = 0, 1, 2
 # The prior gives this much to "the sample is all signal", which takes over where the fit foresaw nothing.
@@ -33,7 +34,9 @@ def posterior_means(observed: Distribution, noise: Distribution, clean: Distribu
     if len(noise.knots) == 1:
         return line(-median(noise), slope=1.0)
     prior = _with_doubt(clean, observed, noise)
-    edges = cuts(observed, np.r_[1e-5, tail_heavy_levels(SEGMENTS - 4)[1:-1], 1 - 1e-5])
+    # Bins of equal width join those of equal share, since the curve bends most in the valleys between modes.
+    even = np.linspace(*observed.quantiles(EVEN_SPAN), SEGMENTS - len(LEVELS) - 2)
+    edges = cuts(observed, np.union1d(LEVELS, observed.cdf(even)))
     noises, cleans = _bin_means(noise, prior, edges), _bin_means(prior, noise, edges)
     reached = np.isfinite(cleans + noises)
     noisy, distinct = np.unique((cleans + noises)[reached], return_index=True)
