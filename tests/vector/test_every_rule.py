@@ -87,6 +87,22 @@ def test_a_restored_map_goes_on_bit_for_bit(new, eventful, cut):
     assert restored.codebook("noise") == model.codebook("noise")
 
 
+@pytest.mark.parametrize("step", ["start", "review"])
+def test_a_map_goes_on_after_an_interrupted_update(new, rng, monkeypatch, step):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    rows = rng.random((7000, 2))
+    model = new(rows[: 10 if step == "start" else 5000])
+    with monkeypatch.context() as patch:
+        patch.setattr(RULES[model.options.rule], step, interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            model.update(rows)
+    model = copy.copy(model)
+    model.update(rows)
+    assert_as_good_as_new(model, new, rows)
+
+
 def test_rows_that_are_not_finite_are_skipped_and_counted(new):
     model = new()
     assert model.update([[np.nan, 0], [0, np.inf]]) == (0, 2)

@@ -50,14 +50,14 @@ class Learner:
             before = self._filled
             at, self._filled = _admit(rows, at, self._buffer, before)
             learned += self._filled - before
-            if self._rule is None:
-                if self._filled == self._kind.start_rows(self._options):
-                    self._start()
-            elif self._filled > before:
+            if self._rule and self._filled > before:
                 self._rule.learn(self._rows[before : self._filled], self._idle)
                 self._idle = 0
-                if self._filled == len(self._rows):
-                    self._review(self._rule)
+            # The buffer may have been full already, if the last call was interrupted here.
+            if self._rule and self._filled == len(self._rows):
+                self._review(self._rule)
+            elif not self._rule and self._filled == self._kind.start_rows(self._options):
+                self._start()
         return learned
 
     def wait(self, rows: int) -> None:
@@ -116,11 +116,11 @@ class Learner:
         self._use(arrays.take("rows", np.float64, None, options.dim))
         if "counts" not in arrays:
             self._filled = len(self._rows)
-            snapshot.require(self._filled < self._kind.start_rows(options), "the start buffer is too long")
+            snapshot.require(self._filled <= self._kind.start_rows(options), "the start buffer is too long")
             return
         counts = arrays.take("counts", np.int64, 3)
         self._filled, self._idle, self._window_idle = counts.tolist()
-        fits = within(counts, 0, 2**62) and self._filled < len(self._rows) == self._kind.window_rows(options)
+        fits = within(counts, 0, 2**62) and self._filled <= len(self._rows) == self._kind.window_rows(options)
         snapshot.require(fits, "the window does not fit the map")
         self._moments = arrays.take("moments", np.float64, *moments.no_moments(options.dim).shape)
         snapshot.require(moments.is_sound(self._moments), "the covariance is out of range")
@@ -136,12 +136,13 @@ class Learner:
             self._use(np.concatenate([self._rows[: self._filled], np.empty((size - self._filled, self._options.dim))]))
 
     def _start(self) -> None:
-        self._rule, self._draft = self._kind(self._options), None
-        self._rule.start(self._rows)
+        rule = self._kind(self._options)
+        rule.start(self._rows)
         self._moments = moments.no_moments(self._options.dim)
         moments.absorb(self._moments, self._rows, 1, 1.0)
-        self._use(self._buffer[-self._kind.window_rows(self._options) :].copy())
-        self._filled = 0
+        window = self._buffer[-self._kind.window_rows(self._options) :].copy()
+        self._buffer, self._rows, self._filled = window, read_only(window), 0
+        self._rule, self._draft = rule, None
 
     def _review(self, rule: Rule[Any]) -> None:
         if not rule.review(self._rows):

@@ -7,6 +7,7 @@ weight of the samples.
 import numpy as np
 
 from equiquant.jit import kernel
+from equiquant.vector.inner import inner_sum
 from equiquant_protos.arrays import Floats
 from equiquant_protos.errors import NotReady
 
@@ -15,7 +16,6 @@ OUTLIER = 5.0  # In root-mean-square distances from a window's mean.
 TRIMS = 8
 LARGEST_VALUE = 1e140  # So that sums of squares stay finite.
 FLAT = 1e-12
-CONSTANT = 1e-7  # Of an axis's mean. Added to its scale, so that the rounding of a constant axis counts as flat.
 STANDARD_ERRORS = 4.0
 
 
@@ -31,18 +31,26 @@ def is_sound(moments: Floats) -> bool:
     return bool(np.abs(covariance).max() < bound**2 and np.abs(mean).max() < bound and 1 <= weight < 2**62)
 
 
+@inner_sum
+def _sum_offsets(columns: Floats, axis: int, first: int, kept: Floats) -> float:
+    total, pivot = 0.0, columns[axis, first]
+    for row in range(len(kept)):
+        total += (columns[axis, row] - pivot) * kept[row]
+    return total
+
+
 @kernel(reorder=True)
 def _trim(columns: Floats, kept: Floats, mean: Floats) -> float:
     """Find the mean of the kept samples, drop those far from it, and repeat. Returns how many are kept."""
     dim, count = columns.shape
-    squares, total = np.empty(count), float(count)
+    squares, total, first = np.empty(count), float(count), 0
     for _ in range(TRIMS):
         squares[:] = 0
+        while not kept[first]:
+            first += 1
         for axis in range(dim):
-            shift = 0.0
-            for row in range(count):
-                shift += columns[axis, row] if kept[row] else 0
-            mean[axis] = shift / total
+            # From a kept sample, so that a constant axis has an exact mean and no variance.
+            mean[axis] = columns[axis, first] + _sum_offsets(columns, axis, first, kept) / total
             for row in range(count):
                 squares[row] += (columns[axis, row] - mean[axis]) ** 2 if kept[row] else 0
         limit, left = 0.0, 0.0
@@ -92,7 +100,6 @@ def without_noise(units: Floats, observed: Floats, noise: Floats) -> Floats:
     """
     dim = units.shape[1]
     scales = np.sqrt(np.abs(observed.diagonal()) + np.abs(noise.diagonal()))
-    scales += CONSTANT * (np.abs(observed[dim]) + np.abs(noise[dim]))
     scales[scales == 0] = 1
     observed_cov, noise_cov = (moments[:dim] / scales / scales[:, None] for moments in (observed, noise))
     # Whiten the sum of the two, which stays well posed where either is flat.

@@ -3,16 +3,12 @@
 import numpy as np
 
 from equiquant.jit import kernel_rows
-from equiquant.vector.rule import read_only
 from equiquant.vector.search import NO_DISTANCES, Search
-from equiquant_protos.arrays import Array
 from equiquant_protos.codebooks import VectorCodebook, code_type
 from equiquant_protos.errors import InvalidArgument
 from equiquant_protos.options import VectorOptions
 from equiquant_protos.results import Quantized
 from equiquant_protos.samples import Samples, check_samples
-
-FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class VectorQuantizer:
@@ -23,19 +19,11 @@ class VectorQuantizer:
             raise InvalidArgument(f"this map needs one codebook of {options.units} units with dim={options.dim}")
         self.options, self.codebooks = options, tuple(codebooks)
         self._search = Search(codebooks[0].values)
-        self._code_type, self._row_shape = code_type(len(codebooks[0])), (options.dim,)
+        self._code_type = code_type(len(codebooks[0]))
 
     def __call__(self, samples: Samples, distances: bool = False) -> Quantized:
         """The nearest unit to each row, and on request the distance to it. A row that is not finite gets -1 and NaN."""
-        rows = self._rows(samples)
+        rows = kernel_rows(check_samples(samples, self.options))
         lengths = np.empty(len(rows)) if distances else NO_DISTANCES
         codes = self._search(rows, lengths).astype(self._code_type)
         return Quantized(codes, self.codebooks, lengths if distances else None)
-
-    def _rows(self, samples: Samples) -> Array:
-        # For one row the general checks cost more than the search, so an array that is already fit skips them.
-        if type(samples) is np.ndarray and samples.dtype in FLOATS and samples.shape[1:] == self._row_shape:
-            flags = samples.flags
-            if flags.c_contiguous and flags.aligned:
-                return read_only(samples)
-        return kernel_rows(check_samples(samples, self.options))
