@@ -48,7 +48,7 @@ def check_samples(samples: Samples, options: Options) -> Array:
         # The commonest case, which matters to those who pass a few samples a call.
         if samples.ndim == 1 == options.columns and samples.dtype.char in "fd" and not options.complex:
             return samples
-    elif hasattr(samples, "columns") or (type(samples) is not list and isinstance(samples, Mapping)):
+    elif hasattr(samples, "columns") or isinstance(samples, Mapping):
         samples = _by_name(samples, options.names, options.complex)
     return as_table(samples, options.columns, complex=options.complex)
 

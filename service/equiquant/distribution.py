@@ -148,4 +148,4 @@ def _density(edges: Floats, shares: Floats, x: Floats) -> Floats:
 def _edge_slope(edges: Floats, shares: Floats, own: int, other: int) -> float:
     widths = (edges[other + 1] - edges[other]) / (edges[own + 1] - edges[own])
     ratio = widths * (shares[own + 1] - shares[own]) / (shares[other + 1] - shares[other])
-    return 2 / (1 + ratio) if ratio >= 0 else 0.0  # type: ignore[no-any-return]
+    return 2 / (1 + ratio) if ratio >= 0 else 0.0

@@ -35,5 +35,5 @@ def kernel_rows(samples: Array) -> Array:
     if not rows.flags.aligned:
         rows = rows.copy()
     rows = rows[:, None] if rows.ndim == 1 else rows.view()
-    rows.setflags(False)
+    rows.setflags(write=False)
     return rows

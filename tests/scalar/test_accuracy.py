@@ -20,6 +20,8 @@ STREAMS = {
     "huge": lambda rng, n: rng.uniform(-1, 1, n) * 1.79e308,
     "denormal": lambda rng, n: rng.normal(size=n) * 1e-315,
 }
+# Their density changes by orders of magnitude within a gap.
+ABRUPT = {"five far modes", "closing in", "late narrow mode"}
 
 
 @pytest.mark.parametrize("batch", [100, 5000, None])
@@ -27,7 +29,7 @@ STREAMS = {
 def test_ranks_are_right_in_a_small_state(rng, name, batch):
     x = STREAMS[name](rng, 400_000)
     model = taught(x, batch)
-    assert rank_error(model.distribution(), x) < (1.1e-3 if name == "periodic" else 7e-4)
+    assert rank_error(model.distribution(), x) < (2e-3 if name in ABRUPT else 6e-4)
     assert model.quantiles([0, 1]).tolist() == [x.min(), x.max()]
     assert model.distribution().count == pytest.approx(len(x))
     assert len(model.to_bytes()) < 20_000

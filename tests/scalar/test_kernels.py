@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from equiquant.scalar.absorb import _sorted, extremes
 from equiquant.scalar.lattice import insert, prune
+from equiquant.scalar.order import extremes, merge_sort
 from equiquant.scalar.search import search
 
 KEYS = {
@@ -32,7 +32,7 @@ def test_search_agrees_with_numpy(rng, kind, size):
 def test_sort_and_extremes_agree_with_numpy(rng, size):
     x = rng.normal(size=size).round(1)
     assert extremes(x) == (x.min(), x.max())
-    assert np.array_equal(_sorted(x.copy()), np.sort(x))
+    assert np.array_equal(merge_sort(x.copy()), np.sort(x))
 
 
 def test_new_knots_share_out_their_gap_and_change_nothing_else():

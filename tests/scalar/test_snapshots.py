@@ -68,7 +68,7 @@ def test_a_forged_snapshot_is_refused_or_harmless(rng, options):
         try:
             read(forged)
         except NotReady:
-            assert name.endswith("sizes") or name.endswith("ledgers")
+            assert name.endswith(("sizes", "ledgers"))
         feed([forged], rng, [1500])
         assert np.isfinite(forged.codebook().values).all()
         assert forged.codebook().probabilities.sum() == pytest.approx(1)

@@ -11,19 +11,18 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.scalar.lattice import Lattice, fair_share, insert, total_of
+from equiquant.scalar.order import merge_sort
 from equiquant.scalar.search import search
 from equiquant_protos.arrays import Array, Floats
-
-# Weights are integers, whose sums are quick and exact. This is the weight of a block's newest sample.
-UNIT = 1 << 40
 
 OVERFULL = 2.0  # A gap is split once it holds this many shares,
 FINEST = 3e-5  # but no share is less than this part of the total,
 FEWEST = 4.0  # nor less than this many samples, unless forgetting leaves too few of them.
 # A gap that is much sparser than its neighbour is uneven inside, and may span a void. It is split sooner, and finer.
-STEEP, SPARSE_SHARE, SPARSE_STEP = 1.5, 1 / 16, 1 / 4
+STEEP, SPARSE_SHARE, FINER = 1.5, 1 / 16, 1 / 4
 CHANCE = 3.0  # A few samples that happen to lie close do not make a gap dense.
-ROUNDS = 12
+BURST = 1 / 3  # A gap is split finely if it takes this part of a block, since the stream has found something new in it.
+ROUNDS = 12  # Each cuts what is held back several times over, so only a contrived block meets this bound.
 LANES = 4
 RUN = 64  # Samples are passed over this many at a time, where none is held back.
 LOOKS_PER_PICK = 16
@@ -45,6 +44,7 @@ def absorb(knots: Floats, masses: Floats, block: Block, capacity: int, fading: b
     """The lattice with the block added. It may need pruning."""
     x, weights, scale, total = block.x, block.weights, block.scale, total_of(masses) + block.mass
     floor = max(FINEST * total, min(FEWEST, total / capacity) if fading else FEWEST)
+    burst = max(BURST * block.mass, OVERFULL * FEWEST)
     scouts = _scouts(knots, block, block.mass / total, capacity, fading)
     if len(scouts):
         knots, masses = insert(knots, masses, scouts)
@@ -55,7 +55,7 @@ def absorb(knots: Floats, masses: Floats, block: Block, capacity: int, fading: b
         tally, counted = _tally(cells, weights, len(masses)), np.empty(len(masses))
         for i in range(len(masses)):
             counted[i] = masses[i] + scale * tally[i]
-        shares, crowded = _overfull(knots, masses, counted, total, floor, capacity)
+        shares, crowded = overfull(knots, masses, counted, total, floor, burst, capacity)
         if not crowded or attempt == ROUNDS:
             break
         steps, picks = np.zeros(len(masses), np.int64), 0.0  # The weight between one new knot and the next.
@@ -67,21 +67,6 @@ def absorb(knots: Floats, masses: Floats, block: Block, capacity: int, fading: b
         x, weights, cells = _hold_back(x, weights, cells, steps)
         knots, masses = insert(knots, counted, _pick(x, weights, cells, steps, int(picks)))
     return knots, counted
-
-
-@kernel(inline=True)
-def _ordered(bits: int) -> int:
-    """Turns a float's bits into an integer of the same order, and back. Only integers' extremes vectorise."""
-    return bits ^ ((bits >> 63) & (2**63 - 1))
-
-
-@kernel()
-def extremes(x: Floats) -> tuple[float, float]:
-    """The least and the greatest. If any value is not finite, one of these is not."""
-    bits, least, greatest = x.view(np.int64), 2**63 - 1, -(2**63)
-    for i in range(len(x)):
-        least, greatest = min(least, _ordered(bits[i])), max(greatest, _ordered(bits[i]))
-    return np.int64(_ordered(least)).view(np.float64), np.int64(_ordered(greatest)).view(np.float64)
 
 
 @kernel()
@@ -100,19 +85,19 @@ def _scouts(knots: Floats, block: Block, novelty: float, capacity: int, fading: 
     for look in range(looks):
         scouts[found] = value = x[int((look + 0.5) * (len(x) / looks))]
         found += (value < first) | (value > last)
-    return _sorted(scouts[:found])
+    return merge_sort(scouts[:found])
 
 
 @kernel()
 def _tally(cells: Array, weights: Array, size: int) -> Array:
-    """The weight in each cell. Long blocks take turns among several tallies, or a frequent cell would stall the sums."""
+    """The weight in each cell. A long block takes turns among tallies, or a frequent cell would stall the sums."""
     turns = len(cells) // LANES if len(cells) > LANES * size else 0
     lanes = np.zeros((LANES if turns else 1, size), np.int64)
     for turn in range(turns):
         for lane in range(LANES):
-            i = np.uint64(turn * LANES + lane)
-            lanes[lane, cells[i]] += weights[i]
-    tally = lanes[0]
+            place = np.uint64(turn * LANES + lane)
+            lanes[lane, cells[place]] += weights[place]
+    tally: Array = lanes[0]
     for i in range(np.uint64(turns * LANES), np.uint64(len(cells))):
         tally[cells[i]] += weights[i]
     for lane in range(1, len(lanes)):
@@ -122,8 +107,8 @@ def _tally(cells: Array, weights: Array, size: int) -> Array:
 
 
 @kernel()
-def _overfull(
-    knots: Floats, masses: Floats, counted: Floats, total: float, floor: float, capacity: int
+def overfull(
+    knots: Floats, masses: Floats, counted: Floats, total: float, floor: float, burst: float, capacity: int
 ) -> tuple[Floats, int]:
     """For each gap that `counted` overfills, the mass to put between new knots, else 0; and how many such there are."""
     size, below, between = len(knots), 0.0, 0.0
@@ -141,8 +126,10 @@ def _overfull(
         gap, share = gaps[i + 1], fair_share(shares[i + 1], total, capacity)
         expected = max(densities[i], densities[i + 2]) * (knots[i + 1] - knots[i])  # Were it as dense as its neighbour.
         sparse = (expected > STEEP * gap + max(share, floor)) & (gap > SPARSE_SHARE * share)
-        split = (added[i + 1] > 0) & (keep_all | sparse | (gap > OVERFULL * max(share, floor)))
-        shares[i + 1] = max(share, floor) * (SPARSE_STEP if sparse else 1.0) if split else 0.0
+        sudden = added[i + 1] > burst
+        split = (added[i + 1] > 0) & (keep_all | sparse | sudden | (gap > OVERFULL * max(share, floor)))
+        step = min(max(share, floor), added[i + 1]) if sudden else max(share, floor)
+        shares[i + 1] = step * (FINER if sparse | sudden else 1.0) if split else 0.0
         crowded += split
     return shares, crowded
 
@@ -158,7 +145,7 @@ def _hold_back(x: Floats, weights: Array, cells: Array, steps: Array) -> tuple[F
     for start in range(0, len(x), RUN):
         begin, end, near = np.uint64(start), np.uint64(min(start + RUN, len(x))), False
         for i in range(begin, end):
-            near |= np.uint32(cells[i] - first) <= np.uint32(last - first)
+            near |= bool(np.uint32(cells[i] - first) <= np.uint32(last - first))
         if near:
             for i in range(begin, end):
                 held_x[held], held_weights[held], held_cells[held] = x[i], weights[i], cells[i]
@@ -178,24 +165,4 @@ def _pick(x: Floats, weights: Array, cells: Array, steps: Array, wanted: int) ->
         seen[cell] -= due * steps[cell]
         picks[np.uint64(picked)] = x[np.uint64(i)]
         picked += due
-    return _sorted(picks[:picked])
-
-
-@kernel()
-def _sorted(values: Floats) -> Floats:
-    """A merge sort without branches. Numba's own sort mispredicts, and takes seconds to compile."""
-    size, other, run = len(values), np.empty(len(values)), 1
-    while run < size:
-        for start in range(0, size, 2 * run):
-            middle, end = min(start + run, size), min(start + 2 * run, size)
-            a, b = start, middle
-            while a < middle and b < end:
-                left, right = values[np.uint64(a)], values[np.uint64(b)]
-                other[np.uint64(a + b - middle)] = min(left, right)
-                a, b = a + (left <= right), b + (left > right)
-            for i in range(a, middle):
-                other[i + b - middle] = values[i]
-            for i in range(b, end):
-                other[i] = values[i]
-        values, other, run = other, values, 2 * run
-    return values
+    return merge_sort(picks[:picked])

@@ -7,18 +7,18 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.scalar import stretches
-from equiquant.scalar.absorb import UNIT, Block, absorb, extremes
-from equiquant.scalar.lattice import forget, insert, prune
+from equiquant.scalar.absorb import Block, absorb
+from equiquant.scalar.join import join
+from equiquant.scalar.lattice import forget, prune
+from equiquant.scalar.order import extremes
 from equiquant.scalar.stretches import follow, under_probes
 from equiquant.scalar.tiles import fill_tile, new_tile
+from equiquant.scalar.weights import NEGLIGIBLE, UNIT, moments_of, sift
 from equiquant_protos.arrays import Array, Floats
 
 # What is known of a column beside its lattice: the knots in use, the time of its newest sample, which weighs 1, and the
 # sum of its samples' squared weights.
 LEDGER = np.dtype([("size", np.float64), ("time", np.float64), ("squares", np.float64), *stretches.FIELDS])
-
-NEGLIGIBLE = UNIT >> 24  # Beside a block's newest sample.
-PRECISE = UNIT >> 8
 
 
 class Columns(NamedTuple):
@@ -55,7 +55,7 @@ def learn_block(
     stale = 0
     while weights[stale] < NEGLIGIBLE:
         stale += 1
-    moments = _moments(weights[stale:], half_life)
+    moments = moments_of(weights[stale:], half_life)
 
     for first in range(0, len(ledgers), len(tile)):
         for c in range(fill_tile(tile, rows, first, parts)):
@@ -66,9 +66,9 @@ def learn_block(
                 x, kept, offset, unit, (mass, squares) = x[stale:], weights[stale:], 0.0, UNIT, moments
                 low, high = extremes(x) if stale else (low, high)
             else:
-                x, kept, offset, unit = _sift(x, offsets, weights, parts, half_life)
+                x, kept, offset, unit = sift(x, offsets, weights, parts, half_life)
                 learned += len(x) // parts
-                (mass, squares), (low, high) = _moments(kept, half_life), extremes(x)
+                (mass, squares), (low, high) = moments_of(kept, half_life), extremes(x)
             if not len(x):
                 continue
 
@@ -86,16 +86,20 @@ def learn_block(
 
 @kernel()
 def merge_columns(ours: Columns, theirs: Columns, half_life: float) -> None:
-    """Add their masses to ours."""
+    """Add their masses to ours. Theirs are overwritten."""
     for c in range(len(ours.ledgers)):
         ledger, other = ours.ledgers[c], theirs.ledgers[c]
         size, other_size = int(ledger.size), int(other.size)
         if other_size:
             scale = _align(ours.masses[c], ledger, other.time, half_life)
-            knots, masses = insert(ours.knots[c][:size], ours.masses[c][: 2 * size], theirs.knots[c][:other_size])
-            _, added = insert(theirs.knots[c][:other_size], theirs.masses[c][: 2 * other_size], knots)
-            for i in range(len(masses)):
-                masses[i] += scale * added[i]
+            added = theirs.masses[c][: 2 * other_size]
+            for i in range(len(added)):
+                added[i] *= scale
+            knots, masses = theirs.knots[c][:other_size], added
+            if size:
+                knots, masses = join(
+                    ours.knots[c][:size], ours.masses[c][: 2 * size], knots, added, ours.knots.shape[1]
+                )
             stretches.pool(ledger, other, ledger.squares, scale * scale * other.squares)
             ledger.squares += scale * scale * other.squares
             _store(ours.knots[c], ours.masses[c], ledger, knots, masses, half_life < np.inf)
@@ -128,33 +132,3 @@ def _store(knots: Floats, masses: Floats, ledger: Any, new_knots: Floats, new_ma
     for i in range(2 * size):
         masses[i] = new_masses[i]
     ledger.size = size
-
-
-@kernel(reorder=True)
-def _moments(weights: Array, half_life: float) -> tuple[float, float]:
-    if half_life == np.inf:
-        return len(weights) * float(UNIT), len(weights) * float(UNIT) ** 2
-    total, squares = 0, 0.0
-    for i in range(len(weights)):
-        total += weights[i]
-        squares += float(weights[i]) ** 2
-    return float(total), squares
-
-
-@kernel()
-def _sift(x: Floats, offsets: Floats, weights: Array, parts: int, half_life: float) -> tuple[Floats, Array, float, int]:
-    """The values whose parts are all finite, their weights, and the offset and weight of the newest."""
-    places, count = np.empty(len(x), np.uint32), 0
-    for i in range(len(x)):
-        places[np.uint64(count)] = i
-        count += (abs(x[i]) < np.inf) & (abs(x[np.uint64(i ^ (parts - 1))]) < np.inf)
-    kept, newest, unit = np.empty(count, np.int64), -np.inf, 0
-    for j in range(count):
-        i = places[j]
-        x[j], kept[j] = x[i], weights[i]
-        newest, unit = max(newest, offsets[i]), max(unit, weights[i])
-    if unit < PRECISE:
-        for j in range(count):
-            kept[j] = UNIT * math.exp2((offsets[places[j]] - newest) / half_life)
-        unit = UNIT
-    return x[:count], kept, newest, unit

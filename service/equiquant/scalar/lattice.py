@@ -11,14 +11,14 @@ import numpy as np
 
 from equiquant.distribution import fraction
 from equiquant.jit import kernel
-from equiquant_protos.arrays import Floats
+from equiquant_protos.arrays import Array, Floats
 
 Lattice = tuple[Floats, Floats]
 
 # A sample is forgotten once it weighs less than this beside the newest: after 14 half-lives.
 FORGOTTEN = 2.0**-14
-# In pruning, an interpolation error of a thirtieth of a gap's share is as bad as a gap that holds its whole share.
-ERROR_COST = 30.0
+# In pruning, an interpolation error of a sixtieth of a gap's share is as bad as a gap that holds its whole share.
+ERROR_COST = 60.0
 # Pruning leaves this part of the capacity in use, so that the next few knots need none.
 FILL = 0.92
 # Costs are ranked by their leading bits: 16 grades an octave, from 2^-16 to 2^16.
@@ -107,7 +107,7 @@ def prune(knots: Floats, masses: Floats, capacity: int) -> int:
 
 
 @kernel()
-def _grade(knots: Floats, masses: Floats, total: float, capacity: int) -> Floats:
+def _grade(knots: Floats, masses: Floats, total: float, capacity: int) -> Array:
     """Rank the harm of dropping each knot, below `GRADES`. The ends, which always stay, get `GRADES` itself."""
     size = len(knots)
     below, below_sum = np.empty(size), 0.0
@@ -123,8 +123,8 @@ def _grade(knots: Floats, masses: Floats, total: float, capacity: int) -> Floats
         # Mass smeared towards a fading extreme would keep that extreme alive.
         outside = max(min(below[i + 1] - left, total - below[i + 1] - on - right), 0.0) + FORGOTTEN
         cost = (joined / share) ** 2 + ERROR_COST * error / share + error / outside
-        grades[i + 1] = min(max((np.float64(cost).view(np.int64) >> GRADE_SHIFT) - LOWEST_GRADE, 0), GRADES - 1)
-    return grades  # type: ignore[return-value]
+        grades[i + 1] = min(max(int(np.float64(cost).view(np.int64) >> GRADE_SHIFT) - LOWEST_GRADE, 0), GRADES - 1)
+    return grades
 
 
 @kernel()

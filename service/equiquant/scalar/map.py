@@ -64,6 +64,8 @@ class ScalarMap(Map[ScalarOptions]):
         array([24.5, 49.5, 74.5])
     """
 
+    _quantizers: dict[tuple[Source, Method | None, Objective], ScalarQuantizer]
+
     def __init__(
         self,
         levels: int = 32,
@@ -91,8 +93,8 @@ class ScalarMap(Map[ScalarOptions]):
     def update(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> Learned:
         """Learn a batch of shape (n,) or (n, columns). NaN and infinities are skipped, and counted."""
         # A lone float skips the arrays, which would cost several times what learning it does.
-        value = None
-        if type(samples) is list and len(samples) == 1:
+        value: object = None
+        if isinstance(samples, list) and len(samples) == 1:
             value = samples[0]
         elif type(samples) is np.ndarray and samples.shape == (1,) and samples.dtype.kind == "f":
             value = samples.item()
@@ -161,7 +163,7 @@ class ScalarMap(Map[ScalarOptions]):
         key, known = (source, method, objective), self._quantizers
         if key not in known:
             found = self._all_clean(method) if source == "clean" else self._all_of(source)
-            books = [each and codebook_of(each, self.options.levels, objective) for each in found]
+            books = [codebook_of(each, self.options.levels, objective) if each else None for each in found]
             known[key] = ScalarQuantizer(self.options, books)
         return known[key]
 
@@ -302,7 +304,7 @@ class ScalarMap(Map[ScalarOptions]):
         return found
 
     def _changed(self, channel: Channel) -> None:
-        # Replaced, not cleared: a reader that is still at work fills the old ones.
+        # Dropped, not cleared: a reader that is still at work must fill the old ones.
         self._distributions.pop(channel, None)
         self._quantizers = {}
 
@@ -323,7 +325,7 @@ class ScalarMap(Map[ScalarOptions]):
         self._plain = self.options.columns == 1 and not (self.options.complex or self.options.half_life_seconds)
         self._clock = 0.0  # The rows of both channels.
         self._distributions: dict[Channel, dict[int, Distribution | None]] = {}
-        self._quantizers: dict[tuple[Source, Method | None, Objective], ScalarQuantizer] = {}
+        self._quantizers = {}
         this = weakref.proxy(self)  # A cycle would keep a dropped map in memory until the next collection.
         self._clean = CleanSource(self.options, lambda column: this._both(column))
 

@@ -1,7 +1,6 @@
 """The default rule: the fixed point of Van Hulle's maximum entropy rule, reached by counting instead of stepping."""
 
 import math
-from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -9,19 +8,15 @@ import numpy as np
 from equiquant import snapshot
 from equiquant.distribution import Distribution
 from equiquant.jit import kernel, kernel_rows
-from equiquant.scalar import stretches
-from equiquant.scalar.absorb import UNIT
+from equiquant.scalar import layout, stretches
 from equiquant.scalar.columns import LEDGER, Columns, learn_block, merge_columns
 from equiquant.scalar.lattice import capacity_for, shares_of
 from equiquant.scalar.learner import Learner, Reading
-from equiquant.scalar.tiles import MOST_ROWS, blocks
-from equiquant.snapshot import require
+from equiquant.scalar.tiles import blocks
+from equiquant.scalar.weights import ramp, weigh
 from equiquant_protos.arrays import Array, Floats
 from equiquant_protos.errors import InvalidArgument
 from equiquant_protos.options import ScalarOptions
-
-# No stream reaches this, and below it no sum or square of a snapshot's numbers overflows.
-MOST_MASS = 2.0**100
 
 
 class Mer(Learner):
@@ -59,7 +54,7 @@ class Mer(Learner):
         learned = 0
         for start, rows in blocks(samples):
             size = len(rows) * self._parts
-            offsets, weights = _ramp(self._tick and self._half_life, self._parts, size.bit_length())
+            offsets, weights = ramp(self._tick and self._half_life, self._parts, size.bit_length())
             time = clock - self._tick * (len(samples) - start - len(rows))
             learned += learn_block(*self._lattices(), rows, offsets[-size:], weights[-size:], time, self._half_life)
         return learned
@@ -100,7 +95,7 @@ class Mer(Learner):
             self._queued = 0
 
     def _learn_queue(self, columns: Columns, rows: Floats, times: Floats) -> None:
-        offsets, weights, time = _weigh(times, self._parts, self._half_life)
+        offsets, weights, time = weigh(times, self._parts, self._half_life)
         learn_block(*columns, kernel_rows(rows), offsets, weights, time, self._half_life)
 
     def read(self, columns: slice) -> Reading:
@@ -136,61 +131,22 @@ class Mer(Learner):
             self._flush()
             merge_columns(self._lattices(), other._columns, self._half_life)
 
-    # A channel's part of a snapshot, all float64. An array is left out where it would be empty.
-    #
-    #   ledgers  (columns, 76)         each column's `LEDGER`, field by field
-    #   knots    (knots,)              the knots in use, column after column
-    #   masses   (knots, 2)            the mass in the gap below each knot, and on it
-    #   queue    (rows, width)         the rows that wait; 0 stands in for each value that is not finite
-    #   gaps     (ceil(rows * width / 8),), uint8    a bit for each such value
-    #   times    (rows,)               the rows' times, in a map that forgets
     def arrays(self) -> dict[str, Array]:
-        arrays: dict[str, Array] = {}
-        if self._columns is not None:
-            knots, masses, ledgers = self._columns
-            used = self._used(ledgers)
-            arrays["ledgers"] = ledgers.view(np.float64).reshape(len(ledgers), -1)
-            arrays["knots"], arrays["masses"] = knots[used], masses.view(np.complex128)[used, None].view(np.float64)
+        arrays = {} if self._columns is None else layout.lattice_arrays(self._columns)
         if self._queued:
-            rows = self._queue[: self._queued]
-            gaps = ~np.isfinite(rows)
-            arrays["queue"], arrays["gaps"] = np.where(gaps, 0.0, rows), np.packbits(gaps)
+            arrays |= layout.queue_arrays(self._queue[: self._queued])
             if self._half_life < math.inf:
                 arrays["times"] = self._times[: self._queued]
         return arrays
 
     def restore(self, arrays: snapshot.Arrays) -> None:
         if "ledgers" in arrays:
-            self._restore_lattices(arrays)
+            self._columns = layout.take_lattices(arrays, self._options.columns, self._capacity)
         if "queue" in arrays:
-            rows = arrays.take("queue", np.float64, None, self._queue.shape[1])
-            require(len(rows) < self._room, "its queue is too long")
-            gaps = np.unpackbits(arrays.take("gaps", np.uint8, -(-rows.size // 8)), count=rows.size)
+            rows = layout.take_queue(arrays, self._queue.shape[1], self._room)
+            times = arrays.take("times", np.float64, len(rows)) if self._half_life < math.inf else 0
             self._allocate_queue()
-            self._queued = len(rows)
-            self._queue[: len(rows)] = np.where(gaps.reshape(rows.shape), np.nan, rows)
-            self._times[: len(rows)] = arrays.take("times", np.float64, len(rows)) if self._half_life < math.inf else 0
-
-    def _restore_lattices(self, arrays: snapshot.Arrays) -> None:
-        numbers = arrays.take("ledgers", np.float64, self._options.columns, LEDGER.itemsize // 8)
-        ledgers = numbers.view(LEDGER)[:, 0]
-        sizes = ledgers["size"]
-        require(((sizes >= 0) & (sizes <= self._capacity) & (sizes % 1 == 0)).all(), "a lattice has a wrong size")
-        used, (knots, masses, _) = self._used(ledgers), self._lattices()
-        knots[used] = arrays.take("knots", np.float64, int(sizes.sum()))
-        pairs = arrays.take("masses", np.float64, int(sizes.sum()), 2)
-        masses.view(np.complex128)[used] = pairs.view(np.complex128)[:, 0]
-
-        require(((knots[:, 1:] > knots[:, :-1]) | ~used[:, 1:]).all(), "a lattice's knots are out of order")
-        require(((pairs >= 0) & (pairs <= MOST_MASS)).all() and not masses[:, 0].any(), "a mass is out of range")
-        # The newest sample weighs 1.
-        weighty = (masses.sum(axis=1) >= 0.5) & (ledgers["squares"] >= 0.5) & (ledgers["squares"] <= MOST_MASS)
-        require(np.where(sizes > 0, weighty, ledgers["squares"] == 0).all(), "a lattice's weights do not add up")
-        require(stretches.are_sound(ledgers, MOST_MASS), "a column's stretches are out of range")
-        self._columns = Columns(knots, masses, ledgers)
-
-    def _used(self, ledgers: Array) -> Array:
-        return np.asarray(np.arange(self._capacity) < ledgers["size"].astype(int)[:, None])
+            self._queue[: len(rows)], self._times[: len(rows)], self._queued = rows, times, len(rows)
 
 
 def _queue_rows(options: ScalarOptions) -> int:
@@ -208,29 +164,6 @@ def _distribution(columns: Columns, column: int) -> Distribution | None:
     return Distribution(
         columns.knots[column, :size], ranks[::2], ranks[1::2], count, stretches.covariance(ledger, count)
     )
-
-
-@lru_cache(maxsize=32)
-def _ramp(half_life: float, parts: int, size_bits: int) -> tuple[Floats, Array]:
-    """The offsets and weights of rows that are one tick apart, newest last. A half-life of 0 makes them all alike."""
-    rows = min(1 << size_bits, MOST_ROWS)
-    offsets, weights, _ = _weigh(np.arange(rows) * float(half_life > 0), parts, half_life or math.inf)
-    return offsets, weights
-
-
-@kernel()
-def _weigh(times: Floats, parts: int, half_life: float) -> tuple[Floats, Array, float]:
-    """The offset and weight of each part of each row, beside the newest; and the newest's time."""
-    offsets, weights, newest = np.zeros(len(times) * parts), np.full(len(times) * parts, UNIT), 0.0
-    if half_life < np.inf:
-        newest = times[0]
-        for time in times:
-            newest = max(newest, time)
-        for i in range(len(offsets)):
-            offsets[i] = times[i >> (parts - 1)] - newest
-            same = i > 0 and offsets[i] == offsets[i - 1]
-            weights[i] = weights[i - 1] if same else int(UNIT * math.exp2(offsets[i] / half_life))
-    return offsets, weights, newest
 
 
 @kernel()

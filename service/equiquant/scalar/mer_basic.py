@@ -8,9 +8,9 @@ from equiquant_protos.arrays import Floats
 
 
 @kernel()
-def _step(w: Floats, samples: Floats, rate: float) -> None:
+def _step(weights: Floats, samples: Floats, rate: float) -> None:
     """Eq. 11, in the form of eq. 2, which also holds while the lattice is tangled and its cells overlap."""
-    n = len(w)
+    w, n = weights, len(weights)
     active = np.empty(n + 1)
     for v in samples:
         # An overload cell has one vertex, so eq. 1 counts it twice.

@@ -8,9 +8,9 @@ from equiquant_protos.arrays import Floats
 
 
 @kernel()
-def _step(w: Floats, samples: Floats, rate: float) -> None:
+def _step(weights: Floats, samples: Floats, rate: float) -> None:
     """Eq. 12. Its sums over the cells above and below w_i are 1 on the sample's side, and 2 for an overload cell."""
-    n = len(w)
+    w, n = weights, len(weights)
     rise, fall = np.empty(n), np.empty(n)
     for i in range(n):
         rise[i], fall[i] = rate / (n - i), rate / (i + 1)

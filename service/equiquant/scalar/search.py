@@ -43,7 +43,7 @@ _passed, _passed_of_half = _comparison(FAN), _comparison(FAN // 2)
 def _spread(x: float, centre: float, scale: float) -> int:
     """An integer that never falls as x grows: linear within `scale` of the centre, and logarithmic beyond."""
     away = np.float64(abs(x - centre) + scale).view(np.int64) - np.float64(scale).view(np.int64)
-    return (away if x > centre else -away) >> 1  # type: ignore[no-any-return]
+    return int(away if x > centre else -away) >> 1
 
 
 @kernel()
@@ -134,4 +134,4 @@ def search(keys: Floats, x: Floats, places: Array, ties: bool) -> None:
 
 @kernel(inline=True)
 def _place(padded: Floats, rank: int, x: float, ties: bool) -> int:
-    return 2 * rank - (padded[np.uint64(rank)] >= x) if ties else rank  # type: ignore[no-any-return]
+    return 2 * rank - (padded[np.uint64(rank)] >= x) if ties else rank
