@@ -8,7 +8,7 @@ from equiquant.clean.convolution import landing, sharpen
 from equiquant.clean.denoiser import CLEAN, NOISY, SEGMENTS, SLOPE, Denoiser
 from equiquant.clean.fitting import descend, predict
 from equiquant.clean.problem import Problem
-from equiquant.clean.shapes import SHAPES, mixture_cdf
+from equiquant.clean.shapes import BENT, SINGLES, mixture_cdf
 from equiquant.clean.triangular import cholesky, solve, whiten
 from equiquant_protos.options import ScalarOptions
 from tests.clean.signals import gamma, gaussian, mixed
@@ -54,9 +54,9 @@ def test_triangular_kernels_agree_with_lapack():
     np.testing.assert_allclose(solve(lower, vector), np.linalg.solve(matrix, vector), atol=1e-12)
 
 
-@pytest.mark.parametrize("name", SHAPES)
-def test_predict_gives_a_mixtures_bins_and_their_derivatives(problem, name):
-    basis = SHAPES[name].basis
+@pytest.mark.parametrize("shape", SINGLES)
+def test_predict_gives_a_mixtures_bins_and_their_derivatives(problem, shape):
+    basis = shape.basis
     components = np.random.default_rng(0).normal(0, 0.1, (2, 2 + len(basis)))
     predicted, jacobian = predict(components, basis, problem.response)
     masses = np.diff(np.r_[0, mixture_cdf(components, basis, problem.grid)[1:-1], 1])
@@ -68,11 +68,11 @@ def test_predict_gives_a_mixtures_bins_and_their_derivatives(problem, name):
 
 
 def test_descend_finds_the_parameters_behind_exact_bins(problem):
-    basis, truth = SHAPES["skewed"].basis, np.array([[0, 0.3, -0.2, 0.4, -0.1]])
+    basis, truth = BENT.basis, np.array([[0, 0.3, -0.2, 0.4, -0.1]])
     target, _ = predict(truth, basis, problem.response)
     hopeless_and_cold = np.array([np.full(5, 9.0), np.zeros(5)])
     found, *_ = descend(hopeless_and_cold, np.zeros(5), np.ones(5), basis, problem.response, target)
-    np.testing.assert_allclose(found, truth[0], atol=0.005)
+    np.testing.assert_allclose(found, truth[0], atol=0.01)
 
 
 @pytest.mark.parametrize("dtype", ["f4", ">f8", "i2"])

@@ -15,6 +15,7 @@ CASES = {
     "two modes": (two_modes, gaussian(0.6), 0.008),
     "eight modes": (lambda rng, n: rng.integers(0, 8, n) + rng.normal(0, 0.1, n), gaussian(0.2), 0.005),
     "modes far apart": (lambda rng, n: rng.choice([0, 0, 500], n) + rng.normal(size=n), gaussian(1), 0.005),
+    "two blocks": (lambda rng, n: rng.choice([0, 2], n) + rng.random(n), gaussian(0.25), 0.006),
     "heavy tails": (lambda rng, n: rng.standard_cauchy(n), gaussian(1), 0.01),
     "sharp peak": (lambda rng, n: rng.random(n) * rng.uniform(-1, 1, n), gaussian(0.2), 0.012),
     "sharp edges": (lambda rng, n: rng.random(n), gaussian(0.2), 0.006),

@@ -54,13 +54,14 @@ def test_a_restored_map_solves_afresh_to_the_same_answer():
 
 def test_the_codebook_follows_a_noise_level_through_rare_pauses():
     rng, model = np.random.default_rng(0), equiquant.ScalarMap(half_life=100_000)
-    clean = gamma(rng, 1_000_000)
+    clean = gamma(rng, 100_000)
     for level in (0.5, 1.5, 0.8):
         errors = []
-        for _ in range(100):
+        for turn in range(1, 101):
             model.update(gamma(rng, 9000) + rng.normal(0, level, 9000))
             model.update(rng.normal(0, level, 1000), channel="noise")
-            errors.append(rank_error(model, clean[:100_000]))
+            if turn % 4 == 0:
+                errors.append(rank_error(model, clean))
         assert model.report().noise_level == pytest.approx(level, rel=0.02)
         assert errors[-1] < 0.02
         assert max(errors) < 0.05

@@ -35,7 +35,8 @@ def posterior_means(observed: Distribution, noise: Distribution, clean: Distribu
         return line(-median(noise), slope=1.0)
     prior = _with_doubt(clean, observed, noise)
     # Bins of equal width join those of equal share, since the curve bends most in the valleys between modes.
-    even = np.linspace(*observed.quantiles(EVEN_SPAN), SEGMENTS - len(LEVELS) - 2)
+    low, high = observed.quantiles(EVEN_SPAN)
+    even = np.linspace(low, high, SEGMENTS - len(LEVELS) - 2)
     edges = cuts(observed, np.union1d(LEVELS, observed.cdf(even)))
     noises, cleans = _bin_means(noise, prior, edges), _bin_means(prior, noise, edges)
     reached = np.isfinite(cleans + noises)

@@ -48,7 +48,7 @@ def _deviations(problem: Problem, search: Search, levels: Floats, thresholds: Fl
     """The posterior's standard deviation under and over each threshold."""
     rng = np.random.default_rng(0)
     quantiles = [
-        np.interp(levels, mixture_cdf(_draw(problem, fit, rng), fit.basis, problem.grid), problem.grid)
+        np.interp(levels, mixture_cdf(_draw(problem, fit, rng), fit.shape.basis, problem.grid), problem.grid)
         for weight, fit in search.posterior(TEMPERATURE)
         for _ in range(round(weight * DRAWS))
     ]

@@ -32,7 +32,7 @@ def likelihood(
         return moved(observed, -noise.knots[0]), {}
     problem = Problem(observed, noise, bounds)
     search = Search(problem, starts)
-    ranks = [weight * mixture_cdf(fit.components, fit.basis, problem.grid) for weight, fit in search.posterior()]
+    ranks = [weight * mixture_cdf(fit.components, fit.shape.basis, problem.grid) for weight, fit in search.posterior()]
     masses = np.diff(np.sum(ranks, axis=0)[1:-1], prepend=0, append=1).clip(0)
 
     allowance = FREE_FORM_COST * len(problem.shares)

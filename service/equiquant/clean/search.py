@@ -1,21 +1,20 @@
 """Fits every shape to a problem, and weighs each fit by its evidence."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from equiquant.clean.fitting import descend
 from equiquant.clean.problem import Problem
-from equiquant.clean.seeds import Seeds, first_prior, next_prior
-from equiquant.clean.shapes import COEFFICIENTS, SHAPES, Shape
+from equiquant.clean.seeds import FIRST_MEANS, FIRST_PRECISIONS, Seeds, prior_of
+from equiquant.clean.shapes import BENT, COEFFICIENTS, GAUSSIAN, SINGLES, Shape
 from equiquant_protos.arrays import Floats
 
-Label = tuple[str, float]
-"""A shape's name, with its roughness or its number of components."""
-Starts = Mapping[Label, Floats]
+Starts = Mapping[tuple[Shape, int], Floats]
 
+MOST_GAUSSIANS, MOST_BENT = 10, 4
 # Rougher fits are not tried once the log-evidence has fallen this far from its best.
 PATIENCE = 3.0
 # A mixture grows on through a step that does not pay, while its chi-square for each bin is above this.
@@ -27,8 +26,9 @@ NEGLIGIBLE_WEIGHT = 1e-3
 class Fit:
     """The most probable parameters under one prior."""
 
-    label: Label
-    basis: Floats
+    shape: Shape
+    step: int
+    """The place of its roughness among the shape's, or a mixture's number of components."""
     components: Floats
     evidence: float
     """The log of this prior's odds times the chance of the observed bins under it, by Laplace's approximation."""
@@ -44,10 +44,10 @@ class Search:
 
     def __init__(self, problem: Problem, starts: Starts) -> None:
         self._problem, self._starts = problem, starts
-        self._seeds = Seeds(problem)
         self.fits: list[Fit] = []
-        for name, shape in SHAPES.items():
-            self.fits.extend((self._grow if shape.most_components > 1 else self._roughen)(name, shape))
+        for shape in SINGLES:
+            self._roughen(shape)
+        self._grow()
 
     def posterior(self, temperature: float = 1.0) -> list[tuple[float, Fit]]:
         """The fits that matter, with their probabilities. A higher temperature evens those out."""
@@ -57,47 +57,55 @@ class Search:
         return [(weight, fit) for weight, fit in zip(weights / weights.sum(), self.fits, strict=True) if weight]
 
     def parameters(self) -> Starts:
-        return {fit.label: fit.components for fit in self.fits}
+        return {(fit.shape, fit.step): fit.components for fit in self.fits}
 
-    def _roughen(self, name: str, shape: Shape) -> Iterator[Fit]:
-        """Fits of one component, from smooth to rough, each started from the last."""
+    def _roughen(self, shape: Shape) -> None:
+        """Fit one component, from smooth to rough, each time starting from the last."""
         components = means = np.zeros((1, COEFFICIENTS + len(shape.basis)))
         best = -math.inf
-        for roughness in shape.roughnesses:
+        for step, roughness in enumerate(shape.roughnesses):
             precisions = np.ones_like(means)
             precisions[:, COEFFICIENTS + len(shape.terms) :] = roughness**-2
-            fit = self._fit((name, roughness), shape, means, precisions, components)
-            yield fit
+            fit = self._fit(shape, step, means, precisions, components)
+            self.fits.append(fit)
             if fit.evidence < best - PATIENCE:
                 return
             components, best = fit.components, max(best, fit.evidence)
 
-    def _grow(self, name: str, shape: Shape) -> Iterator[Fit]:
-        """Mixtures, each with one more component where the last fell shortest."""
-        means, precisions = first_prior(len(shape.terms))
-        fit = self._fit((name, 1), shape, means, precisions, means, self._seeds.alone(len(shape.terms)))
-        for count in range(2, shape.most_components + 1):
-            seed = self._seeds.best(fit.components, fit.residuals, fit.jacobian, fit.factor)
-            mean, precision = next_prior(seed)
+    def _grow(self) -> None:
+        """Fit mixtures of Gaussians, each with one more component where the last fell shortest."""
+        seeds, bins = Seeds(self._problem), len(self._problem.target)
+        means, precisions = FIRST_MEANS, FIRST_PRECISIONS
+        fit = self._fit(GAUSSIAN, 1, means, precisions, means, seeds.alone())
+        for count in range(2, MOST_GAUSSIANS + 1):
+            seed = seeds.best(fit.components, fit.residuals, fit.jacobian, fit.factor)
+            mean, precision = prior_of(seed)
             means, precisions = np.vstack([means, mean]), np.vstack([precisions, precision])
-            last, fit = fit, self._fit((name, count), shape, means, precisions, np.vstack([fit.components, seed]))
-            yield fit
+            last, fit = fit, self._fit(GAUSSIAN, count, means, precisions, np.vstack([fit.components, seed]))
+            self.fits.append(fit)
+            if count <= MOST_BENT:
+                self._bend(fit, means, precisions)
             # Stop once growth no longer pays, or once even a perfect fit with this many parameters would lose.
-            bins = len(fit.residuals)
             hopeless = fit.evidence + max(0, fit.misfit - bins / 2) / 2 < max(rival.evidence for rival in self.fits)
             if hopeless or (fit.evidence < last.evidence and fit.misfit < GROSS_MISFIT * bins):
                 return
 
-    def _fit(self, label: Label, shape: Shape, means: Floats, precisions: Floats, *cold_starts: Floats) -> Fit:
-        problem, warm_starts = self._problem, [self._starts[label]] if label in self._starts else []
+    def _bend(self, gaussians: Fit, means: Floats, precisions: Floats) -> None:
+        """Fit a mixture again, with its components free to skew and to change their tails."""
+        zeros = np.zeros((len(means), len(BENT.terms) - len(GAUSSIAN.terms)))
+        means, precisions = np.hstack([means, zeros]), np.hstack([precisions, zeros + 1])
+        self.fits.append(self._fit(BENT, gaussians.step, means, precisions, np.hstack([gaussians.components, zeros])))
+
+    def _fit(self, shape: Shape, step: int, means: Floats, precisions: Floats, *cold_starts: Floats) -> Fit:
+        problem, warm_starts = self._problem, [self._starts[shape, step]] if (shape, step) in self._starts else []
         starts = np.array([start.ravel() for start in (*cold_starts, *warm_starts)])
         parameters, cost, predicted, jacobian, factor = descend(
             starts, means.ravel(), precisions.ravel(), shape.basis, problem.response, problem.target
         )
-        # The log of how much the data have narrowed the prior: the price of the parameters.
-        occam = np.log(factor.diagonal() / np.sqrt(precisions.ravel())).sum()
         components, residuals = parameters.reshape(means.shape), problem.target - predicted
         neglect = problem.weighting.neglect(residuals)
+        # The log of how much the data have narrowed the prior: the price of the parameters.
+        occam = np.log(factor.diagonal() / np.sqrt(precisions.ravel())).sum()
         evidence = shape.log_odds(components) - (cost + neglect) / 2 - occam
         misfit = float(residuals @ residuals) + neglect
-        return Fit(label, shape.basis, components, evidence, misfit, residuals, jacobian, factor)
+        return Fit(shape, step, components, evidence, misfit, residuals, jacobian, factor)

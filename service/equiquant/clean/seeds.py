@@ -7,7 +7,7 @@ import numpy as np
 from equiquant.clean.curves import ranks_of, tail_heavy_levels
 from equiquant.clean.fitting import predict
 from equiquant.clean.problem import Problem
-from equiquant.clean.shapes import COEFFICIENTS, LOG_WIDTH, MEDIAN, WEIGHT, WIDTH
+from equiquant.clean.shapes import GAUSSIAN, LOG_WIDTH, MEDIAN, WEIGHT
 from equiquant.clean.triangular import whiten
 from equiquant_protos.arrays import Floats
 
@@ -19,8 +19,7 @@ LEAST_SHARE, MOST_SHARE, SHARE_PRECISION = 1e-4, 0.3, 10.0
 
 TYPICAL_LOG_WEIGHT, TYPICAL_LOG_WIDTH = -1.0, -0.5
 WEIGHT_PRECISION, WIDTH_PRECISION = 0.25, 0.5
-# The first component may be far more skewed or heavy-tailed than the others.
-FIRST_SHAPE_PRECISION = 0.1
+FIRST_MEANS, FIRST_PRECISIONS = np.zeros((1, 3)), np.array([[1, 1, WIDTH_PRECISION]])
 
 
 class Seeds:
@@ -31,12 +30,12 @@ class Seeds:
         gaps = np.maximum(np.gradient(medians), LEAST_GAP)
         self._rows = np.vstack([np.column_stack([0 * gaps, medians, np.log(width * gaps)]) for width in WIDTHS])
         # In an even mixture, the derivative by a log-weight is the component's share times its departure from the mean.
-        mean, jacobian = predict(self._rows, WIDTH[None], problem.response)
+        mean, jacobian = predict(self._rows, GAUSSIAN.basis, problem.response)
         self._departures = mean + len(self._rows) * jacobian[WEIGHT :: self._rows.shape[1]] - problem.target
 
-    def alone(self, terms: int) -> Floats:
+    def alone(self) -> Floats:
         """The seed that fits best by itself, as a mixture of one. It finds a mode that is far from the others."""
-        return _padded(self._rows[np.argmin((self._departures**2).sum(axis=1))], COEFFICIENTS + terms)[None]
+        return self._rows[[np.argmin((self._departures**2).sum(axis=1))]]
 
     def best(self, components: Floats, residuals: Floats, jacobian: Floats, factor: Floats) -> Floats:
         """The seed that would lower a fit's misfit most, were the fit's parameters free to make room for it."""
@@ -46,24 +45,13 @@ class Seeds:
         slopes = changes @ residuals
         best = np.argmax(slopes / np.sqrt(curvatures))
         share = min(max(slopes[best] / curvatures[best], LEAST_SHARE), MOST_SHARE)
-        seed = _padded(self._rows[best], components.shape[1])
+        seed: Floats = self._rows[best].copy()
         seed[WEIGHT] = np.logaddexp.reduce(components[:, WEIGHT]) + math.log(share / (1 - share))
         return seed
 
 
-def _padded(row: Floats, length: int) -> Floats:
-    return np.concatenate([row, np.zeros(length - len(row))])
-
-
-def first_prior(terms: int) -> tuple[Floats, Floats]:
-    """The means and precisions of a mixture of one component."""
-    precisions = np.ones((1, COEFFICIENTS + terms))
-    precisions[0, LOG_WIDTH], precisions[0, LOG_WIDTH + 1 :] = WIDTH_PRECISION, FIRST_SHAPE_PRECISION
-    return np.zeros_like(precisions), precisions
-
-
-def next_prior(seed: Floats) -> tuple[Floats, Floats]:
-    """Those of a further component. They are vague, and lean towards the seed, which may lie any distance away."""
+def prior_of(seed: Floats) -> tuple[Floats, Floats]:
+    """A further component's means and precisions. They are vague, and lean towards the seed, however far it lies."""
     means, precisions = seed.copy(), np.ones_like(seed)
     means[WEIGHT], precisions[WEIGHT] = TYPICAL_LOG_WEIGHT, WEIGHT_PRECISION
     means[LOG_WIDTH], precisions[LOG_WIDTH] = (seed[LOG_WIDTH] + TYPICAL_LOG_WIDTH) / 2, WIDTH_PRECISION

@@ -44,7 +44,7 @@ COARSE, FINE = _slices(96), _slices(768)
 FINE_RANKS = ranks_of(FINE.masses)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Shape:
     """A prior on log T': a sum of `terms` with standard normal coefficients, and of `ripples`.
 
@@ -55,7 +55,6 @@ class Shape:
     ripples: Floats | None = None
     odds: float = 1.0
     """The prior odds of this shape; for a mixture, of each component after the first."""
-    most_components: int = 1
 
     @cached_property
     def basis(self) -> Floats:
@@ -89,16 +88,17 @@ WIDTH, SKEW, TAILS = np.ones_like(Z), 0.5 * Z, 0.2 * Z**2
 CORNER, SPIKE = np.hypot(Z, 0.03), 0.5 * np.log(np.hypot(Z, 0.03))
 TAIL_WEIGHT = 0.1 + Z**2 / 4
 
-# Roughness is kept to the tails or to the middle, so that what one needs leaves no ripples in the other.
-SHAPES = {
-    "gaussian": Shape([WIDTH], odds=5.0),
-    "skewed": Shape([WIDTH, 1.5 * SKEW, 2 * TAILS]),
-    "rough tails": Shape([WIDTH, SKEW, TAILS], _ripples(Z, 20, 2) * TAIL_WEIGHT),
-    "rough middle": Shape([WIDTH, SKEW, TAILS, CORNER], _ripples(np.arcsinh(Z / 0.3), 20, 2)),
-    "peaked": Shape([WIDTH, SKEW, TAILS, CORNER, SPIKE], _ripples(Z, 16, 3) * TAIL_WEIGHT),
-    "gaussians": Shape([WIDTH], odds=0.5, most_components=10),
-    "modes": Shape([WIDTH, 0.5 * SKEW, 0.7 * TAILS], odds=0.2, most_components=4),
-}
+# For a single component. Roughness is kept to the tails or to the middle, so that one's needs do not ripple the other.
+SINGLES = (
+    Shape([WIDTH], odds=5.0),
+    Shape([WIDTH, 1.5 * SKEW, 2 * TAILS]),
+    Shape([WIDTH, SKEW, TAILS], TAIL_WEIGHT * _ripples(Z, count=20, order=2)),
+    Shape([WIDTH, SKEW, TAILS, CORNER], _ripples(np.arcsinh(Z / 0.3), count=20, order=2)),
+    Shape([WIDTH, SKEW, TAILS, CORNER, SPIKE], TAIL_WEIGHT * _ripples(Z, count=16, order=3)),
+)
+# For the components of a mixture.
+GAUSSIAN = Shape([WIDTH], odds=0.5)
+BENT = Shape([WIDTH, 0.5 * SKEW, 0.7 * TAILS], odds=0.2)
 
 
 @kernel()
