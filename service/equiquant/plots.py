@@ -27,7 +27,7 @@ USUAL_COLUMNS, MOST_COLUMNS = 6, 64
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = {"observed": "#0072b2", "noise": "#777777", "clean": "#d55e00"}
 POINTS = 600
-LEVELS = (0.001, 0.25, 0.5, 0.75, 0.999)
+LEVELS = (0.002, 0.25, 0.5, 0.75, 0.998)
 HEAVY_TAILS = 20  # The span of an axis, in interquartile ranges, past which a linear one shows only a spike.
 MOST_TICKS = 256
 WITHOUT_LATTICE = {"kmeans", "neural-gas"}
@@ -108,7 +108,8 @@ def _draw_column(curves: Axes, cuts: Axes, model: Any, column: int, method: Meth
             cuts.vlines(shown, len(peaks) - 0.38, len(peaks) + 0.38, color=COLOURS[source], linewidth=0.8)
             peaks[source] = float(np.nan_to_num(density, posinf=0).max())
     # Narrow noise or a spike in the clean signal may stand far taller than the rest, and is then cut off.
-    top = min(max(peaks.values(), default=0), 3 * peaks.get("observed", math.inf))
+    usual = peaks.get("observed", math.inf)
+    top = max((peak if peak <= 6 * usual else 2.5 * usual for peak in peaks.values()), default=0)
     curves.set(ylim=(0, 1.08 * top or 1), ylabel="density" if np.ndim(stretch) == 0 else "density on this axis")
     curves.set_title(_caption(model, column, causes), fontsize="medium", loc="left", parse_math=False)
     curves.legend(frameon=False, loc="upper right")

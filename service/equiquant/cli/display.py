@@ -1,6 +1,7 @@
 """Results go to standard output, messages and progress to standard error. Users' text is never read as markup."""
 
 import json
+import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -60,11 +61,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 def _texts(cells: Sequence[object]) -> list[str]:
     """Floats get six digits, or as many more as it takes to tell them apart."""
-    floats = {float(f"{cell:.13g}") for cell in cells if isinstance(cell, float) and cell == cell}
-    spread = max(floats, default=0) - min(floats, default=0)
-    digits = next(
-        n for n in range(6, 14) if all(abs(float(f"{x:.{n}g}") - x) <= (spread or abs(x)) / 1e4 for x in floats)
-    )
+    floats = {float(f"{cell:.12g}") + 0 for cell in cells if isinstance(cell, float) and math.isfinite(cell)}
+    digits = next(n for n in range(6, 18) if len({f"{cell:.{n}g}" for cell in floats}) == len(floats))
 
     def text(cell: object) -> str:
         if isinstance(cell, float):

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from equiquant.cli.options import Dialect
@@ -19,6 +19,7 @@ MISSING = {
 NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(?:(?:\d+(?:[.,]\d+|\.)?|[.,]\d+)(?:e[-+]?\d+)?|inf|infinity)", re.I)
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 UNIT = re.compile(r"\(.*\)|\[.*\]|")
+TITLE_WORDS = 3
 LONGEST_METADATA = 4  # Rows in a run that look like data. More than this are a table.
 
 
@@ -46,11 +47,8 @@ class Layout(NamedTuple):
 def find_layout(lines: Sequence[str], dialect: Dialect, expected: Sequence[str]) -> Layout | None:
     """None if the lines hold no numbers. What `dialect` states is taken as given, and what is ambiguous is refused."""
     skipped = max(0, (dialect.header_line or dialect.data_line or 0) - 1)
-    splits = {mark: _split(lines, mark, skipped) for mark in dialect.delimiter or DELIMITERS}
-    delimiter = max(splits, key=lambda mark: _digits_read(splits[mark], mark))
-    if not dialect.delimiter and delimiter in ",;" and _are_pairs(splits[","]):
-        delimiter = _pairs_or_decimals(splits[","], dialect)
-    rows = splits[delimiter]
+    delimiter = dialect.delimiter or _delimiter(lines, skipped, dialect)
+    rows = _split(lines, delimiter, skipped)
     if not (body := _body(rows)):
         return None
     width = len(body[0].cells)
@@ -90,28 +88,40 @@ def _body(rows: Sequence[Row]) -> list[Row]:
     return [row for row in later if len(row.cells) == width] or [row for row in numbered if len(row.cells) == width]
 
 
-def _digits_read(rows: Sequence[Row], delimiter: str) -> int:
-    """The right delimiter leaves the most digits in cells that are numbers."""
-    cells = [cell for row in _body(rows) for cell in row.cells]
-    numbers = list(filter(NUMBER.fullmatch, cells))
-    if delimiter == " " and 2 * len(numbers) <= len(cells) and len(rows) < LONGEST_METADATA:
-        return 0  # Prose with a number in it.
-    return len(numbers) and 1 + sum(map(str.isdigit, "".join(numbers)))
+def _delimiter(lines: Sequence[str], skipped: int, dialect: Dialect) -> str:
+    """The right one leaves the most digits in cells that are numbers."""
+    splits = {mark: _split(lines, mark, skipped) for mark in DELIMITERS if mark == "," or mark in "".join(lines)}
+    if _are_pairs(splits[","]):
+        return _pairs_or_decimals(splits[","], dialect)
+    numbers = {mark: _numbers_by_row(rows) for mark, rows in splits.items()}
+    spaced = numbers.pop(" ", [])
+    best = max(numbers, key=lambda mark: sum(map(str.isdigit, "".join(chain(*numbers[mark])))))
+    # Dates and titles have numbers between spaces too, so those are the last resort, and one line of prose is no table.
+    is_prose = len(spaced) == 1 and len(_body(splits[" "])[0].cells) >= 2 * len(spaced[0])
+    return " " if len(spaced) > 2 * len(numbers[best]) and not is_prose else best
+
+
+def _numbers_by_row(rows: Sequence[Row]) -> list[list[str]]:
+    widths = [len(row.cells) for row in _body(rows)[:1]]
+    fitting = (row for row in rows if not row.comment and len(row.cells) in widths)
+    return [numbers for row in fitting if (numbers := list(filter(NUMBER.fullmatch, row.cells)))]
 
 
 def _are_pairs(rows: Sequence[Row]) -> bool:
     """Whether lines such as 49,5 are all there is, which may be one number or two."""
-    body = [",".join(row.cells) for row in rows if not row.comment and row.cells and NUMBER.fullmatch(row.cells[0])]
+    body = [",".join(row.cells) for row in rows if not row.comment and any(map(NUMBER.fullmatch, row.cells))]
     return any("," in line for line in body) and all(map(NUMBER.fullmatch, body))
 
 
 def _pairs_or_decimals(rows: Sequence[Row], dialect: Dialect) -> str:
     if dialect.decimal:
         return ";" if dialect.decimal == "," else ","
-    data = [row for row in rows if row.cells and NUMBER.fullmatch(row.cells[0])]
-    above = [row for row in rows if row.line < data[0].line and any(row.cells) and not row.comment]
-    if above:
-        return "," if len(above[-1].cells) > 1 else ";"
+    data = [row for row in rows if not row.comment and any(map(NUMBER.fullmatch, row.cells))]
+    above = [row for row in rows if row.line < data[0].line and any(row.cells)]
+    if above and len(above[-1].cells) > 1:
+        return ","
+    if above and not above[-1].comment and above[-1].line + 1 == data[0].line:
+        return ";"
     line = ",".join(next(row for row in data if len(row.cells) > 1).cells)
     raise InvalidArgument(f"{line!r} may be two numbers or one; give --delimiter , for two, or --decimal , for one")
 
@@ -136,14 +146,12 @@ def _header(
     """The row of names, if there is one, and the line on which the data starts."""
     wanted = {name.strip().casefold() for name in expected if not NUMBER.fullmatch(name)}
     by_name = (row for row in rows if wanted and wanted <= {cell.casefold() for cell in row.cells})
-    first = _first_data(rows, width, numeric)
-    if dialect.header_line is not None or dialect.data_line:
-        header = rows[0] if dialect.header_line else None
-        first = 0
-    elif not (header := next(by_name, None)):
-        header = _likeliest_header(rows[:first], width, numeric)
-    if header is None:
-        return None, dialect.data_line or rows[first].line
+    if dialect.data_line and not dialect.header_line:
+        return None, dialect.data_line
+    if not (header := rows[0] if dialect.header_line else next(by_name, None)):
+        first = _first_data(rows, width, numeric)
+        if not (header := _likeliest_header(rows[:first], width, numeric)):
+            return None, rows[first].line
     below = [row for row in rows if row.line > header.line]
     has_units = below and any(below[0].cells) and all(map(UNIT.fullmatch, below[0].cells))
     return header, dialect.data_line or (below[0].line + bool(has_units) if below else header.line + 1)
@@ -182,6 +190,8 @@ def _likeliest_header(above: Sequence[Row], width: int, numeric: Sequence[int]) 
         raise InvalidArgument(
             f"line {line} has {cells} cells and the data has {width}; mend it, or give --header-line or --data-line"
         )
+    if width == 1:  # No count of cells tells a title from a name here, but its words do.
+        fitting = [row for row in fitting if len(row.cells[0].split()) < TITLE_WORDS] or fitting[-1:]
     return max(fitting, key=lambda row: (not row.comment, sum(map(bool, row.cells[1:]))), default=None)
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from equiquant.cli.display import say
-from equiquant.cli.files.layout import MISSING, Layout, find_layout
+from equiquant.cli.files.layout import MISSING, NUMBER, Layout, find_layout
 from equiquant.cli.files.table import Table
 from equiquant.cli.options import Dialect
 from equiquant_protos.arrays import Array
@@ -21,7 +21,7 @@ from equiquant_protos.errors import InvalidArgument
 from equiquant_protos.limits import MIB
 
 BLOCK_BYTES, LONGEST_ROW = MIB, 16 * MIB
-SAMPLE_BYTES, SAMPLE_LINES = 1 << 15, 16
+SAMPLE_BYTES, FEWEST_LINES, MOST_LINES = 1 << 15, 16, 500
 TOTAL = re.compile(rb'^"?(?:grand )?(?:total|sum)s?\b.*\n', re.I | re.M)
 
 _say_once = cache(say)
@@ -57,12 +57,11 @@ class Text(Table):
             yield self._parse_untidy(line, block, columns)
 
     def _layout_of(self, head: bytes, dialect: Dialect, expected: Sequence[str]) -> Layout | None:
-        if b"\0" in head[:64]:
+        if head.count(b"\0", 0, 64) > 1:
             raise self.fault("not a format that can be read; use CSV, TSV, Parquet, NPY, WAV, FLAC or an image")
-        lines = head.decode(errors="replace").split("\n")
-        sampled = max(SAMPLE_LINES, head.count(b"\n", 0, SAMPLE_BYTES)) + (
-            dialect.data_line or dialect.header_line or 0
-        )
+        lines = head.decode(errors="replace").replace("\r", "").split("\n")
+        sampled = min(max(head.count(b"\n", 0, SAMPLE_BYTES), FEWEST_LINES), MOST_LINES)
+        sampled += dialect.data_line or dialect.header_line or 0
         try:
             return find_layout(lines[:sampled], dialect, expected) or find_layout(lines, dialect, expected)
         except InvalidArgument as error:
@@ -78,8 +77,8 @@ class Text(Table):
         rest, after_return = b"", False
         for chunk in chunks:
             chunk, after_return = chunk.removeprefix(b"\n" * after_return), chunk.endswith(b"\r")
-            if b"\r" in chunk:
-                chunk = b"\n".join(chunk.splitlines()) + b"\n" * chunk.endswith((b"\r", b"\n"))
+            if _has_bare_return(chunk):
+                chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             if end := chunk.rfind(b"\n") + 1:
                 yield rest + memoryview(chunk)[:end] + (chunk[end:] + b"\n" if self.share_read == 1 else b"")
                 rest = b"" if self.share_read == 1 else chunk[end:]
@@ -118,14 +117,14 @@ class Text(Table):
         """The last line break that is not inside a quoted cell."""
         end = len(block)
         if b'"' in block and _count(block, b'"') % 2:
-            delimiter = re.escape(self._layout.delimiter.encode())
-            closed = re.compile(rb'(?:[^"]++|(?<=[^%b\n])"|"(?:[^"]|"")*+")*+' % delimiter)
+            mark = self._layout.delimiter
+            closed = re.compile(rb'(?:[^"]++|%b|(?<=[^%b\n])")*+' % (_quoted(mark), re.escape(mark.encode())))
             while (match := closed.match(block, 0, end)) and match.end() < end:
                 end = block.rfind(b"\n", 0, match.end()) + 1
         return end
 
     def _without_total(self, line: int, block: bytes) -> bytes:
-        last = block.rfind(b"\n", 0, len(block.rstrip(b'\n\t ,;"'))) + 1
+        last = block.rfind(b"\n", 0, len(block.rstrip(b'\r\n\t ,;"'))) + 1
         if TOTAL.match(block, last) and not TOTAL.search(block, 0, last):
             line += _count(block[:last], b"\n")
             _say_once(f"{self}: leaving out line {line:,}, which is a total.")
@@ -141,7 +140,9 @@ class Text(Table):
         table = csv.read_csv(
             pa.py_buffer(block),
             csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names),
-            csv.ParseOptions(self._layout.delimiter, newlines_in_values=True, ignore_empty_lines=ignore_empty_lines),
+            csv.ParseOptions(
+                delimiter=self._layout.delimiter, newlines_in_values=True, ignore_empty_lines=ignore_empty_lines
+            ),
             csv.ConvertOptions(
                 column_types=dict.fromkeys(wanted, pa.float64()),
                 include_columns=wanted,
@@ -158,6 +159,7 @@ class Text(Table):
         """Drop the padding, comments and blank rows that Arrow stumbles over. Every line keeps its number."""
         delimiter = self._layout.delimiter.encode()
         mark, quotes = re.escape(delimiter), rb'|""' * (self.width > 1)
+        block = block.replace(b"\r", b"")
         block = block.replace("\N{MINUS SIGN}".encode(), b"-").replace("\N{NO-BREAK SPACE}".encode(), b" ")
         block = re.sub(rb"(?m)^(?:#(?!N/A).*|(?:[ \t]|%b%b)++)$" % (mark, quotes), b"", block)
         block = re.sub(rb"(?m)^ +| +$", b"", block)
@@ -170,22 +172,39 @@ class Text(Table):
             self._parse(block, columns, ignore_empty_lines=False)  # Fails again, counting the empty rows too.
         except pa.ArrowInvalid as error:
             failure = error
-        raise self.fault(self._explain(str(failure), line))
+        raise self.fault(self._explain(str(failure), block, line))
 
-    def _explain(self, failure: str, first_line: int) -> str:
-        if found := re.search(r"column #(\d+): Row #(\d+): .*?invalid value '(.*)'", failure, re.S):
-            line, label = first_line + int(found[2]) - 1, self.label(int(found[1]))
+    def _explain(self, failure: str, block: bytes, line: int) -> str:
+        if row := re.search(r"Row #(\d+)", failure):
+            line = _line_of(int(row[1]), block, self._layout.delimiter) + line - 1
+        if cell := re.search(r"column #(\d+).*?invalid value '(.*)'", failure, re.S):
             remedy = "mend or empty the cell"
             if line == self._layout.data_line:
                 remedy += ", or give --header-line and --data-line"
-            elif re.fullmatch(r"[-+]?\d*[.,]\d+", found[3]):
+            elif NUMBER.fullmatch(cell[2]):
                 remedy += ", or give --decimal"
-            return f"line {line:,}, column {label!r}: {found[3]!r:.60} is not a number; {remedy}"
-        if found := re.search(r"Row #(\d+): Expected \d+ columns, got (\d+)", failure):
-            return (
-                f"line {first_line + int(found[1]) - 1:,} has {found[2]} cells where others have {self.width}; mend it"
-            )
-        return f"from line {first_line:,}: {failure}"
+            return f"line {line:,}, column {self.label(int(cell[1]))!r}: {cell[2]!r:.60} is not a number; {remedy}"
+        if count := re.search(r"Expected \d+ columns, got (\d+)", failure):
+            return f"line {line:,} should have {self.width} cells, not {count[1]}; mend it"
+        return f"from line {line:,}: {failure}"
+
+
+def _line_of(row: int, block: bytes, delimiter: str) -> int:
+    """Where a row starts, both counted from 1. They differ after a quoted line break."""
+    flat = re.sub(_quoted(delimiter), lambda cell: cell[0].replace(b"\n", b"\r"), block)
+    return row + sum(line.count(b"\r") for line in flat.split(b"\n")[: row - 1])
+
+
+def _quoted(delimiter: str) -> bytes:
+    """The pattern of a quoted cell. A quotation mark anywhere but at a cell's start is only a character."""
+    return rb'(?<![^%b\n])"(?:[^"]|"")*+"' % re.escape(delimiter.encode())
+
+
+def _has_bare_return(chunk: bytes) -> bool:
+    letters = np.frombuffer(chunk, np.uint8)
+    return b"\r" in chunk and bool(
+        chunk.endswith(b"\r") or ((letters[:-1] == ord("\r")) > (letters[1:] == ord("\n"))).any()
+    )
 
 
 def _count(block: bytes, byte: bytes) -> int:

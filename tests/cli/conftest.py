@@ -1,0 +1,24 @@
+import pytest
+from typer.testing import CliRunner
+
+from equiquant.cli import app
+from equiquant_protos.errors import EquiquantError
+from tests.servers import CLEAN_ENVIRONMENT
+
+
+@pytest.fixture
+def cli(server, tmp_path, monkeypatch):
+    """Runs a command against the real server, in this process to save its start-up. A refusal is raised."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("os.environ", CLEAN_ENVIRONMENT | {"EQUIQUANT_SERVER": server.address})
+    return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+
+
+@pytest.fixture
+def refusal(cli):
+    def message(*words):
+        with pytest.raises(EquiquantError) as caught:
+            cli(*words)
+        return str(caught.value)
+
+    return message

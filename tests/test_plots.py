@@ -1,0 +1,73 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from equiquant import InvalidArgument, ScalarMap, VectorMap, plots
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+
+
+def drawn(model, *columns, **options):
+    figure = plots.plot(model, columns or None, **options)
+    assert np.ptp(np.asarray(Image.open(io.BytesIO(plots.render(figure, dpi=40))))) > 0
+    return figure
+
+
+def test_three_densities_and_their_thresholds(rng):
+    model = ScalarMap(8)
+    model.update(rng.uniform(0, 5, 20_000) + rng.normal(size=20_000))
+    model.update(rng.normal(size=20_000), "noise")
+    curves, cuts = drawn(model).axes
+    assert [line.get_label() for line in curves.lines] == ["observed", "noise", "clean"]
+    for line, ticks in zip(curves.lines, cuts.collections, strict=True):
+        x, density = line.get_data()
+        np.testing.assert_array_equal(density, model.density(x, line.get_label()))
+        assert [tick[0, 0] for tick in ticks.get_segments()] == model.codebook(line.get_label()).thresholds.tolist()
+
+
+def test_heavy_tails_get_an_axis_on_which_the_area_is_still_one(rng):
+    model = ScalarMap()
+    model.update(rng.lognormal(3, 2, 50_000))
+    curves = drawn(model).axes[0]
+    x, density = curves.lines[0].get_data()
+    assert curves.get_xscale() == "asinh"
+    assert np.trapezoid(density, np.arcsinh(x / curves.xaxis.get_transform().linear_width)) == pytest.approx(1, 0.03)
+    assert "noise" in curves.get_title("left")
+
+
+@pytest.mark.parametrize("samples", [[], [0], [7e20] * 9, [0, 1] * 50, [0] * 99 + [1e9], [1e-30, 2e-30, 5e-30]])
+def test_odd_samples_are_drawn(samples):
+    model = ScalarMap()
+    model.update(samples)
+    low, high = drawn(model).axes[0].get_xlim()
+    assert all(low <= sample <= high for sample in samples)
+
+
+def test_names_are_not_read_as_mathematics(rng):
+    model = ScalarMap(columns=["a", r"$\nonsense{$", "c"])
+    model.update(rng.normal(size=(99, 3)))
+    assert drawn(model, 1, title=r"$\frac$").axes[1].get_xlabel() == r"$\nonsense{$"
+    assert len(drawn(model).axes) == 6
+
+
+@pytest.mark.parametrize(("dim", "shape"), [(1, (5,)), (2, (4, 3)), (5, (2, 3, 4)), (3, (1,))])
+def test_lattice_and_u_matrix(rng, dim, shape):
+    model = VectorMap(dim, shape)
+    assert not drawn(model).axes
+    model.update(rng.normal(size=(500, dim)))
+    lattice, gaps = drawn(model).axes[:2]
+    assert sorted(gaps.images[0].get_array().compressed()) == sorted(model.report().u_matrix.ravel())
+    if dim == 2:
+        np.testing.assert_array_equal(lattice.collections[1].get_offsets(), model.codebook().values)
+        assert len(lattice.collections[0].get_segments()) == 4 + 3
+    with pytest.raises(InvalidArgument, match="scalar"):
+        plots.plot(model, [0])
+
+
+def test_many_dimensions_are_seen_from_their_widest_side(rng):
+    model = VectorMap(6, (30,), "kmeans")
+    model.update(rng.normal(size=(3000, 6)) * [1, 1, 1, 20, 1, 7])
+    points, units = drawn(model).axes[0].collections[0].get_offsets(), model.codebook().values
+    np.testing.assert_allclose(points.var(axis=0), np.linalg.eigvalsh(np.cov(units.T, ddof=0))[:-3:-1], 1e-6)
