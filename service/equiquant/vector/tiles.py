@@ -23,7 +23,7 @@ from equiquant.vector.lanes import (
 )
 from equiquant_protos.arrays import Array
 
-NEGLIGIBLE = 28.0  # 2^-28 of a step is lost in single precision.
+NEGLIGIBLE = 16.0  # In halvings. So small a share of a step is below the error of `halvings`.
 LOG2_E = math.log2(math.e)
 ROUNDER = 1.5 * 2**23  # Adding this leaves a number's nearest integer in the low bits.
 
@@ -64,14 +64,21 @@ def winner_of(race: Race) -> tuple[int, float]:
 
 
 @inner
+def measure(tiles: Array, tile: int, points: Array, row: int) -> Lanes:
+    """The squared distance from each unit of a tile to points[row]."""
+    dim, total = tiles.shape[1], repeat(0)
+    for axis in range(dim):
+        offset = load(tiles, tile * dim + axis) - points[unsigned(row), axis]
+        total = multiply_add(offset, offset, total)
+    return total
+
+
+@inner
 def find_winner(tiles: Array, points: Array, row: int, squares: Array) -> tuple[int, float]:
     """The unit nearest to points[row] and its squared distance. Every unit's is left in `squares`."""
-    dim, race = tiles.shape[1], no_winner()
+    race = no_winner()
     for tile in range(len(tiles)):
-        total = repeat(0)
-        for axis in range(dim):
-            offset = load(tiles, tile * dim + axis) - points[row, axis]
-            total = multiply_add(offset, offset, total)
+        total = measure(tiles, tile, points, row)
         store(squares, tile, total)
         race = enter(race, tile, total)
     return winner_of(race)
@@ -82,6 +89,13 @@ def place_of(places: Array, unit: int) -> tuple[float, float, float]:
     """`places` are tiles of the units' places on the lattice, with two axes or three."""
     tile, lane = unsigned(unit // LANES), unit % LANES
     return places[tile, 0, lane], places[tile, 1, lane], places[tile, -1, lane]
+
+
+@inner
+def lattice_gap(places: Array, tile: int, place: tuple[float, float, float]) -> np.float32:
+    """How far a whole tile is from a place, along the lattice's first axis."""
+    before, after = places[tile, 0, 0] - place[0], place[0] - places[tile, 0, LANES - 1]
+    return np.float32(after if after > 0 else max(before, np.float32(0)))  # A spare lane's NaN is not above 0.
 
 
 @inner

@@ -16,10 +16,13 @@ from equiquant.vector.rule import Fraction, Moderate
 from equiquant.vector.stepwise import Stepwise
 from equiquant.vector.tiles import (
     LOG2_E,
+    NEGLIGIBLE,
     enter,
     find_winner,
     halvings,
+    lattice_gap,
     lattice_squares,
+    measure,
     no_winner,
     place_of,
     pull,
@@ -71,11 +74,13 @@ def _step(
         place = place_of(places, winner)
         width = n * n * min(square * (inverse * inverse), np.float32(1))
         rate, sharpness = (e, np.float32(LOG2_E) / width) if width > 1e-30 else (np.float32(0), np.float32(0))
-        for tile in range(len(tiles)):  # The gains take the place of the squares that they come from.
-            e_d = lesser(root(load(squares, tile)) * (rate * inverse), rate)
-            store(squares, tile, e_d * halvings(lattice_squares(places, tile, place) * sharpness))
         race = no_winner()
         for tile in range(len(tiles)):
-            store(squares, tile, pull(tiles, tile, points, row, load(squares, tile)))
-            race = enter(race, tile, load(squares, tile))
+            if lattice_gap(places, tile, place) ** 2 * sharpness < NEGLIGIBLE:
+                e_d = lesser(root(load(squares, tile)) * (rate * inverse), rate)
+                total = pull(tiles, tile, points, row, e_d * halvings(lattice_squares(places, tile, place) * sharpness))
+            else:
+                total = measure(tiles, tile, points, min(row + 1, len(points) - 1))
+            store(squares, tile, total)
+            race = enter(race, tile, total)
         winner, square = winner_of(race)
