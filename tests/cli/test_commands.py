@@ -171,7 +171,7 @@ def test_export_import_merge_copy_and_backup(cli, client, rig, name):
     cli("copy-channel", twin, name)
     assert client.map(twin).codebook("noise") == rig.codebook("noise")
     cli("merge", twin, name)
-    assert client.map(twin).info().learned["observed"] == 10_000
+    assert client.map(twin).info().learned["observed"] == 2 * rig.info().learned["observed"]
     cli("backup", "all.backup")
     assert "Restored" in cli("restore", "all.backup", "--data", "restored").stderr
 

@@ -84,6 +84,7 @@ def test_a_table_reads_the_same_however_it_was_saved(read, form):
         ('NA\n1\n""\n\n#N/A\n-inf\n', ["0"], [[NAN], [1], [NAN], [NAN], [-np.inf]]),
         ("sex,x\nTotal,1\nmale,2\nTotal,3\n", ["x"], [[1], [2], [3]]),
         ("x,400\n1.5,2\n3.5,4\n", ["x", "400"], [[1.5, 2], [3.5, 4]]),
+        ("#id,x\n#1,5\n# was,6\n#2,7\n", ["x"], [[5], [7]]),
         ("when,x\nJan 5 2026 10:00,1\nJan 6 2026 10:00,2\n", ["x"], [[1], [2]]),
     ],
 )
@@ -98,6 +99,7 @@ def test_small_tables(read, content, names, rows):
     [
         (PLAIN.replace("1.5", "oops"), "line 2, column 'level': 'oops' is not a number"),
         ("x\noops\n1\n2\n", "line 2, column 'x': 'oops'"),
+        ("x\n1\n#DIV/0!\n2\n", "line 3, column"),
         ("Title\n\n" + PLAIN + "\n,,\n10:03,4,many\n", "line 9, column 'count': 'many'"),
         (PLAIN + '"a\nb",1,1\n10:03,4,many\n', "line 7, column 'count': 'many'"),
         (PLAIN + "10:03,4\n", "line 5 should have 3 cells, not 2"),

@@ -7,6 +7,7 @@ import typer
 
 from equiquant.cli.display import print_json, say
 from equiquant.cli.options import Channel, Dialect, FileColumns, HalfLife, Json, Levels, Rule, Shape, given, lattice
+from equiquant.cli.output import STANDARD
 from equiquant_protos.errors import InvalidArgument
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def push(
         paths, prefix = [Path(name), *paths], ""
     if each:
         paths = _without(paths, controls)
-        if Path("-") in (*paths, *controls):
+        if STANDARD in (*paths, *controls):
             raise InvalidArgument("--each takes files, not standard input")
     if not paths and (each or not controls):
         raise InvalidArgument("name a map and then its files, as in: equiquant push mic speech.wav")

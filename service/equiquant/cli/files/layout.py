@@ -18,6 +18,7 @@ MISSING = {
 }
 NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(?:(?:\d+(?:[.,]\d+|\.)?|[.,]\d+)(?:e[-+]?\d+)?|inf|infinity)", re.I)
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+COMMENT = r"#(?:[ #].*|$)"  # Not #DIV/0!, nor a label such as #12.
 UNIT = re.compile(r"\(.*\)|\[.*\]|")
 TITLE_WORDS = 3
 LONGEST_METADATA = 4  # Rows in a run that look like data. More than this are a table.
@@ -55,6 +56,7 @@ def find_layout(lines: Sequence[str], dialect: Dialect, expected: Sequence[str])
     header, data_line = _header(rows, width, _numeric(body, width), dialect, expected)
     data = [row for row in rows if row.line >= data_line and not row.comment]
     names = (header.cells + [""] * width)[:width] if header else []
+    names[:1] = [re.sub(r"^#(?=\w)", "", name) for name in names[:1]]
     # Beside named columns, one without a name is the row index that pandas and R write.
     numeric = [column for column in _numeric(data, width) if not names or names[column] or column]
     decimal = dialect.decimal or _decimal(data, numeric, delimiter)
@@ -63,10 +65,8 @@ def find_layout(lines: Sequence[str], dialect: Dialect, expected: Sequence[str])
 
 def _split(lines: Sequence[str], delimiter: str, skipped: int) -> list[Row]:
     lines = [line.strip(" ") if delimiter == " " else line for line in lines]
-    comments = [line.startswith("#") and not line.startswith("#N/A") for line in lines]
-    bare = [
-        line.removeprefix("#").lstrip(" ") if comment else line for line, comment in zip(lines, comments, strict=True)
-    ]
+    comments = [bool(re.match(COMMENT, line)) for line in lines]
+    bare = [line.lstrip("# ") if comment else line for line, comment in zip(lines, comments, strict=True)]
     reader, rows, start = csv.reader(bare[skipped:], delimiter=delimiter, skipinitialspace=True), [], skipped
     try:
         for cells in reader:

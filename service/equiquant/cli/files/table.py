@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from equiquant.cli.output import STANDARD
 from equiquant_protos.arrays import Array
 from equiquant_protos.checks import find_columns
 from equiquant_protos.errors import InvalidArgument
@@ -32,11 +33,11 @@ class Table(ABC):
         self.path = path
 
     def __str__(self) -> str:
-        return "standard input" if self.path == Path("-") else str(self.path)
+        return "standard input" if self.path == STANDARD else str(self.path)
 
     @property
     def is_pipe(self) -> bool:
-        return self.path == Path("-") or not self.path.is_file()
+        return self.path == STANDARD or not self.path.is_file()
 
     @abstractmethod
     def batches(self, columns: Sequence[int]) -> Iterator[Array]:

@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from equiquant.cli.output import writing
+from equiquant.cli.output import STANDARD, writing
 from equiquant_protos.arrays import Array
 from equiquant_protos.errors import InvalidArgument
 
@@ -28,7 +28,7 @@ class Form(NamedTuple):
 
 def write_rows(path: Path, form: Form, batches: Iterable[Array]) -> None:
     """A file appears whole or not at all. The path `-` is CSV on standard output, written as it comes."""
-    suffix = ".csv" if path == Path("-") else path.suffix.lower()
+    suffix = ".csv" if path == STANDARD else path.suffix.lower()
     if suffix not in WRITERS:
         raise InvalidArgument(f"cannot tell a format from {str(path)!r}; end it in one of {', '.join(WRITERS)}")
     with writing(path) as file:
