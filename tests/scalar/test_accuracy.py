@@ -21,7 +21,7 @@ STREAMS = {
     "denormal": lambda rng, n: rng.normal(size=n) * 1e-315,
 }
 # Their density changes by orders of magnitude within a gap.
-ABRUPT = {"five far modes", "closing in", "late narrow mode"}
+ABRUPT = {"closing in", "late narrow mode"}
 
 
 @pytest.mark.parametrize("batch", [100, 5000, None])

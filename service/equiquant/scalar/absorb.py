@@ -18,9 +18,10 @@ from equiquant_protos.arrays import Array, Floats
 OVERFULL = 2.0  # A gap is split once it holds this many shares,
 FINEST = 3e-5  # but no share is less than this part of the total,
 FEWEST = 4.0  # nor less than this many samples, unless forgetting leaves too few of them.
-# A gap that is much sparser than its neighbour is uneven inside, and may span a void. It is split sooner, and finer.
-STEEP, SPARSE_SHARE, FINER = 1.5, 1 / 16, 1 / 4
-CHANCE = 3.0  # A few samples that happen to lie close do not make a gap dense.
+# A gap that is sparser than its neighbour is uneven inside, and may span a void. It is split once it lacks `UNEVEN`
+# shares, if it holds `SPARSE_SHARE` of one, and into pieces that are `FINER` than a share.
+UNEVEN, SPARSE_SHARE, FINER = 0.5, 1 / 16, 1 / 4
+CHANCE = 2.0  # A neighbour's count is taken this many standard deviations low.
 BURST = 1 / 3  # A gap is split finely if it takes this part of a block, since the stream has found something new in it.
 ROUNDS = 12  # Each cuts what is held back several times over, so only a contrived block meets this bound.
 LANES = 4
@@ -119,13 +120,13 @@ def overfull(
         below, between = below + (gaps[i] + counted[2 * i + 1]), between + masses[2 * i]
     keep_all = between == 0 and size <= capacity  # Every distinct value is a knot until the lattice is full.
     for i in range(size - 1):
-        densities[i + 1] = (gaps[i + 1] - CHANCE) / (knots[i + 1] - knots[i])
+        densities[i + 1] = (gaps[i + 1] - CHANCE * math.sqrt(gaps[i + 1])) / (knots[i + 1] - knots[i])
 
     crowded = 0
     for i in range(size - 1):
         gap, share = gaps[i + 1], fair_share(shares[i + 1], total, capacity)
         expected = max(densities[i], densities[i + 2]) * (knots[i + 1] - knots[i])  # Were it as dense as its neighbour.
-        sparse = (expected > STEEP * gap + max(share, floor)) & (gap > SPARSE_SHARE * share)
+        sparse = (expected > gap + max(UNEVEN * share, floor)) & (gap > SPARSE_SHARE * share)
         sudden = added[i + 1] > burst
         split = (added[i + 1] > 0) & (keep_all | sparse | sudden | (gap > OVERFULL * max(share, floor)))
         step = min(max(share, floor), added[i + 1]) if sudden else max(share, floor)
