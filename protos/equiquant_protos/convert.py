@@ -75,7 +75,9 @@ def options_from_map(message: maps_pb2.Map) -> Options:
     raise InvalidArgument("a map needs either `scalar` or `vector` options")
 
 
-def info_to_map(name: str, uid: str, info: MapInfo) -> maps_pb2.Map:
+def info_to_map(name: str, uid: str, info: MapInfo | None) -> maps_pb2.Map:
+    if info is None:
+        return maps_pb2.Map(name=name, uid=uid)
     message = options_to_map(name, info.options)
     message.uid = uid
     for channel in checks.CHANNELS:

@@ -69,3 +69,8 @@ class Damaged(EquiquantError):
     """A stored map cannot be read. Its bytes are kept."""
 
     status = "DATA_LOSS"
+
+
+def internal_error() -> EquiquantError:
+    """All that a client is told of a fault inside the server."""
+    return EquiquantError("the server failed; its log has the cause")

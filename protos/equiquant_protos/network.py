@@ -5,8 +5,9 @@ import ipaddress
 DEFAULT_ADDRESS = "127.0.0.1:50061"
 
 MAP_HEADER = "equiquant-map"
-# A trailer that names the error's class. It tells the server's own refusals from those of gRPC or a proxy.
-ERROR_TRAILER = "equiquant-error"
+# Trailers with an error's class and text. They tell the server's own refusals from those of gRPC or a proxy, and they
+# survive a proxy that resets an unfinished upload, which replaces the status.
+ERROR_TRAILER, MESSAGE_TRAILER = "equiquant-error", "equiquant-message-bin"
 
 # Both ends ping a silent peer during a call. The server must allow this rate, or it answers with GOAWAY.
 KEEPALIVE_MS = 10_000

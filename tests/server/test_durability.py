@@ -126,6 +126,20 @@ def test_a_damaged_snapshot_fails_its_own_map_and_is_kept(own_server):
         assert [info.name for info in client.list()] == ["sound"]
 
 
+def test_damaged_options_fail_their_own_map_which_can_be_deleted(own_server):
+    with own_server.client() as client:
+        for name in "abc":
+            client.create_scalar(name)
+        own_server.stop()
+        edit_store(own_server, "UPDATE equiquant_maps SET info = '{' WHERE name = 'b'")
+        own_server.start()
+        assert [info.name for info in client.list()] == ["a", "c"]
+        with pytest.raises(Damaged, match="'b'"):
+            client.map("b")
+        client.delete("b")
+        assert client.create_scalar("b").update([1]).learned == 1
+
+
 def test_a_second_server_on_the_same_folder_or_port_is_refused(server, tmp_path):
     for data, listen, http, message in (
         (server.data, free_address(), free_address(), "another server is using"),
@@ -155,8 +169,10 @@ def test_a_backup_of_a_running_server_restores(own_server, tmp_path, rng):
         client.backup(tmp_path / "backup")
         model.pin("later")
         state, backup = model.to_bytes(), (tmp_path / "backup").read_bytes()
-        stream.send([1])
-        stream.flush()
+        streams = [stream, model.stream()]
+        for stream in streams:
+            stream.send([1])
+            stream.flush()
         own_server.kill()
         own_server.data.rename(tmp_path / "lost")
         assert run_cli("restore", tmp_path / "backup", "--data", own_server.data).returncode == 0
@@ -164,8 +180,9 @@ def test_a_backup_of_a_running_server_restores(own_server, tmp_path, rng):
         assert (tmp_path / "backup").read_bytes() == backup
         own_server.start()
         assert (model.to_bytes(), model.pins(), model.producers()[0].offset) == (state, [], 5000)
-        with pytest.raises(Displaced, match="restore from backup"), stream:
-            stream.send([2])
+        for stream in streams:
+            with pytest.raises(Displaced, match="restore from backup"), stream:
+                stream.send([2])
 
 
 def test_only_a_store_can_be_restored(tmp_path):
@@ -187,8 +204,9 @@ def test_a_slow_stream_into_a_wide_map_spares_the_disk(tmp_path, rng):
         for channel in ("observed", "noise"):
             model.update(rng.normal(size=(5000, 257)), channel)
         with model.stream() as stream:
-            before, start = written(), time.monotonic()
-            while not stream.offset:
+            before, start, offsets = written(), time.monotonic(), set()
+            while len(offsets) < 3:
+                offsets.add(stream.offset)
                 stream.send(rng.normal(size=(1, 257)))
                 time.sleep(0.01)
             assert (written() - before) / (time.monotonic() - start) < 5e6

@@ -121,7 +121,7 @@ def test_a_client_that_stops_reading_or_sending_is_dropped_and_blocks_nobody(cli
         calls = [stub.Evaluate(iter([request] * 20)) for _ in range(3)] + [stub.Evaluate(silent())]
         assert model.update(np.zeros(2_000_000)).learned == 2_000_000
         time.sleep(4)
-        assert small.metric("equiquant_queued_bytes") == [0]
+        assert small.metric("equiquant_queued_bytes") == small.metric("equiquant_open_calls") == [0]
         for call in calls:
             with pytest.raises(grpc.RpcError, match=r"client (read|sent) nothing for 1 seconds"):
                 list(call)

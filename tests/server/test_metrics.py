@@ -25,7 +25,7 @@ def test_quality_falls_when_the_data_leaves_the_codebook(server, client, name, r
     model.update(rng.normal(0, 1.25**0.5, 2_000_000))
     assert gauge("snr_decibels") == pytest.approx(6, abs=0.3)
     assert gauge("noise_level") == pytest.approx(0.5, rel=0.02)
-    assert 0.5 < gauge("mutual_information_bits") < 1.2
+    assert 0.5 < gauge("mutual_information") < 1.2
     assert (gauge("code_entropy_ratio"), gauge("drift_ratio")) == pytest.approx((1, 0), abs=0.05)
     assert gauge("distortion") == pytest.approx(0.075, abs=0.025)
     for _ in range(16):

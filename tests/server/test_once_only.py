@@ -1,13 +1,16 @@
 """Retries and resumed streams teach nothing twice."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 
 import numpy as np
 import pytest
 
 from equiquant import ScalarMap
-from equiquant_client import Client, Displaced, InvalidArgument, NotFound, Unavailable
+from equiquant.store import open_store
+from equiquant_client import Client, Displaced, InvalidArgument, NotFound, Unavailable, sender
 from tests.server.relay import Relay
 from tests.servers import eventually
 
@@ -22,8 +25,8 @@ def relay(server):
 def with_lost_reply(relay):
     """Makes a call whose first reply never arrives, though `took_effect` shows that the server acted."""
 
-    def run(call, took_effect):
-        relay.lose_replies()
+    def run(method, call, took_effect):
+        relay.lose_replies(after=f"Service/{method}".encode())
         with ThreadPoolExecutor(1) as pool:
             pending = pool.submit(call)
             eventually(took_effect)
@@ -34,38 +37,57 @@ def with_lost_reply(relay):
     return run
 
 
+@pytest.fixture
+def flaky(relay):
+    with Client(relay.address) as client:
+        client.list()
+        yield client
+
+
 def learned(model):
     return model.info().learned["observed"]
 
 
-def test_every_write_survives_a_lost_reply(client, relay, with_lost_reply, name):
-    def names():
-        return {info.name for info in client.list()}
+def test_additions_survive_a_lost_reply(client, flaky, with_lost_reply, name):
+    def exists(name):
+        return lambda: name in [info.name for info in client.list()]
 
     other = ScalarMap()
     other.update(np.arange(10))
-    with Client(relay.address) as flaky:
-        flaky.list()
-        model = with_lost_reply(lambda: flaky.create_scalar(name), lambda: name in names())
-        direct = client.map(name)
-        assert with_lost_reply(lambda: model.update([1, 2, np.nan]), lambda: learned(direct)) == (2, 1)
-        with_lost_reply(lambda: model.merge(other), lambda: learned(direct) > 2)
-        assert learned(model) == 12
-        with_lost_reply(lambda: model.pin("v1"), direct.pins)
-        with_lost_reply(lambda: model.delete_pin("v1"), lambda: not direct.pins())
-        with_lost_reply(lambda: flaky.import_map(f"{name}-2", other), lambda: f"{name}-2" in names())
-        with_lost_reply(lambda: flaky.delete(f"{name}-2"), lambda: True)
-        assert f"{name}-2" not in names()
+    model = with_lost_reply("CreateMap", lambda: flaky.create_scalar(name), exists(name))
+    direct = client.map(name)
+    assert with_lost_reply("Ingest", lambda: model.update([1, 2, np.nan]), lambda: learned(direct)) == (2, 1)
+    with_lost_reply("MergeMap", lambda: model.merge(other), lambda: learned(direct) > 2)
+    assert learned(model) == 12
+    assert with_lost_reply("CreatePin", lambda: model.pin("v1"), direct.pins).label == "v1"
+    assert learned(with_lost_reply("ImportMap", lambda: flaky.import_map(f"{name}2", other), exists(f"{name}2"))) == 10
 
 
-def test_a_retried_reset_keeps_what_was_learned_since(client, relay, with_lost_reply, name):
+def test_a_retried_removal_spares_what_was_made_since(client, flaky, with_lost_reply, name):
     direct = client.create_scalar(name)
-    direct.update([1])
-    before = direct.to_bytes()
-    with Client(relay.address) as flaky:
-        model = flaky.map(name)
-        with_lost_reply(lambda: model.reset("observed"), lambda: direct.to_bytes() != before and direct.update([7]))
+    with direct.stream("rig") as stream:
+        stream.send([1])
+    direct.pin("v1")
+    model, before = flaky.map(name), direct.to_bytes()
+    with_lost_reply(
+        "Reset", lambda: model.reset("observed"), lambda: direct.to_bytes() != before and direct.update([7])
+    )
     assert direct.quantiles([0, 1]).tolist() == [7, 7]
+    with_lost_reply("DeletePin", lambda: model.delete_pin("v1"), lambda: not direct.pins() and direct.pin("v1"))
+    assert direct.codebook(pin="v1").values.tolist() == [7]
+    with_lost_reply(
+        "DeleteProducer", lambda: model.delete_producer("rig"), lambda: not direct.producers() and direct.stream("rig")
+    )
+    assert len(direct.producers()) == 1
+
+
+def test_a_retried_delete_spares_a_new_map_of_that_name(client, flaky, with_lost_reply, name):
+    def replaced():
+        return name not in [info.name for info in client.list()] and client.create_scalar(name, levels=5)
+
+    client.create_scalar(name)
+    with_lost_reply("DeleteMap", lambda: flaky.delete(name), replaced)
+    assert client.map(name).options.levels == 5
 
 
 def test_a_stream_through_many_broken_connections(client, relay, name, rng):
@@ -208,3 +230,37 @@ def test_a_sender_waits_while_its_buffer_is_full(own_server):
             own_server.resume()
             sending.result()
         assert learned(model) == 10_000_000
+
+
+def test_time_spent_idle_does_not_count_as_an_outage(relay, name):
+    with Client(relay.address, retry_seconds=2) as client, client.create_scalar(name).stream() as stream:
+        relay.cut()
+        time.sleep(2.5)
+        relay.lose_replies()
+        stream.send([1])
+        time.sleep(0.3)
+        relay.cut()
+    assert stream.offset == 1
+
+
+def test_an_unnamed_stream_goes_on_after_the_server_has_forgotten_it(own_server, monkeypatch):
+    with own_server.client() as client, client.create_scalar("mic").stream() as stream:
+        stream.send([1, 2])
+        stream.flush()
+        own_server.kill()
+        with closing(open_store(own_server.data, None)) as store:
+            store.expire_producers(time.time() + 86_401)
+            assert next(store.dump()).producers == []
+        monkeypatch.setattr(sender, "FORGOTTEN_SECONDS", 0)
+        own_server.start()
+        stream.send([3])
+    assert stream.offset == 3
+
+
+def test_hundreds_of_streams_share_one_thread(client, name):
+    model, before = client.create_scalar(name), threading.active_count()
+    with ExitStack() as opened:
+        for _ in range(200):
+            opened.enter_context(model.stream()).send([1])
+        assert threading.active_count() < before + 5
+    assert learned(model) == 200

@@ -121,7 +121,10 @@ def test_a_pin_never_changes(store):
     with pytest.raises(LimitExceeded):
         store.create_pin(row.uid, first._replace(label="v2"), b"", max_pins=1)
     assert store.pins(row.uid) == [first]
-    assert (store.delete_pin(row.uid, "v1"), store.delete_pin(row.uid, "v1")) == (True, False)
+    store.delete_pin(row.uid, first._replace(uid="two"))
+    assert store.pins(row.uid) == [first]
+    store.delete_pin(row.uid, first)
+    assert store.pins(row.uid) == []
 
 
 def test_deleting_a_map_takes_its_pins_and_producers(store):

@@ -849,10 +849,13 @@ class Pin(_message.Message):
     LABEL_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    UID_FIELD_NUMBER: _builtins.int
     label: _builtins.str
     """Spelled like a map's name."""
     source: Global___Source.ValueType
     """What its codebooks describe."""
+    uid: _builtins.str
+    """Tells this pin from any other that had or will have its label."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was made."""
@@ -863,10 +866,11 @@ class Pin(_message.Message):
         label: _builtins.str = ...,
         source: Global___Source.ValueType = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        uid: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "label", b"label", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "label", b"label", "source", b"source", "uid", b"uid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -990,8 +994,11 @@ class DeletePinRequest(_message.Message):
 
     MAP_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
+    UID_FIELD_NUMBER: _builtins.int
     label: _builtins.str
     """The pin's label."""
+    uid: _builtins.str
+    """If set, only the pin with this uid is deleted, and it is no error if it has gone. That makes a retry safe."""
     @_builtins.property
     def map(self) -> _types_pb2.MapRef:
         """Whose pin to delete."""
@@ -1001,10 +1008,11 @@ class DeletePinRequest(_message.Message):
         *,
         map: _types_pb2.MapRef | None = ...,
         label: _builtins.str = ...,
+        uid: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["map", b"map"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["label", b"label", "map", b"map"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["label", b"label", "map", b"map", "uid", b"uid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -37,7 +37,8 @@ class Open(_message.Message):
     """A random text, spelled like a name, that stays the same when the stream resumes. Without one it cannot resume."""
     claim: _builtins.bool
     """Take the producer over, so that any other stream of it fails with ABORTED. The first response gives the offset
-    at which to go on. Without `claim`, a token must be the one that claimed the producer last.
+    at which to go on. Without `claim`, a token must be the one that claimed the producer last. A stream without a
+    producer's name, which the server may have forgotten, claims again with the request's `offset` to go on from there.
     """
     brief: _builtins.bool
     """The sender has all its rows at hand. Such a call does not count as an open stream, and may not idle."""
@@ -258,8 +259,11 @@ class DeleteProducerRequest(_message.Message):
 
     MAP_FIELD_NUMBER: _builtins.int
     PRODUCER_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
     producer: _builtins.str
     """The producer's name."""
+    request_id: _builtins.str
+    """A random text, spelled like a name, that makes a retry safe for a day."""
     @_builtins.property
     def map(self) -> _types_pb2.MapRef:
         """Whose producer to delete."""
@@ -269,10 +273,11 @@ class DeleteProducerRequest(_message.Message):
         *,
         map: _types_pb2.MapRef | None = ...,
         producer: _builtins.str = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["map", b"map"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["map", b"map", "producer", b"producer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["map", b"map", "producer", b"producer", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

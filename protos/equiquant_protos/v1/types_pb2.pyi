@@ -6,6 +6,8 @@ The values that several services share.
 Conventions of the whole package:
 - A call about one map also carries the map's name in the `equiquant-map` metadata header, for proxies.
 - A call that fails with UNAVAILABLE is safe to send again unchanged.
+- The server's errors also come in the trailers `equiquant-error` (the class) and `equiquant-message-bin` (the text).
+  Trust those over the status, which a proxy may replace when it resets an unfinished upload.
 - Calls marked NO_SIDE_EFFECTS are open to read-only tokens.
 """
 

@@ -70,9 +70,28 @@ def serve(
 
         EQUIQUANT_WRITE_TOKEN=... equiquant serve --listen 0.0.0.0:50061 --tls-cert cert.pem --tls-key key.pem
     """
-    chosen: dict[str, Any] = dict(locals(), data=_folder(data, store))
-    del chosen["demo"]
-    settings = Settings(**{name: value for name, value in chosen.items() if value is not None})
+    settings = Settings(
+        data=_folder(data, store),
+        store=store,
+        listen=listen,
+        http=http,
+        tls_cert=tls_cert,
+        tls_key=tls_key,
+        tls_client_ca=tls_client_ca,
+        write_tokens=write_tokens or (),
+        read_tokens=read_tokens or (),
+        insecure=insecure,
+        max_maps=max_maps,
+        max_streams=max_streams,
+        max_producers=max_producers,
+        max_pins=max_pins,
+        memory_mib=memory_mib,
+        queue_mib=queue_mib,
+        stall_seconds=stall_seconds,
+        drain_seconds=drain_seconds,
+        metrics_maps=metrics_maps,
+        metrics_columns=metrics_columns,
+    )
 
     from equiquant.server.logs import log_as_json
 

@@ -13,11 +13,10 @@ from equiquant.server.monitor import Instruments, MapCollector
 from equiquant.server.registry import Registry
 from equiquant.server.rpc.interceptor import Interceptor
 from equiquant.server.rpc.port import GrpcPort
-from equiquant.server.rpc.traffic import InputQueue, Streams
+from equiquant.server.rpc.traffic import Traffic
 from equiquant.server.settings import Address, Settings
 from equiquant.server.web.port import HttpPort
 from equiquant.store import Store, open_store
-from equiquant_protos.limits import MIB
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +35,13 @@ def serve(settings: Settings, on_ready: Ready | None = None) -> None:
 async def _serve(settings: Settings, store: Store, on_ready: Ready | None) -> None:
     instruments, access = Instruments(), Access(settings)
     registry = Registry(store, settings, instruments.commit_ended)
-    streams, queue = Streams(settings.max_streams), InputQueue(settings.queue_mib * MIB)
-    collector = MapCollector(registry, settings)
+    traffic, collector = Traffic(settings), MapCollector(registry, settings)
     instruments.registry.register(collector)
-    instruments.gauge("equiquant_open_streams", "Ingest and watch streams.", lambda: streams.open)
-    instruments.gauge("equiquant_queued_bytes", "Input that is read and not yet dealt with.", lambda: queue.bytes)
+    instruments.gauge("equiquant_open_streams", "Ingest and watch streams.", lambda: traffic.streams.taken)
+    instruments.gauge(
+        "equiquant_queued_bytes", "Input that is read and not yet dealt with.", lambda: traffic.queued_bytes
+    )
+    instruments.gauge("equiquant_open_calls", "Calls under way, streams among them.", lambda: traffic.calls.taken)
     instruments.gauge("equiquant_loaded_maps", "Maps in memory.", lambda: len(registry.memory.maps))
     instruments.gauge("equiquant_loaded_bytes", "What they count against the budget.", lambda: registry.memory.used)
 
@@ -48,11 +49,13 @@ async def _serve(settings: Settings, store: Store, on_ready: Ready | None) -> No
         http = HttpPort(settings, registry, access, instruments.registry)
         running.push_async_callback(http.stop)
         await http.start()
-        interceptor = Interceptor(access, queue, settings.stall_seconds, instruments.call_ended)
-        grpc = GrpcPort(settings, registry, streams, interceptor)
+        grpc = GrpcPort(settings, registry, traffic.streams, Interceptor(access, traffic, instruments.call_ended))
 
-        log.info("warming the kernels; the first start compiles them, which takes a minute or so")
-        kinds.warm_up()
+        log.info("warming the kernels; the first start compiles them, which takes half a minute or so")
+        signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        )  # Nothing can be lost yet, so Ctrl-C need not wait for the compiler.
+        await asyncio.to_thread(kinds.warm_up)
         gc.freeze()  # Or each full collection would walk numba's objects, and stall every call meanwhile.
 
         stop = asyncio.Event()

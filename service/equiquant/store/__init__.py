@@ -3,7 +3,10 @@
 A store sees a map's info as text and its state as bytes, and knows nothing of what they mean.
 """
 
+import tempfile
+from contextlib import closing
 from pathlib import Path
+from typing import IO
 
 from equiquant.store.postgres import PostgresStore
 from equiquant.store.records import RANDOM, Commit, MapRow, PinRow, ProducerRow, StoredMap
@@ -21,6 +24,7 @@ __all__ = [
     "SqliteStore",
     "Store",
     "StoredMap",
+    "back_up",
     "open_store",
 ]
 
@@ -28,3 +32,11 @@ __all__ = [
 def open_store(folder: Path, url: str | None) -> Store:
     """The PostgreSQL store at `url`, or else the SQLite store in `folder`. Either is created if it is missing."""
     return PostgresStore(url) if url else SqliteStore(folder / FILE_NAME)
+
+
+def back_up(store: Store) -> IO[bytes]:
+    """A copy of the store as an open SQLite file, which has no name and so goes when it is closed."""
+    with tempfile.TemporaryDirectory(prefix="equiquant-") as folder:
+        with closing(SqliteStore(path := Path(folder, FILE_NAME))) as copy:
+            copy.restore(store.dump())
+        return path.open("rb")

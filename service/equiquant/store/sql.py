@@ -72,7 +72,7 @@ class Store(ABC):
             return [MapRow(*row) for row in found]
 
     def load(self, uid: str) -> tuple[MapRow, bytes]:
-        with self._transaction() as db:
+        with self._transaction(patient=True) as db:
             return _load(db, uid)
 
     def take(self, uid: str) -> MapRow:
@@ -143,9 +143,9 @@ class Store(ABC):
         with self._transaction() as db:
             return [PinRow(*row) for row in db.execute(PINS.order_by(pins.c.label), {"uid": uid})]
 
-    def delete_pin(self, uid: str, label: str) -> bool:
+    def delete_pin(self, uid: str, pin: PinRow) -> None:
         with self._transaction() as db:
-            return bool(db.execute(pins.delete().where(pins.c.map_uid == uid, pins.c.label == label)).rowcount)
+            db.execute(pins.delete().where(pins.c.map_uid == uid, pins.c.label == pin.label, pins.c.uid == pin.uid))
 
     def dump(self) -> Iterator[StoredMap]:
         """Every map, each from one moment. Each is a transaction of its own, so that commits go on meanwhile."""

@@ -37,20 +37,18 @@ class MapCollector(Collector):
         self._loaded = registry.memory.maps
         self._max_maps, self._max_columns = settings.metrics_maps, settings.metrics_columns
         self._followed: dict[str, Followed] = {}
-        registry.on_use = self._follow
+        registry.on_use, registry.on_unload = self._follow, self._forget
 
     async def refresh(self) -> None:
         """Measure the maps that have changed, one at a time. Runs until cancelled."""
         thread = Threads(1, "monitor")
         while True:
             await asyncio.sleep(REFRESH_SECONDS)
-            self._followed = {name: one for name, one in self._followed.items() if not one.live.fault}
-            for followed in list(self._followed.values()):
-                if followed.measured is not followed.live.info:
-                    await asyncio.sleep(await thread.run(_measure, followed) / CPU_SHARE)
+            for name in list(self._followed):
+                await asyncio.sleep(await thread.run(self._measure, name) / CPU_SHARE)
 
     def collect(self) -> Iterator[Metric]:
-        followed = [one for one in list(self._followed.values()) if not one.live.fault]
+        followed = list(self._followed.values())
         by_channel = ["map", "channel"]
         learned = CounterMetricFamily(
             "equiquant_samples_learned", "Values learned; a vector map's rows.", labels=by_channel
@@ -85,20 +83,24 @@ class MapCollector(Collector):
         yield from (learned, skipped, ages, *gauges.values(), left_out)
 
     def _follow(self, live: LiveMap) -> None:
-        known = self._followed.get(live.row.name)
-        if (known.live is live) if known else len(self._followed) >= self._max_maps:
+        if live.row.name in self._followed or len(self._followed) >= self._max_maps or live.fault:
             return
         followed = self._followed[live.row.name] = Followed(live)
         if (options := live.info.options).kind == "scalar":
             followed.recent = Recent(options.levels, min(options.columns, self._max_columns))
             live.on_learn = followed.recent.add
 
+    def _forget(self, live: LiveMap) -> None:
+        if (followed := self._followed.get(live.row.name)) and followed.live is live:
+            del self._followed[live.row.name]
 
-def _measure(followed: Followed) -> float:
-    """Returns the CPU seconds that it took."""
-    start, followed.measured = time.thread_time(), followed.live.info
-    try:
-        followed.readings = measure(followed.live.model, followed.recent)
-    except Exception:
-        log.exception("a map's quality could not be measured", extra={"map": followed.live.row.name})
-    return time.thread_time() - start
+    def _measure(self, name: str) -> float:
+        """Returns the CPU seconds that it took."""
+        start, followed = time.thread_time(), self._followed.get(name)
+        if followed and followed.measured is not followed.live.info:
+            followed.measured = followed.live.info
+            try:
+                followed.readings = measure(followed.live.model, followed.recent)
+            except Exception:
+                log.exception("a map's quality could not be measured", extra={"map": name})
+        return time.thread_time() - start

@@ -21,7 +21,7 @@ GAUGES = {
     "topographic_error_ratio": "Share of a vector map's recent samples whose two nearest units are not neighbours.",
     "noise_level": "Standard deviation of the noise.",
     "snr_decibels": "Variance of the clean signal over that of the noise.",
-    "mutual_information_bits": "What a noisy sample's code tells of its clean cell.",
+    "mutual_information": "The bits that a noisy sample's code tells of its clean cell.",
 }
 
 MIN_RECENT_ROWS = 4096
@@ -71,7 +71,7 @@ def _scalar(model: ScalarMap, column: int, samples: Array) -> Iterator[Reading]:
     figures |= {
         "noise_level": report.noise_level,
         "snr_decibels": report.snr_db,
-        "mutual_information_bits": report.mutual_information,
+        "mutual_information": report.mutual_information,
     }
     return (Reading(gauge, column, value) for gauge, value in figures.items() if value is not None)
 

@@ -70,7 +70,7 @@ class Ledger:
         self._newcomers: set[str] = set()
 
     async def attach(self, name: str | None, token: str, claim: bool, start: int) -> Feed:
-        """Give a producer to a stream. A random one that has expired goes on from `start`."""
+        """Give a producer to a stream. A random one that is claimed goes on from `start`."""
         key = name or RANDOM + token
         producer = await self._find(key)
         if name and not claim and (producer is None or producer.token != token):
@@ -78,7 +78,7 @@ class Ledger:
         if producer is None:
             if name:
                 await self._admit(name)
-            producer = ProducerRow(key, token, 0, offset=0 if name else start)
+            producer = ProducerRow(key, token, 0, offset=start if claim and not name else 0)
         elif producer.token != token:
             producer = producer._replace(token=token, learned=0, skipped=0)
         if previous := self.feeds.get(key):
@@ -90,6 +90,8 @@ class Ledger:
         return feed
 
     def detach(self, feed: Feed) -> None:
+        """Ending the feed also stops a request of its that still waits for its turn."""
+        feed.end(Unavailable("the stream has ended"))
         if self.feeds.get(feed.producer.name) is feed:
             del self.feeds[feed.producer.name]
 

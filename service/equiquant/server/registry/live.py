@@ -16,7 +16,7 @@ from equiquant.server.threads import Threads
 from equiquant.store import Commit, MapRow
 from equiquant_protos.arrays import Array
 from equiquant_protos.checks import Channel
-from equiquant_protos.errors import EquiquantError, Unavailable
+from equiquant_protos.errors import EquiquantError, Unavailable, internal_error
 from equiquant_protos.results import Learned
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class LiveMap:
         self._ledger, self._committer, self._threads, self._on_close = ledger, committer, threads, on_close
         self._saved_info = self.info
         self._turn = asyncio.Lock()
-        self._pacer = Pacer(self._save)
+        self._pacer = Pacer()
 
     @property
     def idle(self) -> bool:
@@ -75,7 +75,7 @@ class LiveMap:
         async with self._turn:
             self._check()
             feed = await self._ledger.attach(producer, token, claim, start)
-            self._pacer.changed()
+            self._pacer.changed(self._save)
         try:
             self._check()
             yield feed
@@ -94,30 +94,19 @@ class LiveMap:
             feed.check()
             if taught := await self._threads.run(teach):
                 self._ledger.advance(feed, *taught)
-                self._pacer.changed()
+                self._pacer.changed(self._save)
 
-        await self._in_turn(step)
+        await self._in_turn(step, feed)
 
-    async def change_once(self, request_id: str, change: Callable[[Model], None]) -> None:
-        """Change the model and store it, unless this request has been carried out before."""
+    async def change(self, request_id: str, change: Callable[[Model], None]) -> None:
+        async def apply() -> None:
+            await self._threads.run(change, self.model)
+            self.info = self.model.info()
 
-        async def step() -> None:
-            if not await self._ledger.has_done(request_id):
-                await self._threads.run(change, self.model)
-                self.info = self.model.info()
-                self._ledger.mark_done(request_id)
-                self._pacer.changed()
+        await self._once(request_id, apply)
 
-        await self._in_turn(step)
-        await self.flush()
-
-    async def delete_producer(self, name: str) -> None:
-        async def step() -> None:
-            await self._ledger.delete(name)
-            self._pacer.changed()
-
-        await self._in_turn(step)
-        await self.flush()
+    async def delete_producer(self, request_id: str, name: str) -> None:
+        await self._once(request_id, lambda: self._ledger.delete(name))
 
     def hurry(self) -> None:
         self._pacer.hurry()
@@ -130,14 +119,18 @@ class LiveMap:
             self._check()
 
     async def retire(self, reason: str) -> None:
-        """Refuse further changes, store the earlier ones, and close."""
-        async with self._turn:
-            self.fault = self.fault or Unavailable(f"{reason}; try again")
-        await self._pacer.stored()
-        self.close(self.fault)
+        """Refuse further changes, store the earlier ones, and close, though the caller hangs up."""
+
+        async def run() -> None:
+            async with self._turn:
+                self.fault = self.fault or Unavailable(f"{reason}; try again")
+            await self._pacer.stored()
+            self.close(self.fault)
+
+        await asyncio.shield(run())
 
     def close(self, fault: EquiquantError) -> None:
-        self.fault = fault
+        self.fault = copy.copy(fault)  # Without its traceback, which leads back here.
         self._pacer.stop()
         for feed in self._ledger.feeds.values():
             feed.end(copy.copy(fault))
@@ -155,7 +148,19 @@ class LiveMap:
             self.on_learn(batches)
         return Learned(*map(sum, zip(*counts, strict=True)))
 
-    async def _in_turn(self, step: Callable[[], Awaitable[None]]) -> None:
+    async def _once(self, request_id: str, apply: Callable[[], Awaitable[None]]) -> None:
+        """Make a change and store it, unless this request has been carried out before."""
+
+        async def step() -> None:
+            if not await self._ledger.has_done(request_id):
+                await apply()
+                self._ledger.mark_done(request_id)
+                self._pacer.changed(self._save)
+
+        await self._in_turn(step)
+        await self.flush()
+
+    async def _in_turn(self, step: Callable[[], Awaitable[None]], feed: Feed | None = None) -> None:
         """Run a step alone and to its end: a thread goes on learning though its caller hangs up."""
 
         async def run() -> EquiquantError | None:
@@ -164,9 +169,12 @@ class LiveMap:
                     self._check()
                     await step()
                 except EquiquantError as refusal:
-                    return refusal
+                    return copy.copy(refusal)
                 except Exception:
-                    return self._break_down()
+                    if feed:
+                        feed.end(internal_error())  # Or it would send the same request again, and again.
+                    self._break_down()
+                    return internal_error()
             return None
 
         if error := await asyncio.shield(run()):
@@ -195,7 +203,6 @@ class LiveMap:
             self._saved_info, self._pacer.snapshot_bytes = self.info, len(snapshot)
         return Commit(self.row, snapshot, dict(self._ledger.unsaved))
 
-    def _break_down(self) -> EquiquantError:
+    def _break_down(self) -> None:
         log.exception("a map failed, and goes back to its stored state", extra={"map": self.row.name})
         self.close(Unavailable(f"map {self.row.name!r} is going back to its stored state; try again"))
-        return EquiquantError("the server failed; its log has the cause")

@@ -46,8 +46,8 @@ class Memory:
         try:
             while self.used > self._budget and self.maps:
                 oldest = next(iter(self.maps.values()))
-                idle = next((live for live in self.maps.values() if live.idle), oldest)
-                await idle.retire(f"map {idle.row.name!r} was unloaded to make room")
+                victim = next((live for live in self.maps.values() if live.idle), oldest)
+                await victim.retire(f"map {victim.row.name!r} was unloaded to make room")
             yield
         finally:
             self.used -= cost

@@ -10,9 +10,7 @@ SNAPSHOT_BYTES_PER_SECOND = 1_500_000
 
 
 class Pacer:
-    def __init__(self, save: Callable[[], Awaitable[None]]) -> None:
-        """`save` calls `cut` at the moment that it captures the state, and returns when that is stored."""
-        self._save = save
+    def __init__(self) -> None:
         self._changes = self._cut = self._stored = 0
         self._stopped = False
         self._hurry, self._progress = asyncio.Event(), asyncio.Event()
@@ -23,10 +21,14 @@ class Pacer:
     def idle(self) -> bool:
         return self._stored == self._changes
 
-    def changed(self) -> None:
+    def changed(self, save: Callable[[], Awaitable[None]]) -> None:
+        """`save` calls `cut` as it captures the state, and returns when that is stored.
+
+        It is not kept, since a cycle with its map would hold an unloaded map in memory until the next collection.
+        """
         self._changes += 1
         if not self._stopped and (self._task is None or self._task.done()):
-            self._task = asyncio.create_task(self._run())
+            self._task = asyncio.create_task(self._run(save))
 
     def hurry(self) -> None:
         if self._cut < self._changes:
@@ -49,13 +51,14 @@ class Pacer:
         self._progress.set()
         if self._task:
             self._task.cancel()
+            self._task = None
 
-    async def _run(self) -> None:
+    async def _run(self, save: Callable[[], Awaitable[None]]) -> None:
         while not self.idle:
             with suppress(TimeoutError):
                 async with asyncio.timeout(max(MIN_PAUSE_SECONDS, self.snapshot_bytes / SNAPSHOT_BYTES_PER_SECOND)):
                     await self._hurry.wait()
-            await self._save()
+            await save()
             if self._stopped:
                 return
             self._stored = self._cut

@@ -42,13 +42,17 @@ class Pins:
     async def all(self, entry: Entry) -> list[PinRow]:
         return await self._store_threads.run(self._store.pins, entry.uid)
 
-    async def delete(self, entry: Entry, label: str) -> None:
-        if not await self._store_threads.run(self._store.delete_pin, entry.uid, check_name("pin", label)):
+    async def delete(self, entry: Entry, label: str, uid: str) -> None:
+        """With a `uid`, only that pin is deleted, and it may have gone already."""
+        pin = await self._find(entry, label)
+        if pin and uid in ("", pin.uid):
+            await self._store_threads.run(self._store.delete_pin, entry.uid, pin)
+        elif not uid:
             raise _not_found(entry, label)
 
     async def quantizer(self, entry: Entry, label: str) -> Quantizer:
         """The store is asked each time, since another node may have deleted the pin or reused its label."""
-        pin = await self._store_threads.run(self._store.pin, entry.uid, check_name("pin", label))
+        pin = await self._find(entry, label)
         if pin and (cached := self._cache.get((entry.uid, pin))):
             return cached[0]
         data = await self._store_threads.run(self._store.pin_data, entry.uid, pin) if pin else None
@@ -58,6 +62,9 @@ class Pins:
         if (size := 2 * len(data) + CACHE_ENTRY_BYTES) <= CACHE_BYTES:
             self._cache[entry.uid, pin] = quantizer, size
         return quantizer
+
+    async def _find(self, entry: Entry, label: str) -> PinRow | None:
+        return await self._store_threads.run(self._store.pin, entry.uid, check_name("pin", label))
 
 
 def _encode(codebooks: Sequence[Codebook | None]) -> bytes:

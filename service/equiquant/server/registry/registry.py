@@ -5,9 +5,8 @@ import hashlib
 import logging
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
-from pathlib import Path
-from typing import NamedTuple
+from contextlib import suppress
+from typing import IO, NamedTuple
 from weakref import WeakValueDictionary
 
 import pydantic
@@ -20,7 +19,7 @@ from equiquant.server.registry.live import LiveMap
 from equiquant.server.registry.memory import Memory
 from equiquant.server.settings import Settings
 from equiquant.server.threads import Threads
-from equiquant.store import MapRow, ProducerRow, SqliteStore, Store
+from equiquant.store import MapRow, ProducerRow, Store, back_up
 from equiquant_protos.checks import check_name
 from equiquant_protos.errors import AlreadyExists, Damaged, InvalidArgument, LimitExceeded, NotFound, Unavailable
 from equiquant_protos.limits import MIB
@@ -38,7 +37,14 @@ class Entry(NamedTuple):
 
     name: str
     uid: str
-    info: MapInfo
+    known: MapInfo | None
+    """None if the stored text is damaged. Such a map can still be listed and deleted."""
+
+    @property
+    def info(self) -> MapInfo:
+        if self.known is None:
+            raise Damaged(f"the stored options of map {self.name!r} cannot be read; delete it, or restore a backup")
+        return self.known
 
 
 class Registry:
@@ -48,10 +54,11 @@ class Registry:
         self.store, self.store_threads = store, Threads(store.connections, "store")
         self.memory = Memory(settings.memory_mib * MIB)
         self.on_use: Callable[[LiveMap], None] = lambda live: None
+        self.on_unload: Callable[[LiveMap], None] = lambda live: None
         self._settings = settings
         self._committer = Committer(store, self.store_threads, on_commit)
-        self._learners = Threads(32, "learn")
-        self._loading = asyncio.Semaphore(2)  # Bounds the memory of snapshots on their way in.
+        self._learners, self._backups = Threads(32, "learn"), Threads(1, "backup")
+        self._loading = asyncio.Semaphore(2)  # Bounds the memory of snapshots on their way in or out.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._closed = False
 
@@ -61,16 +68,9 @@ class Registry:
         async with self._lock(name), self._loading:
             model = await self._learners.run(make)
             row = MapRow(uid, name, model.info().model_dump_json())
-            async with self.memory.room_for(model.options):
-                snapshot, asked = await self._learners.run(model.to_bytes), time.monotonic()
-                holder = await self.store_threads.run(self.store.create, row, snapshot, self._settings.max_maps)
-                if holder is None:
-                    log.info("created a map", extra={"map": name})
-                    live = self._admit(row, model, asked, owned=True)
-                    self.on_use(live)
-                    return Entry(name, uid, live.info)
-        entry = self._entry(holder)
-        if holder.uid == uid or (exist_ok and entry.info.options == model.options):
+            holder = await self.store_threads.run(self.store.get, name) or await self._insert(row, model)
+        entry = self._entry(holder or row)
+        if entry.uid == uid or (exist_ok and entry.info.options == model.options):
             return entry
         theirs = entry.info.options.model_dump()
         differing = [
@@ -102,24 +102,26 @@ class Registry:
         """The map, taken from whichever node had it."""
         return await self._acquire(name, uid, True, time.monotonic() - TRUST_SECONDS)
 
-    async def snapshot(self, name: str, uid: str = "") -> bytes:
-        """The stored bytes, once they are up to date. A damaged map has them too."""
+    async def export(self, name: str, uid: str, sink: IO[bytes]) -> None:
+        """Write the stored snapshot, once it is up to date. A damaged map has one too."""
         if live := self.memory.maps.get(name):
             await live.flush()
-        return (await self.store_threads.run(self.store.load, (await self._row(name, uid)).uid))[1]
+        uid = (await self._row(name, uid)).uid
+        async with self._loading:
+            await self._learners.run(sink.write, (await self.store_threads.run(self.store.load, uid))[1])
 
     async def producers(self, name: str, uid: str, prefix: str) -> list[ProducerRow]:
         return await self.store_threads.run(self.store.named_producers, (await self._row(name, uid)).uid, prefix)
 
-    async def back_up(self, path: Path) -> None:
-        """Copy all that has been learned into a new SQLite store."""
-        await asyncio.gather(*(live.flush() for live in self.memory.maps.values() if not live.idle))
+    async def back_up(self) -> IO[bytes]:
+        """A SQLite store with all that has been learned, in a file that goes when it is closed or dropped."""
 
-        def copy() -> None:
-            with closing(SqliteStore(path)) as backup:
-                backup.restore(self.store.dump())
+        async def flush(live: LiveMap) -> None:
+            with suppress(NotFound):
+                await live.flush()
 
-        await self._learners.run(copy)
+        await asyncio.gather(*(flush(live) for live in self.memory.maps.values() if not live.idle))
+        return await self._backups.run(back_up, self.store)
 
     async def expire_producers(self) -> None:
         """Runs until cancelled."""
@@ -132,6 +134,16 @@ class Registry:
         """Store every map, and end its streams."""
         self._closed = True
         await asyncio.gather(*(live.retire("the server is stopping") for live in self.memory.maps.values()))
+
+    async def _insert(self, row: MapRow, model: Model) -> MapRow | None:
+        """Store a new map and keep it loaded, or return the one that another node has just given its name."""
+        async with self.memory.room_for(model.options):
+            snapshot, asked = await self._learners.run(model.to_bytes), time.monotonic()
+            holder = await self.store_threads.run(self.store.create, row, snapshot, self._settings.max_maps)
+            if holder is None:
+                log.info("created a map", extra={"map": row.name})
+                self.on_use(self._admit(row, model, asked, owned=True))
+            return holder
 
     async def _acquire(self, name: str, uid: str, write: bool, since: float) -> LiveMap:
         def usable() -> LiveMap | None:
@@ -159,7 +171,7 @@ class Registry:
             live.confirmed_at = max(live.confirmed_at, asked)
             return live
         self._unload(name, Unavailable(f"map {name!r} was taken by another node; try again"))
-        async with self._loading, self.memory.room_for(_info(row).options):
+        async with self._loading, self.memory.room_for(self._entry(row).info.options):
             stored, snapshot = await self.store_threads.run(self.store.load, row.uid)
             model = await self._learners.run(_restore, name, snapshot)
             return self._admit(stored._replace(epoch=row.epoch), model, asked, owned=write)
@@ -169,10 +181,14 @@ class Registry:
             raise Unavailable("the server is stopping; try again")
         self._unload(row.name, _not_found(row.name))
         ledger = Ledger(row.uid, self.store, self.store_threads, self._settings.max_producers)
-        live = LiveMap(row, model, ledger, self._committer, self._learners, self.memory.discard)
+        live = LiveMap(row, model, ledger, self._committer, self._learners, self._discard)
         live.owned, live.confirmed_at = owned, confirmed_at
         self.memory.add(live)
         return live
+
+    def _discard(self, live: LiveMap) -> None:
+        self.memory.discard(live)
+        self.on_unload(live)
 
     def _unload(self, name: str, fault: NotFound | Unavailable) -> None:
         if live := self.memory.maps.get(name):
@@ -199,11 +215,12 @@ class Registry:
         return live if live and live.mirrors(row) else None
 
 
-def _info(row: MapRow) -> MapInfo:
+def _info(row: MapRow) -> MapInfo | None:
     try:
         return MapInfo.model_validate_json(row.info)
-    except pydantic.ValidationError:
-        raise Damaged(f"the stored options of map {row.name!r} cannot be read; restore a backup") from None
+    except (pydantic.ValidationError, LimitExceeded):
+        log.error("a map's stored options cannot be read", extra={"map": row.name})
+        return None
 
 
 def _restore(name: str, snapshot: bytes) -> Model:

@@ -10,7 +10,7 @@ from equiquant.scalar import ScalarMap
 from equiquant.server.registry import Pins, Registry
 from equiquant.server.rpc import views
 from equiquant.server.rpc.requests import scalar_only
-from equiquant.server.rpc.traffic import Inbox, Streams
+from equiquant.server.rpc.traffic import Inbox, Slots
 from equiquant.server.threads import Threads
 from equiquant.vector import VectorQuantizer
 from equiquant_protos import convert
@@ -24,12 +24,13 @@ from equiquant_protos.v1.types_pb2 import MapRef, Tensor
 
 Request = TypeVar("Request")
 
+CONFIDENCE = 0.9
 WATCH_SECONDS = 0.25
 WATCH_RANGE = (0.05, 3600)
 
 
 class CodebookService:
-    def __init__(self, registry: Registry, pins: Pins, streams: Streams, threads: Threads) -> None:
+    def __init__(self, registry: Registry, pins: Pins, streams: Slots, threads: Threads) -> None:
         self._registry, self._pins, self._streams, self._threads = registry, pins, streams, threads
 
     async def GetCodebooks(self, request: pb.GetCodebooksRequest, _: object) -> AsyncIterator[pb.GetCodebooksResponse]:
@@ -144,10 +145,8 @@ class CodebookService:
 
     async def GetIntervals(self, request: pb.GetIntervalsRequest, _: object) -> pb.GetIntervalsResponse:
         model = await self._scalar(request.map, "intervals")
-        confidence = [request.confidence] if request.HasField("confidence") else []
-        return convert.intervals_to_message(
-            await self._threads.run(lambda: model.intervals(*confidence, column=request.column))
-        )
+        confidence = request.confidence if request.HasField("confidence") else CONFIDENCE
+        return convert.intervals_to_message(await self._threads.run(model.intervals, confidence, request.column))
 
     async def _scalar(self, ref: MapRef, verb: str) -> ScalarMap:
         return scalar_only((await self._registry.reading(ref.name, ref.uid)).model, verb)

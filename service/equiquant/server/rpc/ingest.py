@@ -8,7 +8,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from equiquant.server.registry import Batch, Feed, LiveMap, Registry
 from equiquant.server.rpc.requests import given_or_random
-from equiquant.server.rpc.traffic import Inbox, Streams
+from equiquant.server.rpc.traffic import Inbox, Slots
 from equiquant_protos.checks import check_limit, check_name
 from equiquant_protos.convert import CHANNEL
 from equiquant_protos.errors import EquiquantError, InvalidArgument
@@ -22,7 +22,7 @@ MAX_OFFSET = 2**62
 
 
 class IngestService:
-    def __init__(self, registry: Registry, streams: Streams) -> None:
+    def __init__(self, registry: Registry, streams: Slots) -> None:
         self._registry, self._streams = registry, streams
 
     async def Ingest(self, requests: Inbox[pb.IngestRequest], _: object) -> AsyncIterator[pb.IngestResponse]:
@@ -55,7 +55,7 @@ class IngestService:
     async def DeleteProducer(self, request: pb.DeleteProducerRequest, _: object) -> pb.DeleteProducerResponse:
         name = check_name("producer", request.producer)
         live = await self._registry.writing(request.map.name, request.map.uid)
-        await live.delete_producer(name)
+        await live.delete_producer(given_or_random(request.request_id), name)
         return pb.DeleteProducerResponse()
 
 

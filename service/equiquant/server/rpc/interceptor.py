@@ -12,9 +12,9 @@ from google.protobuf import descriptor_pb2, descriptor_pool
 from grpc import aio
 
 from equiquant.server.access import Access, bearer_token
-from equiquant.server.rpc.traffic import Inbox, InputQueue, parsed
-from equiquant_protos.errors import EquiquantError, Unavailable
-from equiquant_protos.network import ERROR_TRAILER
+from equiquant.server.rpc.traffic import Inbox, Traffic, parsed
+from equiquant_protos.errors import EquiquantError, Unavailable, internal_error
+from equiquant_protos.network import ERROR_TRAILER, MESSAGE_TRAILER
 
 log = logging.getLogger(__name__)
 
@@ -22,15 +22,13 @@ Context = aio.ServicerContext[Any, Any]
 Handler = Any  # grpc.RpcMethodHandler, which cannot be subscripted at run time.
 
 OURS, HEALTH = "/equiquant.v1.", "/grpc.health.v1.Health/"
-MAX_DETAIL = 600  # The status travels percent-encoded in a header, and headers are limited to 8 kB in all.
+MAX_DETAIL = 400  # The text travels twice, encoded, in headers that are limited to 8 kB in all.
 
 
 class Interceptor(aio.ServerInterceptor):
-    def __init__(
-        self, access: Access, queue: InputQueue, stall_seconds: float, observe: Callable[[str, str, float], None]
-    ) -> None:
+    def __init__(self, access: Access, traffic: Traffic, observe: Callable[[str, str, float], None]) -> None:
         """`observe` hears each call's method, status and seconds."""
-        self._access, self._queue, self._stall_seconds, self._observe = access, queue, stall_seconds, observe
+        self._access, self._traffic, self._observe = access, traffic, observe
         self._wrapped: dict[str, tuple[Handler, bool]] = {}
 
     async def intercept_service(
@@ -54,49 +52,57 @@ class Interceptor(aio.ServerInterceptor):
         return handler
 
     def _wrap(self, path: str, handler: Handler) -> Handler:
-        method, parse = _method(path), handler.request_deserializer
+        method, parse, traffic = _method(path), handler.request_deserializer, self._traffic
         behaviour = handler.unary_unary or handler.unary_stream or handler.stream_unary or handler.stream_stream
+        queue = traffic.to_learn if _writes(path) else traffic.to_answer
 
-        async def answer(request: Any, context: Context) -> Any:
-            outcome = behaviour(request, context)
-            return await (self._write_all(outcome, context) if handler.response_streaming else outcome)
+        async def answer(data: Any, context: Context) -> Any:
+            with traffic.calls.slot(), Inbox(context, parse, queue, traffic.stall_seconds) as inbox:
+                outcome = behaviour(inbox if handler.request_streaming else parsed(parse, data), context)
+                if not handler.response_streaming:
+                    return await outcome
+                unread = await _write_all(outcome, context, traffic.stall_seconds)
+            if unread:
+                await unread  # The call holds nothing else now, but its status can only follow this response.
+                raise Unavailable(f"the client read nothing for {traffic.stall_seconds:g} seconds; try again")
+            return None
 
         async def serve(data: Any, context: Context) -> Any:
             start, status = time.perf_counter(), "OK"
-            inbox = Inbox(context, parse, self._queue, self._stall_seconds)
             try:
-                return await answer(inbox if handler.request_streaming else parsed(parse, data), context)
+                return await answer(data, context)
             except EquiquantError as error:
                 status = _fail(context, error)
-            except (asyncio.CancelledError, aio.InternalError):  # The latter is a write to a caller who has gone.
+            except asyncio.CancelledError:
                 status = "CANCELLED"
                 raise
+            except aio.InternalError:  # A write to a caller who has gone.
+                status = "CANCELLED"
+                raise asyncio.CancelledError from None
             except Exception:
                 log.exception("a call failed", extra={"method": method})
-                status = _fail(context, EquiquantError("the server failed; its log has the cause"))
+                status = _fail(context, internal_error())
             finally:
-                inbox.release()
                 self._observe(method, status, time.perf_counter() - start)
 
-        kind = "_".join(
-            "stream" if side else "unary" for side in (handler.request_streaming, handler.response_streaming)
-        )
-        return handler._replace(request_deserializer=None, **{kind: serve})
+        sides = ("stream" if side else "unary" for side in (handler.request_streaming, handler.response_streaming))
+        return handler._replace(request_deserializer=None, **{"_".join(sides): serve})
 
-    async def _write_all(self, responses: AsyncGenerator[object], context: Context) -> None:
-        """If the client stops reading, let go of all but the response under way: the status can only follow that."""
-        async with aclosing(responses):
-            async for response in responses:
-                write = asyncio.ensure_future(context.write(response))
-                try:
-                    _, stalled = await asyncio.wait([write], timeout=self._stall_seconds)
-                    if stalled:
-                        await responses.aclose()
-                    await write
-                finally:
-                    write.cancel()
-                if stalled:
-                    raise Unavailable(f"the client read nothing for {self._stall_seconds:g} seconds; try again")
+
+async def _write_all(responses: AsyncGenerator[object], context: Context, stall: float) -> Awaitable[None] | None:
+    """Write until the responses end, or the client leaves one unread for too long: then return that write."""
+    async with aclosing(responses):
+        async for response in responses:
+            write = asyncio.ensure_future(context.write(response))
+            try:
+                await asyncio.wait([write], timeout=stall)
+            except asyncio.CancelledError:
+                write.cancel()
+                raise
+            if not write.done():
+                return write
+            write.result()
+    return None
 
 
 def _method(path: str) -> str:
@@ -111,8 +117,8 @@ def _writes(path: str) -> bool:
 
 def _fail(context: Context, error: EquiquantError) -> str:
     context.set_code(grpc.StatusCode[error.status])
-    context.set_details(str(error)[:MAX_DETAIL])
-    context.set_trailing_metadata(((ERROR_TRAILER, type(error).__name__),))
+    context.set_details(text := str(error)[:MAX_DETAIL])
+    context.set_trailing_metadata(((ERROR_TRAILER, type(error).__name__), (MESSAGE_TRAILER, text.encode())))
     return error.status
 
 

@@ -1,15 +1,12 @@
 """`MapService`: creating, listing, combining and moving maps."""
 
 import asyncio
-import io
-import tempfile
 from collections.abc import AsyncIterator, Callable
-from pathlib import Path
 
 from equiquant import kinds
 from equiquant.scalar import ScalarMap
 from equiquant.server.registry import Registry
-from equiquant.server.rpc.requests import given_or_random, scalar_only, uploaded_map
+from equiquant.server.rpc.requests import given_or_random, scalar_only, spool, uploaded_map
 from equiquant.server.rpc.traffic import Inbox
 from equiquant.server.threads import Threads
 from equiquant_protos import convert
@@ -25,7 +22,6 @@ class MapService:
     def __init__(self, registry: Registry, threads: Threads) -> None:
         self._registry, self._threads = registry, threads
         self._combining = asyncio.Semaphore(2)  # Bounds the memory of uploaded maps.
-        self._backing_up = asyncio.Lock()
 
     async def CreateMap(self, request: pb.CreateMapRequest, _: object) -> pb.CreateMapResponse:
         options, request_id = convert.options_from_map(request.map), given_or_random(request.request_id)
@@ -59,7 +55,7 @@ class MapService:
     async def ResetChannel(self, request: pb.ResetChannelRequest, _: object) -> pb.ResetChannelResponse:
         channel, request_id = convert.CHANNEL.word(request.channel), given_or_random(request.request_id)
         live = await self._registry.writing(request.map.name, request.map.uid)
-        await live.change_once(request_id, lambda model: model.reset(channel))
+        await live.change(request_id, lambda model: model.reset(channel))
         return pb.ResetChannelResponse()
 
     async def CopyChannel(self, requests: Inbox[pb.CopyChannelRequest], _: object) -> pb.CopyChannelResponse:
@@ -80,17 +76,16 @@ class MapService:
         return pb.ImportMapResponse(map=convert.info_to_map(*entry))
 
     async def ExportMap(self, request: pb.ExportMapRequest, _: object) -> AsyncIterator[pb.ExportMapResponse]:
-        for chunk in to_chunks(io.BytesIO(await self._registry.snapshot(request.map.name, request.map.uid))):
-            yield pb.ExportMapResponse(chunk=chunk)
+        with spool() as file:
+            await self._registry.export(request.map.name, request.map.uid, file)
+            file.seek(0)
+            for chunk in to_chunks(file):
+                yield pb.ExportMapResponse(chunk=chunk)
 
     async def Backup(self, request: pb.BackupRequest, _: object) -> AsyncIterator[pb.BackupResponse]:
-        with tempfile.TemporaryDirectory(prefix="equiquant-") as folder:
-            path = Path(folder, "backup")
-            async with self._backing_up:
-                await self._registry.back_up(path)
-            with path.open("rb") as file:
-                for chunk in to_chunks(file):
-                    yield pb.BackupResponse(chunk=chunk)
+        with await self._registry.back_up() as file:
+            for chunk in to_chunks(file):
+                yield pb.BackupResponse(chunk=chunk)
 
     async def _combine(
         self,
@@ -103,4 +98,4 @@ class MapService:
         async with uploaded_map(requests) as load, self._combining:
             other = scalar_only(await self._threads.run(load), verb)
             live = await self._registry.writing(first.map.name, first.map.uid)
-            await live.change_once(request_id, lambda model: combine(scalar_only(model, verb), other))
+            await live.change(request_id, lambda model: combine(scalar_only(model, verb), other))

@@ -28,9 +28,16 @@ class PinService:
         return pb.ListPinsResponse(pins=map(_message, await self._pins.all(entry)))
 
     async def DeletePin(self, request: pb.DeletePinRequest, _: object) -> pb.DeletePinResponse:
-        await self._pins.delete(await self._registry.entry(request.map.name, request.map.uid), request.label)
+        await self._pins.delete(
+            await self._registry.entry(request.map.name, request.map.uid), request.label, request.uid
+        )
         return pb.DeletePinResponse()
 
 
 def _message(pin: PinRow) -> pb.Pin:
-    return pb.Pin(label=pin.label, source=SOURCE.number(pin.source), create_time=Timestamp(seconds=int(pin.created_at)))
+    return pb.Pin(
+        uid=pin.uid,
+        label=pin.label,
+        source=SOURCE.number(pin.source),
+        create_time=Timestamp(seconds=int(pin.created_at)),
+    )

@@ -13,7 +13,7 @@ from equiquant.server.rpc.ingest import IngestService
 from equiquant.server.rpc.interceptor import Interceptor
 from equiquant.server.rpc.maps import MapService
 from equiquant.server.rpc.pins import PinService
-from equiquant.server.rpc.traffic import Streams
+from equiquant.server.rpc.traffic import Slots
 from equiquant.server.settings import Address, Settings
 from equiquant.server.threads import Threads
 from equiquant_protos.errors import Unavailable
@@ -36,16 +36,13 @@ OPTIONS = [
     ("grpc.server.max_pending_requests_hard_limit", 20_000),
 ]
 SERVICES = [f"equiquant.v1.{name}Service" for name in ("Map", "Ingest", "Codebook", "Pin")]
-SHORT_CALLS = 2000  # How many may be under way beside the open streams.
 
 
 class GrpcPort:
     """Binds when it is made, so that a port in use is reported at once, and answers from `start` on."""
 
-    def __init__(self, settings: Settings, registry: Registry, streams: Streams, interceptor: Interceptor) -> None:
-        self._server = server = aio.server(
-            interceptors=[interceptor], options=OPTIONS, maximum_concurrent_rpcs=settings.max_streams + SHORT_CALLS
-        )
+    def __init__(self, settings: Settings, registry: Registry, streams: Slots, interceptor: Interceptor) -> None:
+        self._server = server = aio.server(interceptors=[interceptor], options=OPTIONS)
         self._health = health.aio.HealthServicer()
         readers = Threads(32, "read")
         pins = Pins(registry, readers, settings.max_pins)

@@ -4,7 +4,7 @@ import tempfile
 import uuid
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import IO, Any
 
 from equiquant import kinds
 from equiquant.kinds import Model
@@ -13,7 +13,7 @@ from equiquant.server.rpc.traffic import Inbox
 from equiquant_protos.checks import check_limit, check_name
 from equiquant_protos.chunks import Joiner
 from equiquant_protos.errors import InvalidArgument
-from equiquant_protos.limits import MAX_MESSAGE_BYTES, MAX_SNAPSHOT_BYTES
+from equiquant_protos.limits import MAX_SNAPSHOT_BYTES
 
 
 def given_or_random(identifier: str, what: str = "request") -> str:
@@ -26,10 +26,15 @@ def scalar_only(model: Model, verb: str) -> ScalarMap:
     return model
 
 
+def spool() -> IO[bytes]:
+    """Where a snapshot waits on its way in or out, so that many slow clients hold little memory."""
+    return tempfile.SpooledTemporaryFile(max_size=1 << 16)
+
+
 @asynccontextmanager
 async def uploaded_map(requests: Inbox[Any]) -> AsyncIterator[Callable[[], Model]]:
-    """Receive a snapshot into a file, so that slow uploads hold no memory, and give a function that loads it."""
-    with tempfile.SpooledTemporaryFile(MAX_MESSAGE_BYTES) as file:
+    """Receive a snapshot, and give a function that loads it."""
+    with spool() as file:
         joiner = Joiner(file)
         async for request in requests:
             joiner.add(request.chunk)

@@ -8,26 +8,49 @@ from typing import Any, Generic, TypeVar
 from google.protobuf.message import DecodeError
 from grpc import aio
 
-from equiquant_protos.errors import InvalidArgument, LimitExceeded, Unavailable
+from equiquant.server.settings import Settings
+from equiquant_protos.errors import EquiquantError, InvalidArgument, LimitExceeded, Unavailable
+from equiquant_protos.limits import MIB
 
 Request = TypeVar("Request")
 
+SHORT_CALLS = 2000  # How many may be under way beside the open streams.
 
-class Streams:
-    """Counts the calls that may stay open for as long as they like."""
 
-    def __init__(self, limit: int) -> None:
-        self.open, self._limit = 0, limit
+class Slots:
+    """Counts calls of some kind, and refuses those past a limit."""
+
+    def __init__(self, limit: int, refusal: Callable[[], EquiquantError]) -> None:
+        self.taken, self._limit, self._refusal = 0, limit, refusal
 
     @contextmanager
     def slot(self) -> Iterator[None]:
-        if self.open >= self._limit:
-            raise LimitExceeded(f"the server is at its limit of {self._limit:,} open streams; close some")
-        self.open += 1
+        if self.taken >= self._limit:
+            raise self._refusal()
+        self.taken += 1
         try:
             yield
         finally:
-            self.open -= 1
+            self.taken -= 1
+
+
+class Traffic:
+    def __init__(self, settings: Settings) -> None:
+        most, room = settings.max_streams, settings.queue_mib * MIB
+        self.streams = Slots(
+            most, lambda: LimitExceeded(f"the server is at its limit of {most:,} open streams; close some")
+        )
+        """Calls that may stay open for as long as they like."""
+        self.calls = Slots(
+            most + SHORT_CALLS, lambda: Unavailable("the server has too many calls under way; try again")
+        )
+        # Apart, so that a backlog of samples to learn holds up no question.
+        self.to_learn, self.to_answer = InputQueue(room * 3 // 4), InputQueue(room // 4)
+        self.stall_seconds = settings.stall_seconds
+
+    @property
+    def queued_bytes(self) -> int:
+        return self.to_learn.bytes + self.to_answer.bytes
 
 
 class InputQueue:
@@ -89,8 +112,15 @@ class Inbox(Generic[Request]):
         return request
 
     def release(self) -> None:
+        """Stop counting the latest request as queued."""
         self._queue.remove(self._held)
         self._held = 0
+
+    def __enter__(self) -> "Inbox[Request]":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
 
     async def _read(self, *, wait: bool) -> Request | None:
         self.release()

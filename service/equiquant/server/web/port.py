@@ -21,6 +21,7 @@ from equiquant_protos.errors import (
     NotReady,
     Unauthenticated,
     Unavailable,
+    internal_error,
 )
 from equiquant_protos.network import is_loopback
 
@@ -75,7 +76,7 @@ class HttpPort:
             raise
         except Exception:
             log.exception("a page failed")
-            response = web.Response(status=500, text="the server failed; its log has the cause\n")
+            response = web.Response(status=500, text=f"{internal_error()}\n")
         for name, value in HEADERS.items():
             response.headers.setdefault(name, value)
         return response
