@@ -61,6 +61,11 @@ def _unwrap(value: Any) -> Any:
     return value._blocking if isinstance(value, _Wrapper) else value
 
 
+def _abort(opened: asyncio.Future[Stream]) -> None:
+    if not opened.exception():
+        opened.result().abort()
+
+
 class AsyncStream(_Wrapper[Stream]):
     """A `Stream` that opens on entering `async with`."""
 
@@ -85,7 +90,12 @@ class AsyncStream(_Wrapper[Stream]):
     flush = _awaitable(Stream.flush)
 
     async def __aenter__(self) -> Self:
-        self._blocking = await _in_thread(self._open)
+        opening = _in_thread(self._open)
+        try:
+            self._blocking = await asyncio.shield(opening)
+        except asyncio.CancelledError:
+            opening.add_done_callback(_abort)
+            raise
         return self
 
     async def __aexit__(self, *raised: Any) -> None:

@@ -5,15 +5,18 @@ import os
 import tempfile
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 from equiquant_client.connection import Connection, File, credentials
 from equiquant_client.remote import RemoteMap
-from equiquant_client.snapshots import MapOrBytes, snapshot_of, upload
+from equiquant_client.retries import Patience
+from equiquant_client.snapshots import MapOrBytes, upload
 from equiquant_protos import convert
 from equiquant_protos.checks import check_name
 from equiquant_protos.chunks import join_chunks
+from equiquant_protos.errors import Damaged, NotFound
 from equiquant_protos.network import DEFAULT_ADDRESS
 from equiquant_protos.options import Options, ScalarOptions, VectorOptions
 from equiquant_protos.results import MapInfo
@@ -49,12 +52,10 @@ class Client:
         connect_seconds: float = 3.0,
     ) -> None:
         self._connection = Connection(
-            address or os.environ.get("EQUIQUANT_SERVER") or DEFAULT_ADDRESS,
+            Patience(address or os.environ.get("EQUIQUANT_SERVER") or DEFAULT_ADDRESS, retry_seconds, connect_seconds),
             token or os.environ.get("EQUIQUANT_TOKEN"),
             credentials(ca, cert, key) if tls or ca or cert or key else None,
             insecure,
-            retry_seconds,
-            connect_seconds,
         )
 
     def create_scalar(
@@ -63,12 +64,15 @@ class Client:
         name: str,
         levels: int = 32,
         columns: int | Sequence[str] = 1,
+        half_life: float | None = None,
+        rule: str = "mer",
         *,
         exist_ok: bool = False,
-        **options: Any,
+        **more: Any,
     ) -> RemoteMap:
         """Create a scalar map, with the options of `equiquant.ScalarMap`."""
-        return self._create(name, ScalarOptions.checked(levels=levels, columns=columns, **options), exist_ok)
+        options = ScalarOptions.checked(levels=levels, columns=columns, half_life=half_life, rule=rule, **more)
+        return self._create(name, options, exist_ok)
 
     def create_vector(
         self,
@@ -88,12 +92,8 @@ class Client:
 
     def import_map(self, name: str, source: MapOrBytes) -> RemoteMap:
         """Create a map that goes on where another map, or a snapshot, left off."""
-        first = pb.ImportMapRequest(name=check_name("map", name), request_id=uuid.uuid4().hex)
-        snapshot, connection = snapshot_of(source), self._connection
-        response = connection.retry(
-            lambda: connection.maps.ImportMap(upload(first, snapshot), metadata=connection.metadata(name))
-        )
-        return self._handle(response.map)
+        first = pb.ImportMapRequest(name=check_name("map", name))
+        return self._handle(upload(self._connection, self._connection.maps.ImportMap, name, first, source).map)
 
     def map(self, name: str) -> RemoteMap:
         """An existing map."""
@@ -104,7 +104,7 @@ class Client:
         infos, request = [], pb.ListMapsRequest()
         while True:
             page = self._connection.call(self._connection.maps.ListMaps, request)
-            infos += [convert.info_from_map(message) for message in page.maps]
+            infos += [convert.info_from_map(message) for message in page.maps if message.WhichOneof("options")]
             if not page.next_page_token:
                 return infos
             request.page_token = page.next_page_token
@@ -112,7 +112,8 @@ class Client:
     def delete(self, name: str) -> None:
         """Delete a map with its pins and producers."""
         request = pb.DeleteMapRequest(map=MapRef(uid=self._get(name).uid, name=name))
-        self._connection.delete(self._connection.maps.DeleteMap, request, name)
+        with suppress(NotFound):  # It is gone either way: perhaps by an earlier attempt, whose reply was lost.
+            self._connection.call(self._connection.maps.DeleteMap, request, name)
 
     def backup(self, path: File) -> None:
         """Write all maps, producers and pins to a file for `equiquant restore`. It appears whole or not at all."""
@@ -143,7 +144,7 @@ class Client:
 
     def _create(self, name: str, options: Options, exist_ok: bool) -> RemoteMap:
         wanted = convert.options_to_map(check_name("map", name), options)
-        request = pb.CreateMapRequest(map=wanted, exist_ok=exist_ok, request_id=uuid.uuid4().hex)
+        request = pb.CreateMapRequest(map=wanted, exist_ok=bool(exist_ok), request_id=uuid.uuid4().hex)
         return self._handle(self._connection.call(self._connection.maps.CreateMap, request, name).map)
 
     def _get(self, name: str) -> pb.Map:
@@ -152,4 +153,6 @@ class Client:
         return message
 
     def _handle(self, message: pb.Map) -> RemoteMap:
+        if not message.WhichOneof("options"):
+            raise Damaged(f"the stored options of map {message.name!r} cannot be read; delete it, or restore a backup")
         return RemoteMap(self._connection, message.name, message.uid, convert.options_from_map(message))

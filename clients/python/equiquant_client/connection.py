@@ -1,20 +1,22 @@
-"""A channel to a server, and the rules for trying a call again."""
+"""The channels to a server, and calls that are tried until they are answered."""
 
-import itertools
-import random
+import asyncio
 import re
 import threading
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import grpc
+from grpc import aio
 
-from equiquant_protos.errors import EquiquantError, InvalidArgument, NotFound, Unavailable
-from equiquant_protos.network import ERROR_TRAILER, KEEPALIVE, MAP_HEADER, is_loopback
+from equiquant_client.background import background_loop
+from equiquant_client.retries import Patience, Retries
+from equiquant_protos.errors import InvalidArgument
+from equiquant_protos.network import KEEPALIVE, MAP_HEADER, is_loopback
 from equiquant_protos.v1.codebooks_pb2_grpc import CodebookServiceStub, PinServiceStub
 from equiquant_protos.v1.ingest_pb2 import IngestResponse
 from equiquant_protos.v1.ingest_pb2_grpc import IngestServiceStub
@@ -22,11 +24,8 @@ from equiquant_protos.v1.maps_pb2_grpc import MapServiceStub
 
 Result = TypeVar("Result")
 File = str | PathLike[str]
+IngestCall = aio.StreamStreamCall[bytes, IngestResponse]
 
-ERRORS = {error.status: error for error in EquiquantError.__subclasses__()}
-# How gRPC reports a connection that broke, also behind a proxy.
-BROKEN = {"UNAVAILABLE", "CANCELLED", "INTERNAL", "UNKNOWN"}
-FIRST_DELAY, LONGEST_DELAY = 0.01, 0.5
 OPTIONS = [
     *KEEPALIVE,
     ("grpc.initial_reconnect_backoff_ms", 100),
@@ -50,106 +49,75 @@ def credentials(ca: File | None, cert: File | None, key: File | None) -> grpc.Ch
 
 
 class Connection:
+    """Streams have a channel of their own, on the background loop, so other calls never queue behind their samples."""
+
     def __init__(
-        self,
-        address: str,
-        token: str | None,
-        tls: grpc.ChannelCredentials | None,
-        insecure: bool,
-        retry_seconds: float,
-        connect_seconds: float,
+        self, patience: Patience, token: str | None, tls: grpc.ChannelCredentials | None, insecure: bool
     ) -> None:
-        host, _, port = address.rpartition(":")
-        if not host or not port.isdecimal() or address.startswith(("http://", "https://", "grpc://")):
+        address = patience.address
+        if not (parts := re.fullmatch(r"(?!(?:https?|grpc)://)(.+):\d+", str(address))):
             raise InvalidArgument(f"{address!r} is not an address; write it as host:port, like 127.0.0.1:50061")
         if token and not re.fullmatch(r"[!-~]+", token):
             raise InvalidArgument("a token has only ASCII characters, and no space or line break")
-        if token and not (tls or insecure or is_loopback(host)):
-            raise InvalidArgument(f"the token would travel to {host} in the clear; use TLS, or say insecure")
-        self.address, self.closed = address, threading.Event()
-        self.reached = False
+        if token and not (tls or insecure or is_loopback(parts[1])):
+            raise InvalidArgument(f"the token would travel to {parts[1]} in the clear; use TLS, or say insecure")
+        self.patience, self._closed = patience, threading.Event()
         self.streams: set[Closable] = set()
-        self._retry_seconds, self._connect_seconds = retry_seconds, min(connect_seconds, retry_seconds)
         self._authorization = (("authorization", f"Bearer {token}"),) if token else ()
-        options = [*OPTIONS, ("grpc.enable_http_proxy", int(not is_loopback(host)))]
-        self._channel = grpc.secure_channel(address, tls, options) if tls else grpc.insecure_channel(address, options)
+        self._open_channel = partial(
+            _channel, address, tls, [*OPTIONS, ("grpc.enable_http_proxy", int(not is_loopback(parts[1])))]
+        )
+        self._channel = self._open_channel(grpc)
+        self._stream_channel: aio.Channel | None = None
         self.maps, self.producers = MapServiceStub(self._channel), IngestServiceStub(self._channel)
         self.codebooks, self.pins = CodebookServiceStub(self._channel), PinServiceStub(self._channel)
-        # Takes requests as bytes, so that one that is sent again is not serialized again.
-        self.ingest: grpc.StreamStreamMultiCallable[bytes, IngestResponse] = self._channel.stream_stream(
-            "/equiquant.v1.IngestService/Ingest", response_deserializer=IngestResponse.FromString
-        )
-
-    @property
-    def patience(self) -> float:
-        """A server that has never answered is more likely a wrong address than an outage."""
-        return self._retry_seconds if self.reached else self._connect_seconds
 
     def metadata(self, name: str | None = None) -> tuple[tuple[str, str], ...]:
-        self.check_open()
+        if self._closed.is_set():
+            raise InvalidArgument("the client is closed; make a new one")
         return (*self._authorization, (MAP_HEADER, name)) if name else self._authorization
 
     def call(self, method: Any, request: Any, name: str | None = None) -> Any:
         """Make a call with one request and one response, about the named map."""
         return self.retry(lambda: method(request, metadata=self.metadata(name)))
 
-    def delete(self, method: Any, request: Any, name: str) -> None:
-        """Make a call that deletes. If a later attempt finds nothing, an earlier one worked and its reply was lost."""
-        attempts = itertools.count()
-        try:
-            self.retry(lambda: (next(attempts), method(request, metadata=self.metadata(name))))
-        except NotFound:
-            if next(attempts) == 1:
-                raise
-
     def retry(self, attempt: Callable[[], Result]) -> Result:
         """Make a call until it is answered, or patience runs out."""
-        retries = Retries(self)
+        retries = Retries(self.patience)
         while True:
             try:
                 result = attempt()
             except grpc.RpcError as failure:
-                retries.wait_after(failure)
+                self.pause(retries.pause_after(failure))
             else:
-                self.reached = True
+                retries.progressed()
                 return result
 
-    def check_open(self) -> None:
-        if self.closed.is_set():
-            raise InvalidArgument("the client is closed; make a new one")
+    def pause(self, seconds: float) -> None:
+        self._closed.wait(seconds)
+
+    def ingest(self, name: str) -> IngestCall:
+        """Start a call on the background loop. It takes bytes, so a request that is sent again is serialized once."""
+        metadata = self.metadata(name)
+        channel = self._stream_channel = self._stream_channel or self._open_channel(aio)
+        method: aio.StreamStreamMultiCallable[bytes, IngestResponse] = channel.stream_stream(
+            "/equiquant.v1.IngestService/Ingest", None, IngestResponse.FromString
+        )
+        return method(metadata=metadata)
 
     def close(self) -> None:
         """Wait for the streams that are still open, then hang up."""
         with ExitStack() as closing:
-            closing.callback(self._channel.close)
-            closing.callback(self.closed.set)
+            closing.callback(self._hang_up)
             for stream in list(self.streams):
                 closing.callback(stream.close)
 
+    def _hang_up(self) -> None:
+        self._closed.set()
+        self._channel.close()
+        if self._stream_channel:
+            asyncio.run_coroutine_threadsafe(self._stream_channel.close(None), background_loop()).result()
 
-class Retries:
-    """One call's run of failures."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._since: float | None = None
-        self._delay = FIRST_DELAY
-
-    def progressed(self) -> None:
-        self._connection.reached, self._since, self._delay = True, None, FIRST_DELAY
-
-    def wait_after(self, failure: grpc.RpcError) -> None:
-        """Pause before the next attempt, or raise the failure as one of ours if there is to be none."""
-        connection, status, details = self._connection, failure.code().name, failure.details()
-        from_server = any(item.key == ERROR_TRAILER for item in failure.trailing_metadata() or ())
-        connection.reached |= from_server
-        connection.check_open()
-        if status != Unavailable.status and (from_server or status not in BROKEN):
-            raise ERRORS.get(status, EquiquantError)(details) from None
-        self._since = self._since or time.monotonic()
-        if time.monotonic() - self._since >= connection.patience:
-            if not from_server:
-                details = f"check that `equiquant serve` runs there, and that both ends agree on TLS ({details})"
-            raise Unavailable(f"gave up on {connection.address} after {connection.patience:g} s: {details}") from None
-        connection.closed.wait(self._delay * random.uniform(0.5, 1.5))  # Jitter keeps rivals from colliding again.
-        self._delay = min(2 * self._delay, LONGEST_DELAY)
+def _channel(address: str, tls: grpc.ChannelCredentials | None, options: list[tuple[str, int]], api: Any) -> Any:
+    return api.secure_channel(address, tls, options) if tls else api.insecure_channel(address, options)

@@ -44,9 +44,9 @@ class Outbox:
         self._gathered_bytes, self._gathering_since = 0, 0.0
         self._unsent: deque[Parcel] = deque()
         self._unacknowledged: deque[Parcel] = deque()
-        self._held_bytes = 0
+        self._held_bytes = self._unflushed_bytes = 0
+        # Offsets: how far this call has sent, how far someone waits, and how far a flush has been asked for.
         self._sent = self._wanted = self._flushed = 0
-        self._bytes_until_flush = capacity // 2
 
     @property
     def full(self) -> bool:
@@ -97,8 +97,9 @@ class Outbox:
         self._wanted = self.sealed
 
     def next_request(self) -> bytes | None:
-        if self._flushed < self._wanted <= self._sent or self._bytes_until_flush <= 0:
-            self._flushed, self._bytes_until_flush = self._sent, self._capacity // 2
+        """The next parcel, or a flush if a caller waits for those before it or they fill half of the buffer."""
+        if self._flushed < self._wanted <= self._sent or self._unflushed_bytes >= self._capacity // 2:
+            self._flushed, self._unflushed_bytes = self._sent, 0
             return FLUSH
         if not self._unsent and self.linger() == 0:
             self.seal()
@@ -106,7 +107,7 @@ class Outbox:
             return None
         self._unacknowledged.append(parcel := self._unsent.popleft())
         self._sent = parcel.end
-        self._bytes_until_flush -= len(parcel.request)
+        self._unflushed_bytes += len(parcel.request)
         return parcel.request
 
     def linger(self) -> float | None:
@@ -114,7 +115,7 @@ class Outbox:
         return max(0, self._gathering_since + LINGER_SECONDS - time.monotonic()) if self._segments else None
 
     def acknowledge(self, offset: int) -> None:
-        self.stored = max(self.stored, offset)
+        self.stored, self._sent = offset, max(self._sent, offset)
         for parcels in (self._unacknowledged, self._unsent):  # A resumed stream may be behind the server.
             while parcels and parcels[0].end <= offset:
                 self._held_bytes -= len(parcels.popleft().request)
@@ -123,7 +124,7 @@ class Outbox:
         """Send again all that is not acknowledged."""
         self._unsent, self._unacknowledged = self._unacknowledged + self._unsent, deque()
         self._sent = self._flushed = self.stored
-        self._bytes_until_flush = 1  # An early acknowledgement may show that the server has most of it already.
+        self._unflushed_bytes = 0
         self.hurry()
 
 

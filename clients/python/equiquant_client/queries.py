@@ -15,7 +15,7 @@ from equiquant_protos.chunks import join_responses
 from equiquant_protos.codebooks import Codebook
 from equiquant_protos.errors import InvalidArgument
 from equiquant_protos.options import Options
-from equiquant_protos.results import ColumnReport, Intervals, Quantized, VectorReport
+from equiquant_protos.results import ColumnReport, Intervals, Quantized
 from equiquant_protos.samples import Samples, as_numbers, check_samples
 from equiquant_protos.tensors import fill_tensor, from_tensor, split_rows
 from equiquant_protos.v1 import codebooks_pb2 as pb
@@ -75,7 +75,7 @@ class Queries:
     ) -> Quantized:
         """The samples' codes with their codebooks, from one state of the map however many samples there are."""
         held, view = self._held, view_of(source, method, objective, pin)
-        first = pb.QuantizeRequest(map=self._ref, view=view, known_ids=held, distances=distances)
+        first = pb.QuantizeRequest(map=self._ref, view=view, known_ids=held, distances=bool(distances))
         checked = check_samples(samples, self.options)
         responses = self._ask_by_rows(self._connection.codebooks.Quantize, first, "samples", checked)
         return Quantized(
@@ -109,16 +109,17 @@ class Queries:
         return self._evaluate("density", as_numbers(x, "x"), source, column, method)
 
     def report(self, column: Column | None = None, *, source: Source | None = None) -> Any:
-        """A scalar map's `ColumnReport` on one column (the first by default), or a vector map's `VectorReport`."""
+        """A scalar map's `ColumnReport` on a column, or a vector map's `VectorReport` on a source."""
         if self.options.kind == "scalar":
-            return self._reports(self._column(column or 0), source)[0]
-        return self._vector_report(self.options.shape, source or column)
+            return _column_reports(self._report(self._column(0 if column is None else column), source))[0]
+        # The library's vector maps take the source as their first argument.
+        return convert.vector_report_from_message(self._report(None, source or column).vector, self.options.shape)
 
     def reports(self) -> tuple[ColumnReport, ...]:
         """A report on each column of a scalar map."""
         if self.options.kind != "scalar":
             raise InvalidArgument("a vector map has no columns; ask for its report()")
-        return self._reports(None, None)
+        return _column_reports(self._report(None, None))
 
     def intervals(self, confidence: float = 0.9, column: Column = 0) -> Intervals:
         """The clean thresholds, each with an interval that allows for correlated samples."""
@@ -163,16 +164,9 @@ class Queries:
         responses = self._ask_by_rows(self._connection.codebooks.Evaluate, first, "points", points.reshape(-1))
         return _joined(responses, "values").reshape(points.shape)[()]
 
-    def _reports(self, column: int | None, source: Source | None) -> tuple[ColumnReport, ...]:
+    def _report(self, column: int | None, source: Any) -> Any:
         request = pb.GetReportRequest(map=self._ref, column=column, source=convert.SOURCE.number(source))
-        response = self._ask(self._connection.codebooks.GetReport, request)
-        return tuple(ColumnReport(**{"column": 0} | convert.set_fields(report)) for report in response.columns)
-
-    def _vector_report(self, shape: tuple[int, ...], source: Any) -> VectorReport:
-        request = pb.GetReportRequest(map=self._ref, source=convert.SOURCE.number(source))
-        return convert.vector_report_from_message(
-            self._ask(self._connection.codebooks.GetReport, request).vector, shape
-        )
+        return self._ask(self._connection.codebooks.GetReport, request)
 
     def _call(self, method: Any, request: Any) -> Any:
         return self._connection.call(method, request, self.name)
@@ -206,6 +200,10 @@ def view_of(
         objective=convert.OBJECTIVE.number(objective),
         pin="" if pin is None else check_name("pin", pin),
     )
+
+
+def _column_reports(response: pb.GetReportResponse) -> tuple[ColumnReport, ...]:
+    return tuple(ColumnReport(**{"column": 0} | convert.set_fields(report)) for report in response.columns)
 
 
 def _joined(responses: list[Any], field: str) -> Array:

@@ -6,7 +6,7 @@ from datetime import UTC
 from typing import Any
 
 from equiquant_client.queries import Queries, view_of
-from equiquant_client.snapshots import MapOrBytes, snapshot_of, upload
+from equiquant_client.snapshots import MapOrBytes, upload
 from equiquant_client.stream import Stream
 from equiquant_protos import convert
 from equiquant_protos.checks import CHANNELS, Channel, Method, Objective, Source, check_choice, check_name
@@ -23,7 +23,7 @@ class RemoteMap(Queries):
     """
 
     def __repr__(self) -> str:
-        return f"<{self.options.kind} map {self.name!r} at {self._connection.address}>"
+        return f"<{self.options.kind} map {self.name!r} at {self._connection.patience.address}>"
 
     def info(self) -> MapInfo:
         """The options and lifetime counts."""
@@ -43,7 +43,7 @@ class RemoteMap(Queries):
 
     def producers(self, prefix: str = "") -> list[Producer]:
         """The named producers, or those whose names start so."""
-        request = ingest_pb2.ListProducersRequest(map=self._ref, prefix=prefix)
+        request = ingest_pb2.ListProducersRequest(map=self._ref, prefix=prefix and check_name("producer", prefix))
         return [
             Producer(name=producer.name, offset=producer.offset, expires=producer.expire_time.ToDatetime(UTC))
             for producer in self._call(self._connection.producers.ListProducers, request).producers
@@ -51,8 +51,10 @@ class RemoteMap(Queries):
 
     def delete_producer(self, producer: str) -> None:
         """Forget a producer's offset. What it taught stays."""
-        request = ingest_pb2.DeleteProducerRequest(map=self._ref, producer=check_name("producer", producer))
-        self._connection.delete(self._connection.producers.DeleteProducer, request, self.name)
+        request = ingest_pb2.DeleteProducerRequest(
+            map=self._ref, producer=check_name("producer", producer), request_id=uuid.uuid4().hex
+        )
+        self._call(self._connection.producers.DeleteProducer, request)
 
     def reset(self, channel: Channel) -> None:
         """Forget all that one channel has learned. Counts and producers' offsets stay."""
@@ -61,18 +63,14 @@ class RemoteMap(Queries):
 
     def merge(self, other: MapOrBytes) -> None:
         """Add the masses of a scalar map with equal options."""
-        first, snapshot = maps_pb2.MergeMapRequest(map=self._ref, request_id=uuid.uuid4().hex), snapshot_of(other)
-        self._connection.retry(
-            lambda: self._connection.maps.MergeMap(upload(first, snapshot), metadata=self._metadata())
+        upload(
+            self._connection, self._connection.maps.MergeMap, self.name, maps_pb2.MergeMapRequest(map=self._ref), other
         )
 
     def copy_channel(self, other: MapOrBytes, channel: Channel = "noise") -> None:
         """Replace one channel with another scalar map's, as when many maps share a control."""
-        first = maps_pb2.CopyChannelRequest(map=self._ref, channel=_number(channel), request_id=uuid.uuid4().hex)
-        snapshot = snapshot_of(other)
-        self._connection.retry(
-            lambda: self._connection.maps.CopyChannel(upload(first, snapshot), metadata=self._metadata())
-        )
+        first = maps_pb2.CopyChannelRequest(map=self._ref, channel=_number(channel))
+        upload(self._connection, self._connection.maps.CopyChannel, self.name, first, other)
 
     def to_bytes(self) -> bytes:
         """Export a snapshot, for `equiquant.from_bytes` or `Client.import_map`."""
@@ -95,12 +93,15 @@ class RemoteMap(Queries):
         return _pin(self._call(self._connection.pins.CreatePin, request).pin)
 
     def pins(self) -> list[Pin]:
-        request = codebooks_pb2.ListPinsRequest(map=self._ref)
-        return [_pin(pin) for pin in self._call(self._connection.pins.ListPins, request).pins]
+        return [_pin(pin) for pin in self._pins()]
 
     def delete_pin(self, label: str) -> None:
         request = codebooks_pb2.DeletePinRequest(map=self._ref, label=check_name("pin", label))
-        self._connection.delete(self._connection.pins.DeletePin, request, self.name)
+        request.uid = next((pin.uid for pin in self._pins() if pin.label == label), "")
+        self._call(self._connection.pins.DeletePin, request)
+
+    def _pins(self) -> list[codebooks_pb2.Pin]:
+        return list(self._call(self._connection.pins.ListPins, codebooks_pb2.ListPinsRequest(map=self._ref)).pins)
 
 
 def _number(channel: Channel) -> Any:

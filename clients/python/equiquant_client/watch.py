@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import grpc
 
-from equiquant_client.connection import Connection, Retries
+from equiquant_client.connection import Connection
+from equiquant_client.retries import Retries
 from equiquant_protos.chunks import join_responses
 from equiquant_protos.codebooks import Codebook
 from equiquant_protos.convert import codebook_from_message
@@ -16,7 +17,7 @@ class Watch(Iterator[Codebook]):
     """Made by `RemoteMap.watch`. It reconnects by itself, and ends when it is closed or dropped."""
 
     def __init__(self, connection: Connection, request: WatchCodebookRequest) -> None:
-        self._connection, self._request, self._retries = connection, request, Retries(connection)
+        self._connection, self._request, self._retries = connection, request, Retries(connection.patience)
         self._call: Any = None
         self._responses: Iterator[WatchCodebookResponse] | None = None
         self._closed = False
@@ -33,7 +34,7 @@ class Watch(Iterator[Codebook]):
             except grpc.RpcError as failure:
                 self._responses = None
                 if not self._closed:
-                    self._retries.wait_after(failure)
+                    self._connection.pause(self._retries.pause_after(failure))
                 continue
             self._retries.progressed()
             if response.HasField("codebook"):

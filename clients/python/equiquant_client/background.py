@@ -1,0 +1,24 @@
+"""The one event loop, in a thread of its own, that drives every stream of the process.
+
+Blocking gRPC needs two threads for each stream, and both wake ten times a second: a few hundred streams would spend
+their time fighting over the GIL.
+"""
+
+import asyncio
+import os
+import threading
+
+from equiquant_protos.errors import InvalidArgument
+
+_starting = threading.Lock()
+_loops: dict[int, asyncio.AbstractEventLoop] = {}
+
+
+def background_loop() -> asyncio.AbstractEventLoop:
+    with _starting:
+        if not _loops:
+            loop = _loops[os.getpid()] = asyncio.new_event_loop()
+            threading.Thread(target=loop.run_forever, name="equiquant-streams", daemon=True).start()
+    if os.getpid() not in _loops:
+        raise InvalidArgument("gRPC does not survive a fork; start worker processes with the 'spawn' method")
+    return _loops[os.getpid()]

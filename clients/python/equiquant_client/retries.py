@@ -1,0 +1,64 @@
+"""When a failed call is tried again, and what is raised when it is not."""
+
+import random
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from equiquant_protos.errors import EquiquantError, Unavailable
+from equiquant_protos.network import ERROR_TRAILER, MESSAGE_TRAILER
+
+KINDS = EquiquantError.__subclasses__()
+BY_NAME, BY_STATUS = {kind.__name__: kind for kind in KINDS}, {kind.status: kind for kind in KINDS}
+# How gRPC reports a connection that broke, also behind a proxy.
+BROKEN = {"UNAVAILABLE", "CANCELLED", "INTERNAL", "UNKNOWN"}
+FIRST_DELAY, LONGEST_DELAY = 0.01, 0.5
+
+
+@dataclass
+class Patience:
+    """How long to go on trying. A server that has never answered is more likely a wrong address than an outage."""
+
+    address: str
+    retry_seconds: float
+    connect_seconds: float
+    reached: bool = False
+
+    @property
+    def seconds(self) -> float:
+        return self.retry_seconds if self.reached else min(self.connect_seconds, self.retry_seconds)
+
+
+class Retries:
+    """One call's run of failures."""
+
+    def __init__(self, patience: Patience) -> None:
+        self._patience = patience
+        self._since: float | None = None
+        self._delay = FIRST_DELAY
+
+    def progressed(self) -> None:
+        self._patience.reached, self._since, self._delay = True, None, FIRST_DELAY
+
+    def pause_after(self, failure: Any) -> float:
+        """The seconds to wait before the next attempt. Raises the `grpc.RpcError` as one of ours if there is none."""
+        error, patience = self._translate(failure), self._patience
+        if not isinstance(error, Unavailable):
+            raise error from None
+        self._since = self._since or time.monotonic()
+        if time.monotonic() - self._since >= patience.seconds:
+            raise Unavailable(f"gave up on {patience.address} after {patience.seconds:g} s: {error}") from None
+        pause, self._delay = self._delay, min(2 * self._delay, LONGEST_DELAY)
+        return pause * random.uniform(0.5, 1.5)  # Jitter keeps rivals from colliding again.
+
+    def _translate(self, failure: Any) -> EquiquantError:
+        trailers, status = dict(tuple(failure.trailing_metadata() or ())), failure.code().name
+        if ERROR_TRAILER in trailers:
+            self._patience.reached = True
+            message = trailers.get(MESSAGE_TRAILER, b"").decode(errors="replace")
+            return BY_NAME.get(trailers[ERROR_TRAILER], EquiquantError)(message)
+        if status in BROKEN:
+            return Unavailable(
+                f"check that `equiquant serve` runs there, and that both ends agree on TLS ({failure.details()})"
+            )
+        return BY_STATUS.get(status, EquiquantError)(failure.details())

@@ -1,0 +1,114 @@
+"""The half of a stream that talks to the server. It runs on the background loop."""
+
+import asyncio
+import threading
+import time
+from contextlib import suppress
+
+import grpc
+
+from equiquant_client.connection import Connection, IngestCall
+from equiquant_client.outbox import Outbox
+from equiquant_client.retries import Retries
+from equiquant_protos.errors import Displaced
+from equiquant_protos.results import Learned
+from equiquant_protos.v1.ingest_pb2 import IngestRequest, IngestResponse, Open
+
+# The server forgets a stream without a producer's name after a day. One that was idle this long claims its place anew.
+FORGOTTEN_SECONDS = 20 * 3600
+
+
+class Sender:
+    """Makes one call after another, for as long as something is not acknowledged.
+
+    The outbox and the public fields are shared with the callers' threads, under `changed`.
+    """
+
+    def __init__(self, connection: Connection, opening: Open, outbox: Outbox, changed: threading.Condition) -> None:
+        self.start: int | None = 0 if opening.brief else None
+        """The producer's offset when the stream began; None until the server has told it."""
+        self.counts = Learned(0, 0)
+        self.closing = False
+        self.wake = asyncio.Event()
+        self._connection, self._opening, self._outbox, self._changed = connection, opening, outbox, changed
+        self._retries, self._heard_at = Retries(connection.patience), time.time()
+
+    async def run(self) -> None:
+        """Return once the stream is closing and all is stored."""
+        eager = self._opening.brief
+        while await self._has_work():
+            call = self._connection.ingest(self._opening.map.name)
+            try:
+                await self._converse(call, eager)
+            except grpc.RpcError as failure:
+                await asyncio.sleep(self._retries.pause_after(failure))
+            finally:
+                call.cancel()
+            eager = False
+            with self._changed:
+                self._outbox.rewind()
+
+    async def _has_work(self) -> bool:
+        while True:
+            with self._changed:
+                if self.start is None or self._outbox.stored < self._outbox.added:
+                    return True
+                if self.closing:
+                    return False
+                self._retries = Retries(self._connection.patience)  # Time spent idle is not time spent failing.
+                self.wake.clear()
+            await self.wake.wait()
+
+    async def _converse(self, call: IngestCall, eager: bool) -> None:
+        """Unless `eager`, hear the server's offset before sending rows.
+
+        That spares sending again what it has, and lets its refusal through: gRPC hides a status behind a failed write.
+        """
+        forgotten = not self._opening.producer and time.time() - self._heard_at > FORGOTTEN_SECONDS
+        self._opening.claim = not eager and (self.start is None or forgotten)
+        opening = IngestRequest(open=self._opening, offset=self._outbox.stored, flush=not eager).SerializeToString()
+        responses = aiter(call)
+        if not eager:
+            with suppress(asyncio.InvalidStateError):  # The call is over already, and reading tells why.
+                await call.write(opening)
+            self._acknowledge(await anext(responses))
+        sending = asyncio.create_task(self._send_all(call, opening if eager else b""))
+        try:
+            async for response in responses:
+                self._acknowledge(response)
+        finally:
+            sending.cancel()
+
+    async def _send_all(self, call: IngestCall, prefix: bytes) -> None:
+        with suppress(grpc.RpcError, asyncio.InvalidStateError):  # The reader meets the same failure.
+            while request := await self._next_request():
+                await call.write(prefix + request)  # Joining two serialized messages merges them.
+                prefix = b""
+            await call.done_writing()
+
+    async def _next_request(self) -> bytes | None:
+        while True:
+            with self._changed:
+                if (request := self._outbox.next_request()) or self.closing:
+                    return request
+                linger = self._outbox.linger()
+                self.wake.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(linger):
+                    await self.wake.wait()
+
+    def _acknowledge(self, response: IngestResponse) -> None:
+        with self._changed:
+            if self.start is None or response.offset > self._outbox.stored:
+                self._retries.progressed()
+            if self.start is None:
+                self.start = response.offset
+                self._outbox.start_at(response.offset)
+            if response.offset < self._outbox.stored:
+                raise Displaced(
+                    f"the server has only {response.offset:,} of the producer's {self._outbox.stored:,} acknowledged "
+                    "rows, as after a restore from backup; open a new stream and go on from its offset"
+                )
+            self._outbox.acknowledge(response.offset)
+            self.counts, self._heard_at = Learned(response.learned, response.skipped), time.time()
+            self._changed.notify_all()
