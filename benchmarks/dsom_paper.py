@@ -77,7 +77,7 @@ def draw(axes, model, rows, title):
 
 
 def panels(rows, columns):
-    return plt.subplots(rows, columns, figsize=(2.3 * columns, 2.45 * rows), layout="constrained", squeeze=False)
+    return plt.subplots(rows, columns, figsize=(2.3 * columns, 2.3 * rows + 0.4), layout="constrained", squeeze=False)
 
 
 def save(figure, name):
