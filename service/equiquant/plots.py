@@ -134,8 +134,12 @@ def _value_axis(axes: Axes, marks: Floats, scale: Scale | None) -> tuple[Floats,
         x = np.linspace(low - (high - low) / 30, high + (high - low) / 30, POINTS)
         axes.set_xlim(x[0], x[-1])
         return x, 1.0
-    width = 10 ** math.floor(math.log10(spreads[spreads > 0].min(initial=high - low)))
-    axes.set_xscale("asinh", linear_width=width)
+    narrowest = spreads[spreads > 0].min(initial=high - low)
+    power = math.floor(math.log10(np.abs(marks[:, [1, 3]]).min().clip(narrowest / 100, narrowest)))
+    axes.set_xscale("asinh", linear_width=(width := 10.0**power))
+    decades = range(power, math.ceil(math.log10(max(-low, high, width))) + 1)
+    ticks = 10.0 ** np.array(decades[:: math.ceil(len(decades) / 8)])
+    axes.set_xticks([*-ticks[::-1], 0, *ticks])
     x = width * np.sinh(np.linspace(np.arcsinh(low / width) - 0.1, np.arcsinh(high / width) + 0.1, POINTS))
     axes.set_xlim(x[0], x[-1])
     return x, np.hypot(x, width)
@@ -195,7 +199,8 @@ def _draw_units(axes: Axes, books: dict[Source, VectorCodebook], joined: bool) -
     if dim > 2:
         axes.set_aspect("equal", "datalim")
     axes.set(xlabel=labels[0], ylabel=labels[1])
-    axes.legend(frameon=False, loc="upper right")
+    if list(books) != ["observed"]:
+        axes.legend(loc="upper right")
     axes.spines[["top", "right"]].set_visible(False)
 
 

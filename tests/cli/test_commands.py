@@ -228,3 +228,10 @@ def test_every_command_shows_an_example_and_the_choices_are_the_librarys():
     assert all("equiquant " in command.__doc__ for commands in PANELS.values() for command in commands)
     for choice in ("Channel", "Source", "Method", "Objective"):
         assert get_args(getattr(options, choice)) == get_args(getattr(checks, choice))
+
+
+def test_the_servers_refusals_keep_their_cause(cli, refusal, name):
+    np.save("a.npy", np.arange(9))
+    cli("push", name, "a.npy")
+    assert "noise channel is empty" in refusal("denoise", name, "a.npy")
+    assert "snapshot" in refusal("import", f"{name}-2", "a.npy")

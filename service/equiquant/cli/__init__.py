@@ -60,8 +60,8 @@ def main() -> None:
         sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False))
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
-        hint = f" See {context.command_path} --help." if context else ""
-        _fail(" ".join(error.format_message().split()) + hint, error.exit_code)
+        hint = f" (see {context.command_path} --help)" if context else ""
+        _fail(" ".join(error.format_message().split()).rstrip(".") + hint, error.exit_code)
     except EquiquantError as error:
         _fail(str(error))
     except OSError as error:

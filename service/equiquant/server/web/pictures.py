@@ -12,7 +12,7 @@ from equiquant.server.threads import Threads
 from equiquant_protos.errors import Unavailable
 from equiquant_protos.results import MapInfo
 
-FRESH_SECONDS = 5
+FRESH_SECONDS, DPI = 5, 150
 KEPT_PICTURES, LONGEST_QUEUE = 64, 16
 
 
@@ -45,4 +45,4 @@ class Pictures:
 def _draw(model: Model, column: int) -> bytes:
     from equiquant import plots
 
-    return plots.render(plots.plot(model, [column] if model.options.kind == "scalar" else None))
+    return plots.render(plots.plot(model, [column] if model.options.kind == "scalar" else None), dpi=DPI)
