@@ -13,7 +13,7 @@ from equiquant_protos.arrays import Floats
 
 NOISE_LEVELS = tail_heavy_levels(96)
 # Pauses alternate with the signal, so most of the noise's drift is common to the channels, and cancels.
-UNSHARED_DRIFT = 0.3
+UNSHARED_DRIFT = 0.05
 # A bin that a fit leaves empty is charged as if this part of it were missing, so that the charge is finite.
 MOST_MISSING = 0.99
 
