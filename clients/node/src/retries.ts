@@ -5,8 +5,9 @@ import * as errors from "./errors.js";
 const ERRORS: Partial<Record<string, typeof errors.EquiquantError>> = errors;
 // How gRPC reports a connection that broke, also behind a proxy.
 const BROKEN = [status.UNAVAILABLE, status.CANCELLED, status.INTERNAL, status.UNKNOWN];
-// Names the class of the server's own errors. A proxy may change the status, but leaves this.
+// The class and text of the server's own errors. A proxy may change the status, but leaves these.
 const ERROR_TRAILER = "equiquant-error";
+const MESSAGE_TRAILER = "equiquant-message-bin";
 const FIRST_DELAY_MS = 10;
 const LONGEST_DELAY_MS = 500;
 
@@ -34,7 +35,8 @@ export class Retries {
   /** Pauses before the next attempt, or throws the failure as one of ours if there is to be none. */
   async waitAfter(failure: unknown): Promise<void> {
     if (!(failure instanceof Error && "metadata" in failure)) throw failure;
-    const { code, details, metadata } = failure as ServiceError;
+    const { code, metadata, details: reported } = failure as ServiceError;
+    const details = String(metadata.get(MESSAGE_TRAILER)[0] ?? reported);
     const [named] = metadata.get(ERROR_TRAILER);
     const fromServer = named !== undefined;
     this.peer.reached ||= fromServer;

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { checkOptions, numberOf } from "./checks.js";
 import { encode, type Call, type Connection } from "./connection.js";
-import { EquiquantError, InvalidArgument } from "./errors.js";
+import { Displaced, EquiquantError, InvalidArgument } from "./errors.js";
 import { IngestRequestSchema, IngestService, type IngestResponse } from "./generated/equiquant/v1/ingest_pb.js";
 import { Channel as Channels } from "./generated/equiquant/v1/types_pb.js";
 import { Outbox } from "./outbox.js";
@@ -12,6 +12,8 @@ const LINGER_MS = 20;
 const MAX_SECONDS_AHEAD = 86_400;
 // Sends without a timestamp share one if they are this small a part of the half-life apart.
 const CLOCK_SLACK = 1e-4;
+// The server forgets a stream without a producer's name after a day. One that was idle this long claims its place anew.
+const FORGOTTEN_MS = 20 * 3600 * 1000;
 
 export interface SendOptions {
   /** The default is "observed". */
@@ -36,7 +38,9 @@ export interface Target extends Layout {
 export class Stream {
   readonly #open;
   readonly #outbox: Outbox;
-  #start = 0;
+  /** The producer's offset when the stream began, once it is known. */
+  #start?: number;
+  #heardAt = Date.now();
   #counts: Learned = { learned: 0, skipped: 0 };
   #call?: Call<IngestResponse>;
   #linger?: NodeJS.Timeout;
@@ -51,7 +55,8 @@ export class Stream {
     private readonly target: Target,
     { producer, brief = false }: { producer?: string; brief?: boolean },
   ) {
-    this.#open = { map: target.ref, producer, token: randomUUID(), claim: !brief, brief };
+    this.#open = { map: target.ref, producer, token: randomUUID(), brief };
+    this.#start = brief ? 0 : undefined;
     this.#outbox = new Outbox(target);
     connection.streams.add(this);
     void this.#run();
@@ -82,7 +87,7 @@ export class Stream {
     const wanted = this.#outbox.added;
     this.#outbox.hurry();
     this.#changed();
-    await this.#until(() => !this.#open.claim && this.#outbox.stored >= wanted);
+    await this.#until(() => this.#start !== undefined && this.#outbox.stored >= wanted);
   }
 
   /** Waits until all is stored, ends the stream, and says what it taught. */
@@ -132,19 +137,19 @@ export class Stream {
   /** Makes one call after another, for as long as there is something to be acknowledged. */
   async #run(): Promise<void> {
     const retries = new Retries(this.connection);
-    const hasWork = () => this.#open.claim || this.#outbox.stored < this.#outbox.added;
+    const hasWork = () => this.#start === undefined || this.#outbox.stored < this.#outbox.added;
     try {
-      do {
-        await this.#until(() => hasWork() || this.#closing);
-        try {
-          if (hasWork()) await this.#attempt(retries);
-        } catch (failure) {
-          await retries.waitAfter(failure);
+      while (hasWork() || !this.#closing) {
+        if (hasWork()) {
+          await this.#converse(retries).catch((failure) => retries.waitAfter(failure));
           this.#outbox.rewind();
+        } else {
+          await this.#until(() => hasWork() || this.#closing);
+          retries.progressed(); // Time spent idle is not time spent failing.
         }
-      } while (hasWork() || !this.#closing);
+      }
     } catch (error) {
-      if (error instanceof EquiquantError) error.storedRows = this.#outbox.stored - this.#start;
+      if (error instanceof EquiquantError) error.storedRows = this.#outbox.stored - (this.#start ?? 0);
       this.#error = error;
     }
     this.#ended = true;
@@ -152,30 +157,33 @@ export class Stream {
     this.#changed();
   }
 
-  async #attempt(retries: Retries): Promise<void> {
+  async #converse(retries: Retries): Promise<void> {
+    const forgotten = !this.#open.producer && Date.now() - this.#heardAt > FORGOTTEN_MS;
+    const open = { ...this.#open, claim: this.#start === undefined || forgotten };
     const call = (this.#call = this.connection.open(IngestService.method.ingest, this.target.ref.name));
-    // The offset lets a random producer that has expired go on from where it was.
-    call.write(encode(IngestRequestSchema, { open: this.#open, offset: BigInt(this.#outbox.stored) }));
-    call.on("drain", () => this.#changed());
-    call.on("data", (response: IngestResponse) => {
-      retries.progressed();
-      this.#acknowledge(response);
-    });
-    this.#changed();
     try {
-      await new Promise((resolve, reject) => call.on("end", resolve).on("error", reject));
+      call.write(encode(IngestRequestSchema, { open, offset: BigInt(this.#outbox.stored) }));
+      this.#changed();
+      for await (const response of call.on("drain", () => this.#changed())) this.#acknowledge(response, retries);
     } finally {
       this.#call = undefined;
+      call.on("error", () => {}).cancel();
     }
   }
 
-  #acknowledge({ offset, learned, skipped }: IngestResponse): void {
-    if (this.#open.claim) {
-      this.#open.claim = false;
-      this.#outbox.startAt((this.#start = Number(offset)));
+  #acknowledge(response: IngestResponse, retries: Retries): void {
+    const offset = Number(response.offset);
+    if (this.#start === undefined || offset > this.#outbox.stored) retries.progressed();
+    if (this.#start === undefined) this.#outbox.startAt((this.#start = offset));
+    if (offset < this.#outbox.stored) {
+      throw new Displaced(
+        `the server has only ${offset} of the producer's ${this.#outbox.stored} acknowledged rows, as after a ` +
+          "restore from backup; open a new stream and go on from its offset",
+      );
     }
-    this.#outbox.acknowledge(Number(offset));
-    this.#counts = { learned: Number(learned), skipped: Number(skipped) };
+    this.#outbox.acknowledge(offset);
+    this.#counts = { learned: Number(response.learned), skipped: Number(response.skipped) };
+    this.#heardAt = Date.now();
     this.#changed();
   }
 }

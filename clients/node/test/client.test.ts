@@ -180,3 +180,17 @@ test("a stream that gives up says how far it got", async () => {
   await assert.rejects(near.close(), { name: "Unavailable", storedRows: 2 });
   await assert.rejects(near.map("any"), /client is closed/);
 });
+
+test("a stream that loses its connection while idle goes on a day later", async (t) => {
+  const link = await relay();
+  const near = new Client(link.address, { retrySeconds: 5 });
+  t.after(() => near.close());
+  const stream = await (await near.createScalar(name())).stream();
+  await stream.send([1, 2]);
+  await stream.flush();
+  link.cut();
+  await sleep(100);
+  t.mock.timers.enable({ apis: ["Date"], now: Date.now() + 86_400_000 });
+  await stream.send([3]);
+  assert.deepEqual([await stream.close(), stream.offset], [{ learned: 3, skipped: 0 }, 3]);
+});

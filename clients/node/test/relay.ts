@@ -22,9 +22,12 @@ export async function relay(bytes = Infinity) {
   return {
     address: `127.0.0.1:${(listener.address() as AddressInfo).port}`,
     counts,
+    cut() {
+      for (const socket of sockets) socket.destroy();
+    },
     close() {
       listener.close();
-      for (const socket of sockets) socket.destroy();
+      this.cut();
     },
   };
 }
