@@ -1,16 +1,19 @@
+import os
+
 import pytest
 from typer.testing import CliRunner
 
 from equiquant.cli import app
 from equiquant_protos.errors import EquiquantError
-from tests.servers import CLEAN_ENVIRONMENT
 
 
 @pytest.fixture
 def cli(server, tmp_path, monkeypatch):
     """Runs a command against the real server, in this process to save its start-up. A refusal is raised."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("os.environ", CLEAN_ENVIRONMENT | {"EQUIQUANT_SERVER": server.address})
+    for variable in [name for name in os.environ if name.startswith("EQUIQUANT_") and name != "EQUIQUANT_NO_SKIPS"]:
+        monkeypatch.delenv(variable)
+    monkeypatch.setenv("EQUIQUANT_SERVER", server.address)
     return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
 
 

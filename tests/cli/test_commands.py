@@ -146,6 +146,7 @@ def test_denoise_keeps_the_rate_and_never_replaces_its_input(cli, refusal, rig, 
     np.testing.assert_allclose(clean, rig.denoise(samples), 1e-6)
     assert rate == 11_025
     assert "input too" in refusal("denoise", name, "noisy.wav", "-o", "./noisy.wav")
+    assert "would replace" in refusal("quantize", name, "noisy.wav", "--codebook", "noisy.wav")
     assert "--rate" in refusal("denoise", name, "rig.npy", "-o", "clean.wav")
     assert ".npy" in refusal("denoise", name, "rig.npy", "-o", "clean.xlsx")
 

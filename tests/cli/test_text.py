@@ -84,6 +84,7 @@ def test_a_table_reads_the_same_however_it_was_saved(read, form):
         ('NA\n1\n""\n\n#N/A\n-inf\n', ["0"], [[NAN], [1], [NAN], [NAN], [-np.inf]]),
         ("sex,x\nTotal,1\nmale,2\nTotal,3\n", ["x"], [[1], [2], [3]]),
         ("x,400\n1.5,2\n3.5,4\n", ["x", "400"], [[1.5, 2], [3.5, 4]]),
+        ("sep=,\nx\n1\n", ["x"], [[1]]),
         ("#id,x\n#1,5\n# was,6\n#2,7\n", ["x"], [[5], [7]]),
         ("when,x\nJan 5 2026 10:00,1\nJan 6 2026 10:00,2\n", ["x"], [[1], [2]]),
     ],

@@ -57,7 +57,7 @@ class Bookmark:
         return State.CHANGED if stored or any(note.startswith("done.") for note in found) else State.NEW
 
     def begin(self) -> None:
-        self._note(f"begun.{self._content}")
+        self._note(f"begun.{self._content}", replacing=("begun.",))
 
     def begin_again(self) -> None:
         for ending in sorted(self._found()):  # `begun` goes before the count that it vouches for.
@@ -66,18 +66,17 @@ class Bookmark:
         self.begin()
 
     def stop(self, stored: int) -> None:
-        self._model.stream(f"{self._prefix}stopped.{self._values(stored)}").close()
+        self._note(f"stopped.{self._values(stored)}", replacing=("stopped.",))
 
     def finish(self) -> None:
-        self._note(f"done.{self._content}")
+        self._note(f"done.{self._content}", replacing=("begun.", "stopped.", "done."))
 
-    def _note(self, note: str) -> None:
-        """Make this the only note."""
+    def _note(self, note: str, replacing: tuple[str, ...]) -> None:
         found = self._found()
         if note not in found:
             self._model.stream(self._prefix + note).close()
-        for ending in found.keys() - {note, "rows"}:
-            if note.startswith("done.") or not ending.startswith("done."):
+        for ending in found:
+            if ending != note and ending.startswith(replacing):
                 self._model.delete_producer(self._prefix + ending)
 
     def _found(self) -> dict[str, int]:

@@ -74,6 +74,8 @@ def quantize(
     codebook: Path | None,
 ) -> None:
     """The whole file gets the codebooks of one moment, though the map may go on learning."""
+    if codebook and codebook.resolve() in (job.table.path.resolve(), job.output.resolve()):
+        raise InvalidArgument(f"the codebook would replace {codebook}; give it a file of its own")
     books = model.codebooks(**view)
     legend = Legend(books, job.form.names, getattr(model.options, "complex", False), job.form.rate, job.form.size)
     if distances and (values or not legend.is_vector):

@@ -192,6 +192,7 @@ def _likeliest_header(above: Sequence[Row], width: int, numeric: Sequence[int]) 
         )
     if width == 1:  # No count of cells tells a title from a name here, but its words do.
         fitting = [row for row in fitting if len(row.cells[0].split()) < TITLE_WORDS] or fitting[-1:]
+    fitting = [row for row in fitting if not row.cells[0].startswith("sep=")]  # Excel's note of the delimiter.
     return max(fitting, key=lambda row: (not row.comment, sum(map(bool, row.cells[1:]))), default=None)
 
 

@@ -105,6 +105,7 @@ def _png(file: BinaryIO, form: Form, batches: Iterable[Array]) -> None:
     pixels = np.concatenate(list(batches))
     if pixels.dtype.kind != "f" or len(pixels) != form.size[0] * form.size[1]:
         raise InvalidArgument("a PNG file takes a value for each pixel; give --values, or write codes as NPY or CSV")
+    # Values may overshoot eight bits a little, so only far larger ones show a grey image of sixteen.
     dtype = np.uint16 if len(form.names) == 1 and np.nanmax(pixels) > 2 * np.iinfo(np.uint8).max else np.uint8
     pixels = np.nan_to_num(pixels).round().clip(0, np.iinfo(dtype).max).astype(dtype)
     Image.fromarray(pixels.reshape(*form.size[::-1], *(3,) * (len(form.names) == 3))).save(file, "PNG")
