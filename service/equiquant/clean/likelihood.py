@@ -36,7 +36,7 @@ def likelihood(
     masses = np.diff(np.sum(ranks, axis=0)[1:-1], prepend=0, append=1).clip(0)
 
     allowance = FREE_FORM_COST * len(problem.shares)
-    if problem.misfit(masses) > allowance:
+    if not problem.misfit(masses) <= allowance:  # Written so, a fit that is not finite loses too.
         free = _free_form(problem)
         if not problem.misfit(masses) < problem.misfit(free) + allowance:
             masses = free
