@@ -29,10 +29,11 @@ for batch in csv.open_csv(sys.argv[1], convert_options=options):
     pass
 """
 # A child's peak memory starts from its parent's, so a small process of its own must launch it.
-PEAK_MEMORY = """
+USAGE = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
 """
 
 
@@ -44,12 +45,13 @@ def push(server, path):
     return COMMAND, "push", next(NAMES), path, "--server", server.address
 
 
-def peak_megabytes(*words):
-    return int(run(sys.executable, "-c", PEAK_MEMORY, *words)) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+def usage(*words):
+    """A command's processor seconds and peak megabytes."""
+    return [float(figure) for figure in run(sys.executable, "-c", USAGE, *words).split()]
 
 
 def start_up(server):
-    commands = {"--help": ["--help"], "push --help": ["push", "--help"], "list": ["list", "--server", server.address]}
+    commands = {"--help": ["--help"], "list": ["list", "--server", server.address]}
     for label, words in commands.items():
         ours, floor = race(
             lambda words=words: run(COMMAND, *words), lambda: run(sys.executable, "-c", "import numpy"), rounds=5
@@ -67,7 +69,7 @@ def npy(server, scale):
             client.create_scalar(next(NAMES)).update(samples)
 
     ours, floor = race(lambda: run(*push(server, path)), from_memory, rounds=2)
-    yield f"{samples.nbytes / 1e6:,.0f} MB of float32", ours, floor, floor / ours, peak_megabytes(*push(server, path))
+    yield f"{samples.nbytes / 1e6:,.0f} MB of float32", ours, floor, floor / ours, usage(*push(server, path))[1]
     path.unlink()
 
 
@@ -92,14 +94,17 @@ def tables(server, scale):
         alone = [sys.executable, "-c", ARROW_ALONE, path, *(name for name in columns if name != "time")]
         ours, floor = race(lambda path=path: run(*push(server, path)), lambda alone=alone: run(*alone), rounds=2)
         label += f", {path.stat().st_size / 1e6:,.0f} MB"
-        yield label, ours, floor, ours / floor, peak_megabytes(*push(server, path))
+        seconds, megabytes = usage(*push(server, path))
+        yield label, ours, floor, ours / floor, seconds / usage(*alone)[0], megabytes
 
 
 def main(scale=1.0):
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
         table("Start-up", ["command", "seconds", "import numpy", "ratio"], start_up(server))
         table("NPY", ["file", "push, s", "client from memory, s", "share of its rate", "peak MB"], npy(server, scale))
-        table("CSV", ["file", "push, s", "Arrow alone, s", "ratio", "peak MB"], tables(server, scale))
+        table(
+            "CSV", ["file", "push, s", "Arrow alone, s", "ratio", "processor ratio", "peak MB"], tables(server, scale)
+        )
 
 
 if __name__ == "__main__":
