@@ -126,9 +126,10 @@ class Postgres:
 
     def __init__(self):
         self.address, self.folder = free_address(), Path(tempfile.mkdtemp(prefix="equiquant-postgres-"))
-        self._user = "nobody" if os.geteuid() == 0 else None
-        if self._user:
-            shutil.chown(self.folder, self._user)
+        # subprocess could change the user itself, but only by a full fork, which gRPC does not always survive.
+        self._as_user = ["setpriv", "--reuid=nobody"] if os.geteuid() == 0 else []
+        if self._as_user:
+            shutil.chown(self.folder, "nobody")
         self._run("initdb", "--pgdata=data", "--username=equiquant", "--auth=trust", "--encoding=UTF8", "--no-sync")
 
     def start(self):
@@ -147,8 +148,8 @@ class Postgres:
         return f"postgresql://equiquant@{self.address}/{name}"
 
     def _run(self, program, *words):
-        command = [self.programs() / program, *words]
-        subprocess.run(command, cwd=self.folder, user=self._user, check=True, stdout=subprocess.DEVNULL, timeout=120)
+        command = [*self._as_user, self.programs() / program, *words]
+        subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, timeout=120)
 
     __enter__ = start
 

@@ -110,7 +110,7 @@ def test_a_client_that_stops_reading_or_sending_is_dropped_and_blocks_nobody(cli
     model, done = client.create_scalar("mic"), threading.Event()
     model.update([1, 2])
     request = codebooks_pb2.EvaluateRequest(map={"name": "mic"}, function=codebooks_pb2.FUNCTION_CDF)
-    fill_tensor(request.points, np.zeros(1_000_000, np.int8))
+    fill_tensor(request.points, np.zeros(150_000, np.int8))
 
     def silent():
         done.wait(60)
