@@ -128,6 +128,7 @@ def test_a_verb_or_option_that_does_not_apply_is_refused(client, name, twins):
         lambda: vector.quantiles([0.5]),
         lambda: vector.denoise([1]),
         lambda: vector.merge(vector),
+        lambda: VectorMap(1).merge(VectorMap(1)),
         lambda: vector.codebook(objective="distortion"),
         lambda: vector.codebook(column=1),
         lambda: vector.update([1], timestamp=5),

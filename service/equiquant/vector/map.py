@@ -1,7 +1,7 @@
 """The vector map: two channels of one rule, and what can be asked of them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -97,6 +97,9 @@ class VectorMap(Map[VectorOptions]):
             u_matrix=u_matrix.clip(max=LARGEST),
             activations=None if activations is None else activations.reshape(book.shape),
         )
+
+    def merge(self, other: object) -> NoReturn:
+        raise InvalidArgument("only scalar maps can merge, since units do not add up; feed both streams to one map")
 
     def _ready(self, channel: Channel) -> Learner:
         if self._learners[channel].empty:
