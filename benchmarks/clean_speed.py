@@ -18,10 +18,10 @@ def solve_times(name, rng):
     models = [draw(name, *PAIRS[name], COUNT, rng).learn() for _ in range(2)]
     states = [(model.distribution("observed"), model.distribution("noise")) for model in models]
     options, turns, doubles = models[0].options, cycle(states), rng.normal(size=4_000_000)
-    warm = CleanSource(options, lambda _: next(turns))
+    warm = CleanSource(options)
     seconds = race(
-        lambda: CleanSource(options, lambda _: states[0]).distribution(0),
-        lambda: warm.distribution(0),
+        lambda: CleanSource(options).distribution(0, states[0]),
+        lambda: warm.distribution(0, next(turns)),
         lambda: models[0].distribution("clean"),
         lambda: np.sort(doubles),
         rounds=6,

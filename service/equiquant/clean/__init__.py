@@ -1,5 +1,6 @@
 """The clean signal's distribution, inferred from the observed channel and the noise channel."""
 
-from equiquant.clean.source import CleanSource, warm_up
+from equiquant.clean.denoiser import Denoiser
+from equiquant.clean.source import CleanSource, Pair, warm_up
 
-__all__ = ["CleanSource", "warm_up"]
+__all__ = ["CleanSource", "Denoiser", "Pair", "warm_up"]

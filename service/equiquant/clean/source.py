@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 
@@ -25,7 +25,8 @@ from equiquant_protos.errors import InvalidArgument, NotReady
 from equiquant_protos.options import ScalarOptions
 from equiquant_protos.results import ColumnReport, Intervals
 
-Channels = Callable[[int], tuple[Distribution | None, Distribution | None]]
+Pair = tuple[Distribution | None, Distribution | None]
+"""A column's observed and noise distributions, from one state of the map; None for an empty channel."""
 
 
 @dataclass
@@ -37,31 +38,44 @@ class _Slot:
 
 
 class CleanSource:
-    """`channels` gives a column's observed and noise distributions, or None for an empty one. Safe across threads."""
+    """Safe across threads. `methods` are those that the map's rule allows, the default first."""
 
-    def __init__(self, options: ScalarOptions, channels: Channels) -> None:
-        self._options, self._channels = options, channels
+    def __init__(self, options: ScalarOptions, methods: tuple[Method, ...] = METHODS) -> None:
+        self._options, self._methods, self._default = options, methods, methods[0]
         low, high = options.clean_bounds
         self._bounds = (-math.inf if low is None else low, math.inf if high is None else high)
-        self._default: Method = "likelihood" if options.rule == "mer" else "shortcut"
         self._slots: dict[tuple[int, Method], _Slot] = {}
 
-    def distribution(self, column: int, method: Method | None = None) -> Distribution:
-        """The very same object for as long as its solve holds."""
-        method = self._default if method is None else check_choice("method", method, METHODS)
-        if method == "likelihood":
-            self._need_counts("the method likelihood", "choose shortcut or cepstrum, or ")
-        return self._solve(column, method, *self._both(column)).clean
+    def choose(self, method: Method | None) -> Method:
+        if method is not None and check_choice("method", method, METHODS) not in self._methods:
+            allowed = " or ".join(self._methods)
+            raise InvalidArgument(f"the rule {self._options.rule} keeps no counts; choose {allowed} as method")
+        return method or self._default
 
-    def denoiser(self) -> Denoiser:
+    def distribution(self, column: int, pair: Pair, method: Method | None = None) -> Distribution:
+        """The very same object for as long as its solve holds."""
+        return self._solve(column, self.choose(method), *_filled(*pair)).clean
+
+    def distributions(self, pairs: Sequence[Pair], method: Method | None) -> list[Distribution | None]:
+        """None for each column that is not ready. Raises `NotReady` if none is."""
+        found: list[Distribution | None] = [None] * len(pairs)
+        refusals: list[str | None] = [None] * len(pairs)
+        for column, pair in enumerate(pairs):
+            try:
+                found[column] = self.distribution(column, pair, method)
+            except NotReady as refusal:
+                refusals[column] = str(refusal)
+        _need_one(refusals)
+        return found
+
+    def denoiser(self, pairs: Sequence[Pair]) -> Denoiser:
         """A column that is not ready blocks no other: a silent one gives its mean, and an empty one NaN."""
-        tables, refusals = zip(*map(self._table, range(self._options.columns)), strict=True)
-        if all(refusals):
-            raise NotReady(refusals[0] if len(refusals) == 1 else f"no column is ready; in the first, {refusals[0]}")
+        tables, refusals = zip(*(self._table(column, pair) for column, pair in enumerate(pairs)), strict=True)
+        _need_one(refusals)
         return Denoiser(self._options, tables, self._bounds)
 
-    def report(self, column: int) -> ColumnReport:
-        observed, noise = self._channels(column)
+    def report(self, column: int, pair: Pair) -> ColumnReport:
+        observed, noise = pair
         mean, level = moments(noise) if noise else (None, None)
         known = ColumnReport(column=column, noise_mean=mean, noise_level=level)
         try:
@@ -76,25 +90,17 @@ class CleanSource:
         }
         return known.model_copy(update=figures)
 
-    def intervals(self, column: int, thresholds: Floats, confidence: float) -> Intervals:
-        self._need_counts("an interval")
+    def intervals(
+        self, column: int, pair: Pair, confidence: float, thresholds_of: Callable[[Distribution], Floats]
+    ) -> Intervals:
+        if "likelihood" not in self._methods:
+            raise InvalidArgument(f"an interval needs counts, and the rule {self._options.rule} keeps none; use mer")
         if not (isinstance(confidence, Real) and 0 < confidence < 1):
             raise InvalidArgument(f"confidence must lie between 0 and 1, such as 0.9, got {confidence!r:.80}")
-        observed, noise = self._both(column)
+        observed, noise = _filled(*pair)
         solution = self._solve(column, "likelihood", observed, noise)
+        thresholds = thresholds_of(solution.clean)
         return intervals(observed, noise, solution.clean, self._bounds, solution.starts, thresholds, float(confidence))
-
-    def forget(self) -> None:
-        """Drop every cached solve."""
-        self._slots = {}
-
-    def _need_counts(self, what: str, alternative: str = "") -> None:
-        if self._default != "likelihood":
-            rule = self._options.rule
-            raise InvalidArgument(f"{what} needs counts, and rule {rule} keeps none; {alternative}use rule mer")
-
-    def _both(self, column: int) -> tuple[Distribution, Distribution]:
-        return _filled(*self._channels(column))
 
     def _solve(self, column: int, method: Method, observed: Distribution, noise: Distribution) -> Solution:
         slot = self._slots.get((column, method)) or self._slots.setdefault((column, method), _Slot())
@@ -122,10 +128,10 @@ class CleanSource:
                 return str(refusal), {}
         return clipped(clean, self._bounds), starts
 
-    def _table(self, column: int) -> tuple[Floats, str | None]:
+    def _table(self, column: int, pair: Pair) -> tuple[Floats, str | None]:
         """A column's table for the denoiser, and why it is only a stand-in, if it is."""
         try:
-            observed, noise = self._both(column)
+            observed, noise = _filled(*pair)
         except NotReady as refusal:
             return line(math.nan), str(refusal)
         solution = self._solve(column, self._default, observed, noise)
@@ -148,10 +154,15 @@ def _filled(observed: Distribution | None, noise: Distribution | None) -> tuple[
     return observed, noise
 
 
+def _need_one(refusals: Sequence[str | None]) -> None:
+    if all(refusals):
+        raise NotReady(refusals[0] if len(refusals) == 1 else f"no column is ready; in the first, {refusals[0]}")
+
+
 def warm_up() -> None:
     """Load or compile every kernel, so that the first caller does not wait."""
     ranks = np.linspace(0, 1, 9)
     channels = from_curve(4 * ranks, ranks, count=1000), from_curve(ranks, ranks, count=1000)
-    denoise = CleanSource(ScalarOptions(), lambda _: channels).denoiser()
+    denoise = CleanSource(ScalarOptions()).denoiser([channels])
     for dtype in (np.float32, np.float64):
         denoise(np.zeros(1, dtype))

@@ -1,4 +1,4 @@
-"""Scalar maps. `map` is the way in; `mer` and the files beside it learn, and `codebooks` reads."""
+"""Scalar maps. `map` and `queries` are the way in; `mer` and the files beside it learn, and `codebooks` reads."""
 
 from equiquant.scalar.map import ScalarMap
 from equiquant.scalar.quantizer import ScalarQuantizer
