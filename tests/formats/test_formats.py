@@ -1,0 +1,56 @@
+"""Every release opens the snapshots and stores of every earlier one, whole."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from equiquant import Codebook, from_bytes, snapshot
+from equiquant.store import FILE_NAME, schema
+from tests.formats.write import ROWS, described, models
+from tests.servers import Server
+
+HERE = Path(__file__).parent
+
+
+def expected_of(folder, name):
+    return json.loads((folder / "expected.json").read_text())[name]
+
+
+def test_the_present_formats_have_fixtures():
+    folder = HERE / f"snapshot-{snapshot.VERSION}-store-{schema.VERSION}"
+    assert {path.stem for path in folder.glob("*.snapshot")} == {name for name, *_ in models()}
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("*/*.snapshot")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_snapshot_opens_and_goes_on(path):
+    model, expected = from_bytes(path.read_bytes()), expected_of(path.parent, path.stem)
+    found = described(model)
+    for source in ("observed", "noise"):
+        for ours, theirs in zip(found.pop(source), expected.pop(source), strict=True):
+            for field in theirs.keys() - {"id"}:  # Another processor may round differently.
+                np.testing.assert_allclose(ours[field], theirs[field], atol=1e-3)
+    assert found == expected
+    rows = next(rows for name, _, rows, _ in models() if name == path.stem)
+    assert model.update(rows[:100]).learned + expected["learned"]["observed"] == model.info().learned["observed"]
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob(f"*/{FILE_NAME}")), ids=lambda path: path.parent.name)
+def test_a_store_opens_with_its_producers_and_pins(path, tmp_path):
+    server = Server(tmp_path)
+    server.data.mkdir()
+    with closing(sqlite3.connect(shutil.copy(path, server.data))) as db, db:
+        db.execute("UPDATE equiquant_producers SET expires_at = 4e9")  # Or they would have expired by now.
+    with server, server.client() as client:
+        assert [info.name for info in client.list()] == ["scalar-mer", "vector-dsom"]
+        for info in client.list():
+            model, expected = client.map(info.name), expected_of(path.parent, info.name)
+            assert model.codebooks(pin="v1") == tuple(map(Codebook.from_dict, expected["observed"]))
+            with model.stream("rig") as stream:
+                assert stream.offset == 7
+                stream.send(ROWS[:3])
+            assert model.info().learned["observed"] == expected["learned"]["observed"] * 5010 // 5000
