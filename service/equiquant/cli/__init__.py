@@ -1,5 +1,6 @@
 """The `equiquant` command."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Callable
@@ -66,6 +67,8 @@ def main() -> None:
         _fail(str(error))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    finally:
+        gc.freeze()  # Or the interpreter's last collections walk every import, for a fifth of a short command's time.
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:
