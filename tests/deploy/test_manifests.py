@@ -21,12 +21,12 @@ SECRETS = {"WRITE_TOKEN": "w" * 16, "READ_TOKEN": "r" * 16, "GRAFANA_PASSWORD": 
 COMPOSE = ["docker-compose", "--file", DEPLOY / "compose.yml", "--env-file", os.devnull, "config", "--format=json"]
 
 
-@needs("kubectl")
+@needs("kustomize")
 class TestKubernetes:
     @pytest.fixture(scope="class")
     @staticmethod
     def resources():
-        built = yaml.safe_load_all(output_of("kubectl", "kustomize", DEPLOY / "kubernetes"))
+        built = yaml.safe_load_all(output_of("kustomize", "build", DEPLOY / "kubernetes"))
         return {(resource["kind"], resource["metadata"]["name"]): resource for resource in built}
 
     @pytest.fixture
