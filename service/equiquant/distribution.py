@@ -16,6 +16,8 @@ PROBE_LEVELS = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
 
 # A smooth density's best number of bins grows as the fifth root of the count.
 BINS_FACTOR, FEWEST_BINS, MOST_BINS = 3.5, 2, 128
+# A gap is a void if it holds under this share, and a neighbour is this many times denser.
+VOID_SHARE, VOID_CONTRAST = 1e-3, 300.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,23 @@ class Distribution:
 
 def _floats(values: ArrayLike, what: str) -> Floats:
     return np.array(as_numbers(values, what), np.float64, order="C")
+
+
+def without_voids(knots: Floats, ranks: Floats) -> Floats:
+    """The ranks, with the mass of each void moved onto its denser end.
+
+    The gap between the data and an outlier, or between far modes, holds a few samples that lie close to one end.
+    Spreading them evenly hardly moves a rank, but it would dominate every mean and squared error.
+    """
+    ranks = ranks.copy()
+    lows, highs = ranks[1:-1:2], ranks[2::2]
+    with np.errstate(all="ignore"):
+        widths = np.diff(knots)
+        densities = np.r_[0, (ranks[3::2] - ranks[:-2:2]) / widths, 0]  # Of each gap with the knots at its ends.
+        left, right = densities[:-2], densities[2:]
+        void = (highs - lows < VOID_SHARE) & (np.maximum(left, right) > VOID_CONTRAST * (highs - lows) / widths)
+    lows[void] = highs[void] = np.where(left >= right, highs, lows)[void]
+    return ranks
 
 
 @kernel(inline=True)

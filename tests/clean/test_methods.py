@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from equiquant import InvalidArgument, NotReady
+from equiquant import InvalidArgument, NotReady, ScalarMap
 from equiquant_protos.checks import METHODS
 from tests.clean.signals import LEVELS, gamma, gaussian, learn, mixed, rank_error, two_modes
 
@@ -114,3 +114,19 @@ def test_a_fit_that_fails_is_not_served():
     model, _, _ = mixed(gaussian(1, -5), gaussian(1), clean_bounds=(0, None))
     with pytest.raises(NotReady, match="clean_bounds"):
         model.codebook("clean")
+
+
+def test_bounds_that_the_data_denies_are_refused_under_constant_noise(rng):
+    model = ScalarMap(clean_bounds=(0, None))
+    model.update(rng.normal(-10, 1, 5000))
+    model.update(np.zeros(100), "noise")
+    with pytest.raises(NotReady, match="clean_bounds"):
+        model.codebook("clean")
+
+
+def test_a_glitch_counts_once_in_the_noise_level(rng):
+    noise, model = rng.normal(size=1_000_000), ScalarMap()
+    noise[5000] = 9999
+    for batch in np.split(noise, 1000):
+        model.update(batch, "noise")
+    assert model.report().noise_level == pytest.approx(noise.std(), rel=0.05)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from equiquant import Codebook
+from equiquant import Codebook, ScalarMap
 from tests.data import recordings
 from tests.scalar.naive import best_split, entropy, taught
 from tests.scalar.test_accuracy import STREAMS
@@ -93,3 +93,20 @@ def test_real_streams_report_their_shares():
         assert counts.all()
         assert len(counts) == min(20, len(set(x)))
         assert result.codebooks[0].probabilities == pytest.approx(counts / len(x), abs=3e-3)
+
+
+@pytest.mark.parametrize(("far", "share"), [(-9999, 0.01), (1e9, 2e-5), (1e4, 0.5)])
+def test_far_values_draw_no_lloyd_max_cells_into_the_void(rng, far, share):
+    x, model = rng.normal(size=100_000), ScalarMap()
+    x[rng.permutation(len(x))[: int(share * len(x))]] += far
+    for batch in np.split(x, 100):
+        model.update(batch)
+    result = model.quantize(x, objective="distortion")
+    assert len(np.unique(result.codes)) == 32
+    assert np.mean((result.decode() - x) ** 2) < 0.015
+
+
+def test_float32_keeps_the_codes_of_more_repeated_values_than_there_are_knots():
+    x, model = np.arange(200_000) % 1000 * 0.1, ScalarMap()
+    model.update(x)
+    np.testing.assert_array_equal(model.quantize(x).codes, model.quantize(x.astype(np.float32)).codes)

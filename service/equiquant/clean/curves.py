@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from equiquant.distribution import Distribution
+from equiquant.distribution import Distribution, without_voids
 from equiquant_protos.arrays import Floats
 
 Bounds = tuple[float, float]
@@ -67,7 +67,7 @@ def spread(distribution: Distribution) -> float:
 
 def moments(distribution: Distribution) -> tuple[float, float]:
     """The mean and the standard deviation."""
-    values, ranks = to_curve(distribution)
+    values, ranks = distribution.knots.repeat(2), without_voids(distribution.knots, distribution.ranks)
     origin = median(distribution)
     unit = float(np.abs(values - origin).max()) or 1.0  # Squares of the raw values could overflow or vanish.
     values, masses = (values - origin) / unit, np.diff(ranks)

@@ -63,7 +63,8 @@ def _widening(observed: Distribution, noise: Distribution) -> tuple[Floats, Floa
 
 def _fullest(channel: Distribution, widths: Floats) -> tuple[Floats, Floats]:
     """The greatest share in a window of each width, and how much correlation inflates its variance."""
-    sampling, shares = Sampling.of(channel), channel.cdf(channel.knots + widths[:, None]) - channel.below
+    with np.errstate(over="ignore"):
+        sampling, shares = Sampling.of(channel), channel.cdf(channel.knots + widths[:, None]) - channel.below
     starts, shares = channel.below[shares.argmax(axis=1)], shares.max(axis=1).clip(0, 1)
     drifts = sampling.drifts(starts + shares) - sampling.drifts(starts)
     inflations = 1 + (drifts**2).sum(axis=1) * sampling.count / (shares * (1 - shares) + 1 / sampling.count)

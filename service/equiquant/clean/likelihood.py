@@ -29,7 +29,10 @@ def likelihood(
 ) -> tuple[Distribution, Starts]:
     """The clean distribution, not yet clipped to its bounds, and the parameters to start the next solve from."""
     if len(noise.knots) == 1:
-        return moved(observed, -noise.knots[0]), {}
+        clean = moved(observed, -noise.knots[0])
+        if clean.cdf(bounds[1]) - clean.cdf(np.nextafter(bounds[0], -np.inf)) < 1 - MAX_MISPLACED:
+            raise NotReady(f"no clean signal within {bounds} gives the observed channel; check clean_bounds")
+        return clean, {}
     problem = Problem(observed, noise, bounds)
     search = Search(problem, starts)
     ranks = [weight * mixture_cdf(fit.components, fit.shape.basis, problem.grid) for weight, fit in search.posterior()]

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from equiquant.distribution import blend, fraction
+from equiquant.distribution import blend, fraction, without_voids
 from equiquant.jit import kernel
 from equiquant.scalar.entropy import PLACES_PER_CELL, cells_at
 from equiquant.scalar.partition import best_cuts
@@ -19,6 +19,7 @@ ITERATIONS = 50
 
 def distortion_cells(knots: Floats, ranks: Floats, count: float, levels: int) -> tuple[Floats, Floats, Floats]:
     """The values, probabilities and thresholds of a codebook. Values are their cells' means, with thresholds midway."""
+    ranks = without_voids(knots, ranks)
     places, moments, price = _places(knots, ranks, levels)
     _, _, thresholds = cells_at(knots, ranks, places[best_cuts(places, moments, levels, price)], count)
     return _lloyd(knots, ranks, thresholds)

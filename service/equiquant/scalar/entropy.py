@@ -15,6 +15,8 @@ SLACK = 0.01
 PLACES_PER_CELL = 8
 # A cut beside a knot keeps half a sample's spacing from it, but no less than with this many samples in the gap.
 CROWD = 127.0
+# A gap may hide evenly spaced values, and interpolation would land right on one, which float32 could round across.
+NUDGE = 0.004
 
 
 def entropy_cells(knots: Floats, ranks: Floats, count: float, levels: int) -> tuple[Floats, Floats, Floats]:
@@ -117,6 +119,7 @@ def cells_at(knots: Floats, ranks: Floats, cuts: Floats, count: float) -> tuple[
         part = 0.5
         if low < cuts[j] < high:
             part = fraction(low, cuts[j], high)
+            part += NUDGE * part * (1 - part) * (count < np.inf)
         elif low < high:
             narrowest = min(cuts[j] - cuts[j - 1], cuts[j + 1] - cuts[j])
             margin = min(0.5 / (1 + min((high - low) * count, CROWD)), SLACK * narrowest / (high - low))
