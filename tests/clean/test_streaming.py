@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import equiquant
+from equiquant import ScalarMap
 from equiquant.clean import warm_up
 from tests.clean.signals import LEVELS, gamma, gaussian, mixed, rank_error, two_modes
 
@@ -65,3 +66,15 @@ def test_the_codebook_follows_a_noise_level_through_rare_pauses():
         assert model.report().noise_level == pytest.approx(level, rel=0.02)
         assert errors[-1] < 0.02
         assert max(errors) < 0.05
+
+
+def test_a_small_new_mode_between_two_old_ones_ends_a_solves_reuse(rng):
+    def draw(count, middle):
+        return rng.choice([0, middle, 100.0], count, p=[0.13, 0.1, 0.77]) + rng.normal(size=count)
+
+    model = ScalarMap()
+    model.update(draw(100_000, 30))
+    model.update(rng.normal(0, 0.5, 100_000), "noise")
+    assert model.cdf(50, "clean") == pytest.approx(0.23, abs=0.005)
+    model.update(draw(20_000, 70))
+    assert model.cdf(50, "clean") == pytest.approx(0.13 + 0.1 * 5 / 6, abs=0.005)

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from equiquant.clean.curves import tail_heavy_levels
 from equiquant.clean.sampling import Sampling
 from equiquant.clean.search import Starts
-from equiquant.distribution import PROBE_LEVELS, Distribution
+from equiquant.distribution import Distribution
 from equiquant_protos.arrays import Floats
 from equiquant_protos.errors import NotReady
 
-LANDMARK_LEVELS = np.r_[0.0005, 0.004, PROBE_LEVELS, 0.996, 0.9995]
+LANDMARK_LEVELS = tail_heavy_levels(64)[1:-1]
 # With this many times more samples, or fewer, the error itself is another.
 MAX_GROWTH = 1.5
 
