@@ -129,3 +129,9 @@ def test_one_pass_over_a_photograph_is_close_to_converged_kmeans(rng, shuffled):
         errors.append(squares.min(axis=1).mean())
         units = np.array([pixels[codes == unit].mean(axis=0) for unit in range(32)])
     assert errors[0] < 1.08 * errors[-1]
+
+
+def test_rare_glitches_do_not_drag_the_map_away(rng):
+    good, model = rng.normal(size=(100_000, 2)), VectorMap(2)
+    model.update(np.where(np.arange(len(good))[:, None] % 1000 == 0, 9999, good))
+    assert np.mean(model.quantize(good, distances=True).distances ** 2) < 0.1

@@ -21,7 +21,7 @@ MISFIT = 2  # How long and how badly the units have been too far from the stream
 KURTOSIS = 3  # Of the distances from the centre: 1 on a sphere, 1.4 in a square, 2 for a Gaussian in a plane.
 FIELDS = 4
 
-REACH = 8.0  # In extents. A cluster that holds over 1 / REACH^2 of the rows widens the frame until it is inside.
+REACH = 8.0  # In radii. A cluster that holds over 1 / REACH^2 of the rows widens the frame until it is inside.
 CUBE_DIAGONAL = 3.5  # In radii, where the cube is evenly filled.
 HEAVIEST_TAILS = 6.0
 RENEWAL, TAIL_RENEWAL = 0.5, 0.125  # The weight of each new window.
@@ -73,17 +73,17 @@ def to_rows(frame: Floats, points: Array) -> Floats:
 @kernel(reorder=True)
 def to_points(frame: Floats, rows: Floats, points: Array) -> int:
     """Fill in the points of these rows, and count those that were beyond reach."""
-    inverse, reach, strays = 1 / frame[RADIUS], REACH * frame[EXTENT], 0
+    inverse, strays = 1 / frame[RADIUS], 0
     for row in range(len(rows)):
         total = 0.0
         for axis in range(rows.shape[1]):
             offset = (rows[row, axis] - frame[FIELDS + axis]) * inverse
             points[row, axis] = min(max(offset, -FARTHEST), FARTHEST)
             total += points[row, axis] ** 2
-        if total > reach * reach:
+        if total > REACH * REACH:
             strays += 1
             for axis in range(rows.shape[1]):
-                points[row, axis] *= reach / math.sqrt(total)
+                points[row, axis] *= REACH / math.sqrt(total)
     return strays
 
 
