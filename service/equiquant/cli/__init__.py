@@ -46,7 +46,7 @@ def _top(
 
     From a noisy file and a file of noise to a picture of the clean distribution:
 
-        equiquant serve &
+        equiquant serve        (in a terminal of its own)
 
         equiquant push mic noisy.wav --noise pause.wav
 
