@@ -14,6 +14,7 @@ from equiquant_protos.limits import MIB
 
 Request = TypeVar("Request")
 
+READ_AHEAD_BYTES = MIB // 2
 SHORT_CALLS = 2000  # How many may be under way beside the open streams.
 
 
@@ -84,7 +85,10 @@ class InputQueue:
 
 
 class Inbox(Generic[Request]):
-    """A call's requests. Each counts as queued until the next is asked for."""
+    """A call's requests. Each counts as queued until the next is asked for.
+
+    While a large one is dealt with, the next is already on its way.
+    """
 
     def __init__(
         self, context: aio.ServicerContext[Any, Any], parse: Callable[[bytes], Request], queue: InputQueue, stall: float
@@ -92,12 +96,13 @@ class Inbox(Generic[Request]):
         self.stall_seconds: float | None = stall
         """How long the sender may stay silent; None for a stream that may idle."""
         self._context, self._parse, self._queue = context, parse, queue
-        self._held = 0
+        self._held = self._held_ahead = 0
         self._peeked: Request | None = None
+        self._ahead: asyncio.Task[Request | EquiquantError | None] | None = None
 
     async def first(self) -> Request:
         """The first request, which iteration then yields again."""
-        self._peeked = request = await self._read(wait=False)
+        self._peeked = request = self._take(await self._read())
         if request is None:
             raise InvalidArgument("the call ended before its first request")
         return request
@@ -107,8 +112,12 @@ class Inbox(Generic[Request]):
 
     async def __anext__(self) -> Request:
         request, self._peeked = self._peeked, None
-        if request is None and (request := await self._read(wait=True)) is None:
+        if request is None:
+            self.release()
+            request = self._take(await (self._ahead or self._read_when_room()))
+        if request is None:
             raise StopAsyncIteration
+        self._ahead = asyncio.create_task(self._read_when_room()) if self._held >= READ_AHEAD_BYTES else None
         return request
 
     def release(self) -> None:
@@ -120,22 +129,35 @@ class Inbox(Generic[Request]):
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._ahead:
+            self._ahead.cancel()
+        self._held, self._held_ahead = self._held + self._held_ahead, 0
         self.release()
 
-    async def _read(self, *, wait: bool) -> Request | None:
-        self.release()
-        if wait:
-            await self._queue.room()
+    def _take(self, read: Request | EquiquantError | None) -> Request | None:
+        self._held, self._held_ahead = self._held_ahead, 0
+        if isinstance(read, EquiquantError):
+            raise read
+        return read
+
+    async def _read_when_room(self) -> Request | EquiquantError | None:
+        await self._queue.room()
+        return await self._read()
+
+    async def _read(self) -> Request | EquiquantError | None:
+        """A refusal is returned and not raised, since nobody may come to ask for a request that was read ahead."""
         try:
             async with asyncio.timeout(self.stall_seconds):
                 data = await self._context.read()
+            if data is aio.EOF:
+                return None
+            self._queue.add(len(data))
+            self._held_ahead = len(data)
+            return parsed(self._parse, data)
         except TimeoutError:
-            raise Unavailable(f"the client sent nothing for {self.stall_seconds:g} seconds; try again") from None
-        if data is aio.EOF:
-            return None
-        self._queue.add(len(data))
-        self._held = len(data)
-        return parsed(self._parse, data)
+            return Unavailable(f"the client sent nothing for {self.stall_seconds:g} seconds; try again")
+        except EquiquantError as refusal:
+            return refusal
 
 
 def parsed(parse: Callable[[bytes], Request], data: bytes) -> Request:
