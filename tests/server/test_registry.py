@@ -137,3 +137,26 @@ def test_the_input_queue_makes_senders_wait_and_then_refuses():
         await waiting
 
     asyncio.run(main())
+
+
+def test_a_busy_map_repeats_an_answer_but_never_one_from_before_an_acknowledgement(run):
+    async def scenario(registry, rows):
+        async def while_busy():
+            busy = threading.Event()
+            blocking = asyncio.create_task(live.learn(feed, None, iter(lambda: busy.wait() and None, None)))
+            await asyncio.sleep(0.05)
+            answer = live.reader("count", lambda model: model.info().learned["observed"])()
+            busy.set()
+            await blocking
+            return answer
+
+        live = await registry.writing("a")
+        async with live.feed(None, "token", False, 0) as feed:
+            await live.flush()
+            assert await while_busy() == 0
+            await live.learn(feed, 0, rows)
+            assert await while_busy() == 0
+            await live.flush()
+            assert await while_busy() == rows[0].samples.size
+
+    run(scenario)

@@ -1,6 +1,8 @@
 """Threads for the work that would block the event loop."""
 
 import asyncio
+import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -8,6 +10,14 @@ from typing import ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+NICENESS = 3
+
+
+def give_way() -> None:
+    """Lower the calling thread's priority, so that bulk work delays no question when every core is busy."""
+    if sys.platform == "linux":  # Elsewhere it would apply to the whole process.
+        os.nice(NICENESS)
 
 
 class Threads(ThreadPoolExecutor):

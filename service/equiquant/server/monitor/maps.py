@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from equiquant.server.monitor.quality import GAUGES, Reading, Recent, measure
 from equiquant.server.registry import LiveMap, Registry
 from equiquant.server.settings import Settings
-from equiquant.server.threads import Threads
+from equiquant.server.threads import Threads, give_way
 from equiquant_protos.checks import CHANNELS
 from equiquant_protos.results import MapInfo
 
@@ -41,7 +41,7 @@ class MapCollector(Collector):
 
     async def refresh(self) -> None:
         """Measure the maps that have changed, one at a time. Runs until cancelled."""
-        thread = Threads(1, "monitor")
+        thread = Threads(1, "monitor", give_way)
         while True:
             await asyncio.sleep(REFRESH_SECONDS)
             for name in list(self._followed):

@@ -4,9 +4,10 @@ import asyncio
 import copy
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable
 from contextlib import asynccontextmanager
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 from equiquant.kinds import Model
 from equiquant.server.registry.committer import Committer
@@ -20,6 +21,8 @@ from equiquant_protos.errors import EquiquantError, Unavailable, internal_error
 from equiquant_protos.results import Learned
 
 log = logging.getLogger(__name__)
+
+Answer = TypeVar("Answer")
 
 
 class Batch(NamedTuple):
@@ -58,6 +61,7 @@ class LiveMap:
         self._saved_info = self.info
         self._turn = asyncio.Lock()
         self._pacer = Pacer()
+        self._answers: dict[Hashable, Any] = {}
 
     @property
     def idle(self) -> bool:
@@ -107,6 +111,20 @@ class LiveMap:
 
     async def delete_producer(self, request_id: str, name: str) -> None:
         await self._once(request_id, lambda: self._ledger.delete(name))
+
+    def reader(self, question: Hashable, read: Callable[[Model], Answer]) -> Callable[[], Answer]:
+        """A function that answers from the model, to be called in a thread.
+
+        While the model is busy learning it gives the last answer again, provided that no commit has begun since. So
+        it never waits behind a stream, and still reflects all that has been acknowledged.
+        """
+        answers = self._answers
+
+        def afresh() -> Answer:
+            answers[question] = answer = read(self.model)
+            return answer
+
+        return partial(answers.__getitem__, question) if self._turn.locked() and question in answers else afresh
 
     def hurry(self) -> None:
         self._pacer.hurry()
@@ -184,6 +202,7 @@ class LiveMap:
         try:
             async with self._turn:
                 self._pacer.cut()
+                self._answers = {}
                 commit = await self._capture()
             asked = time.monotonic()
             await self._committer.commit(commit)

@@ -16,8 +16,8 @@ from equiquant_protos.v1.types_pb2 import MapRef
 async def find_quantizer(registry: Registry, pins: Pins, ref: MapRef, view: View) -> Callable[[], Quantizer]:
     """A function that gives the view's quantizer. It may solve or wait for a lock, so call it in a thread."""
     if not view.pin:
-        model = (await registry.reading(ref.name, ref.uid)).model
-        return lambda: quantizer_in(model, view)
+        live = await registry.reading(ref.name, ref.uid)
+        return live.reader((view.source, view.method, view.objective), lambda model: quantizer_in(model, view))
     if view.source or view.method or view.objective:
         raise InvalidArgument("a pin has its own source, method and objective; leave them out")
     pinned = await pins.quantizer(await registry.entry(ref.name, ref.uid), view.pin)
