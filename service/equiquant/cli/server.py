@@ -1,5 +1,6 @@
 """The commands that open a store themselves: `serve` and `restore`."""
 
+import gc
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +9,9 @@ import typer
 
 from equiquant.server.settings import Settings
 from equiquant_protos.errors import InvalidArgument
+
+# Importing makes many objects and little garbage, and collections at the usual rate would add a quarter to a start.
+STARTING_GC_THRESHOLD = 500_000
 
 
 def _option(name: str, panel: str, text: str, **more: Any) -> Any:
@@ -92,6 +96,8 @@ def serve(
         metrics_maps=metrics_maps,
         metrics_columns=metrics_columns,
     )
+
+    gc.set_threshold(STARTING_GC_THRESHOLD)
 
     from equiquant.server.logs import log_as_json
 

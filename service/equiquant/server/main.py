@@ -21,6 +21,7 @@ from equiquant.store import Store, open_store
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 5.0
+GC_THRESHOLD = 2000  # New objects between collections, as in Python 3.13.
 
 Ready = Callable[[Address, Address], None]
 
@@ -57,6 +58,7 @@ async def _serve(settings: Settings, store: Store, on_ready: Ready | None) -> No
         )  # Nothing can be lost yet, so Ctrl-C need not wait for the compiler.
         await asyncio.to_thread(kinds.warm_up)
         gc.freeze()  # Or each full collection would walk numba's objects, and stall every call meanwhile.
+        gc.set_threshold(GC_THRESHOLD)
 
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
