@@ -10,13 +10,18 @@ import numpy as np
 from equiquant_protos.arrays import Array
 from equiquant_protos.checks import Channel
 from equiquant_protos.convert import CHANNEL
-from equiquant_protos.limits import CHUNK_BYTES, MAX_SEGMENTS
+from equiquant_protos.limits import CHUNK_BYTES, MAX_SEGMENTS, MIB
 from equiquant_protos.tensors import NUMBERS, wire_type
 from equiquant_protos.v1.ingest_pb2 import IngestRequest
 
 FLUSH = IngestRequest(flush=True).SerializeToString()
 LINGER_SECONDS = 0.02
-SEGMENT_BYTES = CHUNK_BYTES // MAX_SEGMENTS  # What a segment is charged beside its rows; more than it takes.
+REQUEST_BYTES = 2 * CHUNK_BYTES  # The last rows added may bring a chunk more, which still fits a message.
+SEGMENT_BYTES = REQUEST_BYTES // MAX_SEGMENTS  # What a segment is charged beside its rows; more than it takes.
+
+# glibc hands freed memory back to the system until it has seen a block this large freed. Without this, every request
+# is built on fresh pages, whose faults cost as much as all the copying. The block is never touched.
+np.empty(30 * MIB, np.uint8)
 
 
 @dataclass(slots=True)
@@ -71,7 +76,7 @@ class Outbox:
         last.rows += len(samples)
         self.added += len(samples)
         self._gathered_bytes += len(data)
-        if self._gathered_bytes < CHUNK_BYTES:
+        if self._gathered_bytes < REQUEST_BYTES:
             return first
         self.seal()
         return True
