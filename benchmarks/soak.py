@@ -97,9 +97,10 @@ def crowd(folder, maps=10_000, streams=500, minutes=10):
                 for stream in opened:
                     stream.send(batch)
                 time.sleep(max(0, due - time.monotonic()))
-            calls, fine = (sum(server.metric("equiquant_calls_total", **labels)) for labels in ({}, {"code": "OK"}))
+            calls = [sample for sample in server.scrape() if sample.name == "equiquant_calls_total"]
+            fine, failed = (sum(c.value for c in calls if (c.labels["code"] == "OK") == ok) for ok in (True, False))
             loaded, budgeted = (int(server.metric(f"equiquant_loaded_{what}")[0]) for what in ("maps", "bytes"))
-            yield minute, loaded, budgeted >> 20, process.memory_info().rss >> 20, int(calls), int(calls - fine)
+            yield minute, loaded, budgeted >> 20, process.memory_info().rss >> 20, int(fine), int(failed)
 
     server, stop, batch = Server(folder), threading.Event(), np.random.default_rng(0).normal(size=256)
     fill_store(server, maps)

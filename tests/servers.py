@@ -103,11 +103,13 @@ class Server:
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60) as reply:
             return reply.read()
 
+    def scrape(self):
+        families = text_string_to_metric_families(self.get("/metrics").decode())
+        return [sample for family in families for sample in family.samples]
+
     def metric(self, name, **labels):
         """The values of the series with this name and at least these labels."""
-        families = text_string_to_metric_families(self.get("/metrics").decode())
-        samples = (sample for family in families for sample in family.samples)
-        return [sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items()]
+        return [one.value for one in self.scrape() if one.name == name and labels.items() <= one.labels.items()]
 
     __enter__ = start
 
