@@ -113,9 +113,7 @@ def without_noise(units: Floats, observed: Floats, noise: Floats) -> Floats:
     tolerance = np.exp(min(chance * (2 * np.sqrt(dim) + STANDARD_ERRORS * np.sqrt(2)), -np.log(FLAT) / 2))
     if np.any(ratios > tolerance):
         if observed[-1, 0] <= dim:
-            raise NotReady(
-                f"a covariance in {dim} dimensions needs more rows; feed the observed channel more"
-            )
+            raise NotReady(f"a covariance in {dim} dimensions needs more rows; feed the observed channel more")
         raise NotReady(
             f"the noise is wider than the observed channel, by {ratios.max():.3g} times in variance along one "
             "direction; check that the channels are not swapped, and that the noise adds to the signal"
