@@ -77,8 +77,8 @@ def require(condition: object, fault: str) -> None:
 def encode(info: MapInfo, arrays: Mapping[str, Array]) -> bytes:
     index = {name: (array.dtype.name, array.shape) for name, array in arrays.items()}
     header = Header.model_validate({"info": info, "arrays": index}).model_dump_json(exclude_none=True).encode()
-    parts = [PREFIX.pack(MAGIC, VERSION, len(header)), header]
-    parts += [array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes() for array in arrays.values()]
+    parts: list[bytes | memoryview] = [PREFIX.pack(MAGIC, VERSION, len(header)), header]
+    parts += [np.ascontiguousarray(array, array.dtype.newbyteorder("<")).ravel().data for array in arrays.values()]
     checksum = 0
     for part in parts:
         checksum = zlib.crc32(part, checksum)
