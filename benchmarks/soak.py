@@ -106,6 +106,8 @@ def crowd(folder, maps=10_000, streams=500, minutes=10):
     fill_store(server, maps)
     with server, server.client() as client, ThreadPoolExecutor(1) as pool:
         process, models = psutil.Process(server.process.pid), [client.map(f"map-{i}") for i in range(maps)]
+        for model in models:
+            model.quantize(batch)
         with ExitStack() as stack:
             opened = [stack.enter_context(model.stream("rig")) for model in models[:streams]]
             reading = pool.submit(read)

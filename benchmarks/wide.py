@@ -134,18 +134,19 @@ def operations(shape, local, folder):
 
 class Bench:
     def __init__(self, server, client, drop):
-        self.server, self.client, self.drop, self.gaps = server, client, drop, []
+        self.server, self.client, self.drop, self.gaps = server, client, drop, {}
         self.start_up = best(lambda: subprocess.run([sys.executable, "-c", "import numpy, grpc"]), seconds=2)
 
     def rows(self, shape):
         local = ScalarMap(shape.levels, shape.columns, shape.half_life)
         for channel, signal in (("observed", 1), ("noise", 0)):
             local.update(shape.draw(max(5000, 2_000_000 // shape.columns), signal), channel)
-        remote = self.client.import_map("bench", local)
         self.client.import_map("other", local)
-        local.load, remote.load = from_bytes, lambda snapshot: self.client.import_map(uuid.uuid4().hex, snapshot)
         for operation in operations(shape, local, self.server.folder):
-            yield self.measure(shape, operation, local, remote)
+            copy, remote = from_bytes(local.to_bytes()), self.client.import_map("bench", local)
+            copy.load, remote.load = from_bytes, lambda snapshot: self.client.import_map(uuid.uuid4().hex, snapshot)
+            yield self.measure(shape, operation, copy, remote)
+            self.client.delete("bench")
         for info in self.client.list():
             self.client.delete(info.name)
 
@@ -156,7 +157,7 @@ class Bench:
         command = best(lambda: self.run(words), lambda: prepare(remote))
         ratios = library / theirs, client / (library + self.carry(traffic)), command / (client + self.start_up)
         for interface, ratio in zip(("library", "client", "command line"), ratios, strict=True):
-            self.gaps.append((ratio, interface, name, str(shape)))
+            self.gaps[interface, name] = max(self.gaps.get((interface, name), ()), (ratio, interface, name, str(shape)))
         return name, 1000 * library, peer_name, ratios[0], 1000 * client, ratios[1], 1000 * command, ratios[2]
 
     def lists(self):
@@ -187,4 +188,5 @@ if __name__ == "__main__":
         for shape in SHAPES:
             table(str(shape), header, bench.rows(shape))
         table("Listing", ("Maps", "Client, ms", "Command, ms"), bench.lists())
-    table("The widest gaps", ("Time ÷ peer's or floor", "Interface", "Operation", "Shape"), sorted(bench.gaps)[:-26:-1])
+    header = "Time ÷ peer's or floor", "Interface", "Operation", "Shape"
+    table("Each operation at its worst, widest gap first", header, sorted(bench.gaps.values(), reverse=True))
