@@ -9,6 +9,7 @@ KEYS = {
     "gaussian": lambda rng, n: rng.normal(size=n),
     "every magnitude": lambda rng, n: rng.choice([-1, 1], n) * 10 ** rng.uniform(-320, 308, n),
     "clusters": lambda rng, n: rng.choice([-7.0, 0, 1e9], n) + rng.random(n) / 1e4,
+    "dense tails": lambda rng, n: rng.uniform(-1.08, 1.08, n).clip(-1, 1) + rng.random(n) / 1e9,
     "huge": lambda rng, n: rng.uniform(-1, 1, n) * 1.79e308,
     "denormal": lambda rng, n: rng.integers(-n, n + 1, n) * 5e-324,
 }

@@ -13,6 +13,7 @@ from equiquant.jit import kernel
 from equiquant.scalar.lattice import Lattice, fair_share, insert, total_of
 from equiquant.scalar.order import merge_sort
 from equiquant.scalar.search import search
+from equiquant.scalar.weights import UNIT
 from equiquant_protos.arrays import Array, Floats
 
 OVERFULL = 2.0  # A gap is split once it holds this many shares,
@@ -53,7 +54,7 @@ def absorb(knots: Floats, masses: Floats, block: Block, capacity: int, fading: b
     cells = np.empty(len(x), np.uint32)
     for attempt in range(ROUNDS + 1):
         search(knots, x, cells, True)
-        tally, counted = _tally(cells, weights, len(masses)), np.empty(len(masses))
+        tally, counted = _tally(cells, weights, len(masses), fading), np.empty(len(masses))
         for i in range(len(masses)):
             counted[i] = masses[i] + scale * tally[i]
         shares, crowded = overfull(knots, masses, counted, total, floor, burst, capacity)
@@ -90,14 +91,15 @@ def _scouts(knots: Floats, block: Block, novelty: float, capacity: int, fading: 
 
 
 @kernel()
-def _tally(cells: Array, weights: Array, size: int) -> Array:
+def _tally(cells: Array, weights: Array, size: int, fading: bool) -> Array:
     """The weight in each cell. A long block takes turns among tallies, or a frequent cell would stall the sums."""
     turns = len(cells) // LANES if len(cells) > LANES * size else 0
     lanes = np.zeros((LANES if turns else 1, size), np.int64)
     for turn in range(turns):
         for lane in range(LANES):
             place = np.uint64(turn * LANES + lane)
-            lanes[lane, cells[place]] += weights[place]
+            # Equal weights are not read, which leaves the cache to the samples.
+            lanes[lane, cells[place]] += weights[place] if fading else UNIT
     tally: Array = lanes[0]
     for i in range(np.uint64(turns * LANES), np.uint64(len(cells))):
         tally[cells[i]] += weights[i]

@@ -1,4 +1,4 @@
-"""The search that learning and quantizing share: `np.searchsorted(keys, x, "right")`, without a branch.
+"""The search that learning and quantizing share: `np.searchsorted(keys, x, "right")`, with hardly a branch.
 
 The keys are the leaves of a tree in which one vector comparison picks among eight children. A lookup table stands in
 for as many of the upper levels as it can. Where it replaces all but the leaves, a sample costs one comparison.
@@ -16,8 +16,9 @@ from equiquant_protos.arrays import Array, Floats
 
 FAN_BITS = 3
 FAN = 1 << FAN_BITS
-BUCKETS_PER_KEY = 4
+BUCKETS_PER_KEY = 12
 SAMPLES_PER_BUCKET = 4  # Fewer would not repay the table's making.
+SPILL = 1 / 8  # If no more of the keys overflow their buckets, as in a dense tail, scanning them beats another level.
 
 
 def _comparison(width: int) -> Any:
@@ -65,8 +66,8 @@ def _focus(keys: Floats) -> tuple[float, float]:
 
 
 @kernel()
-def _sort_into_buckets(keys: Floats, x: Floats, places: Array, buckets: int) -> tuple[Array, int]:
-    """Give each sample a bucket. Returns the number of keys before each bucket, and the most keys in any."""
+def _sort_into_buckets(keys: Floats, x: Floats, places: Array, buckets: int) -> tuple[Array, int, int]:
+    """Give each sample a bucket. Returns the keys before each bucket, the most in any, and all that overflow."""
     centre, scale = _focus(keys)
     first, last = _spread(keys[0], centre, scale), _spread(keys[-1], centre, scale)
     shift = 0
@@ -76,15 +77,15 @@ def _sort_into_buckets(keys: Floats, x: Floats, places: Array, buckets: int) -> 
     table = np.zeros(buckets + 1, np.uint32)
     for i in range(len(keys)):
         table[np.uint64((_spread(keys[i], centre, scale) - first) >> shift)] += 1
-    fullest, before = 0, 0
+    fullest, before, spilled = 0, 0, 0
     for b in range(((last - first) >> shift) + 1):
         held = table[b]
         table[b] = before
-        fullest, before = max(fullest, held), before + held
+        fullest, before, spilled = max(fullest, held), before + held, spilled + max(int(held) - FAN, 0)
 
     for i in range(len(x)):
         places[i] = (min(max(_spread(x[i], centre, scale), first), last) - first) >> shift
-    return table, fullest
+    return table, fullest, spilled
 
 
 @kernel()
@@ -95,13 +96,13 @@ def search(keys: Floats, x: Floats, places: Array, ties: bool) -> None:
     """
     buckets = min(BUCKETS_PER_KEY * len(keys), len(x) // SAMPLES_PER_BUCKET)
     if len(keys) > FAN and FAN * buckets > len(keys):
-        table, fullest = _sort_into_buckets(keys, x, places, buckets)
+        table, fullest, spilled = _sort_into_buckets(keys, x, places, buckets)
     else:
-        table, fullest = np.zeros(1, np.uint32), len(keys)
+        table, fullest, spilled = np.zeros(1, np.uint32), len(keys), len(keys)
         for i in range(len(x)):
             places[i] = 0
     top = 0
-    while fullest >> (FAN_BITS * top) > FAN - (top > 0):
+    while spilled > SPILL * len(keys) and fullest >> (FAN_BITS * top) > FAN - (top > 0):
         top += 1
 
     padded = np.empty(len(keys) + FAN + 1)
@@ -124,8 +125,12 @@ def search(keys: Floats, x: Floats, places: Array, ties: bool) -> None:
                 places[i] = _place(padded, places[i] + _passed(nodes, places[i], x[i]), x[i], ties)
         elif fullest > FAN // 2:
             for i in range(len(x)):
-                start = table[places[i]]
-                places[i] = _place(padded, start + _passed(nodes, start, x[i]), x[i], ties)
+                rank = np.int64(table[places[i]])
+                passed = _passed(nodes, rank, x[i])
+                while passed == FAN:
+                    rank += FAN
+                    passed = _passed(nodes, rank, x[i])
+                places[i] = _place(padded, rank + passed, x[i], ties)
         else:
             for i in range(len(x)):
                 start = table[places[i]]
