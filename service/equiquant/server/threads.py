@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -11,7 +12,8 @@ from typing import ParamSpec, TypeVar
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-NICENESS = 3
+NICENESS = 10
+POLITE_SECONDS = 1.0
 
 
 def give_way() -> None:
@@ -27,3 +29,19 @@ class Threads(ThreadPoolExecutor):
         self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> asyncio.Future[Result]:
         return asyncio.get_running_loop().run_in_executor(self, partial(work, *args, **kwargs))
+
+
+class BulkThreads(Threads):
+    """Gives way only while questions are being asked, since a low priority costs throughput and cannot be undone."""
+
+    def __init__(self, count: int, name: str) -> None:
+        super().__init__(count, name)
+        self._polite, self._polite_until = Threads(count, name, give_way), 0.0
+
+    def note_question(self) -> None:
+        self._polite_until = time.monotonic() + POLITE_SECONDS
+
+    def run(
+        self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> asyncio.Future[Result]:
+        return Threads.run(self._polite if time.monotonic() < self._polite_until else self, work, *args, **kwargs)

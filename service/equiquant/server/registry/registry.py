@@ -18,7 +18,7 @@ from equiquant.server.registry.ledger import Ledger
 from equiquant.server.registry.live import LiveMap
 from equiquant.server.registry.memory import Memory
 from equiquant.server.settings import Settings
-from equiquant.server.threads import Threads, give_way
+from equiquant.server.threads import BulkThreads, Threads, give_way
 from equiquant.store import MapRow, ProducerRow, Store, back_up
 from equiquant_protos.checks import check_name
 from equiquant_protos.errors import AlreadyExists, Damaged, InvalidArgument, LimitExceeded, NotFound, Unavailable
@@ -57,7 +57,7 @@ class Registry:
         self.on_unload: Callable[[LiveMap], None] = lambda live: None
         self._settings = settings
         self._committer = Committer(store, self.store_threads, on_commit)
-        self._learners, self._backups = Threads(32, "learn", give_way), Threads(1, "backup", give_way)
+        self._learners, self._backups = BulkThreads(32, "learn"), Threads(1, "backup", give_way)
         self._loading = asyncio.Semaphore(2)  # Bounds the memory of snapshots on their way in or out.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._closed = False
@@ -96,6 +96,7 @@ class Registry:
 
     async def reading(self, name: str, uid: str = "", *, latest: bool = False) -> LiveMap:
         """The map as it is, or as another node stored it under a second ago; with `latest`, just now."""
+        self._learners.note_question()
         return await self._acquire(name, uid, False, time.monotonic() - (0 if latest else TRUST_SECONDS))
 
     async def writing(self, name: str, uid: str = "") -> LiveMap:
