@@ -46,7 +46,8 @@ class Shape(NamedTuple):
 SHAPES = [
     Shape(),
     *(Shape(rows=rows) for rows in (1, 1000, 10_000_000)),
-    *(Shape(rows=1000, columns=columns) for columns in (257, 4096)),
+    # Fewer rows of many columns would only be queued in some calls, and the best time would be of those.
+    *(Shape(rows=1024, columns=columns) for columns in (257, 4096)),
     *(Shape(levels=levels) for levels in (2, 4096)),
     *(Shape(dtype=dtype) for dtype in ("int16", "float64")),
     Shape(half_life=1e6),
