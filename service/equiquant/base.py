@@ -3,7 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
 from equiquant import snapshot
 from equiquant_protos.arrays import Array
@@ -114,6 +114,3 @@ class Map(ABC, Generic[MapOptions]):
     @abstractmethod
     def _restore(self, arrays: snapshot.Arrays) -> None:
         """Take the state from `_arrays`, checking all that a kernel relies on."""
-
-
-AnyMap = Map[Any]
