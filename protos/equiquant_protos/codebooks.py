@@ -20,6 +20,12 @@ def code_type(cells: int) -> np.dtype[Any]:
     return np.min_scalar_type(-max(cells, 1))
 
 
+def entropy_bits(shares: Floats) -> float:
+    """The entropy of these shares, summed over all axes. It is never -0."""
+    used = shares[shares > 0]
+    return float(np.sum(used * -np.log2(used))) + 0.0
+
+
 def check_codes(codes: ArrayLike, cells: int) -> Codes:
     array = as_numbers(codes, "codes")
     if not array.size:

@@ -8,7 +8,7 @@ from equiquant.clean.bins import bin_edges
 from equiquant.clean.convolution import landing, weigh
 from equiquant.clean.curves import cuts, moments, shares, to_curve
 from equiquant.distribution import Distribution
-from equiquant_protos.arrays import Floats
+from equiquant_protos.codebooks import entropy_bits
 
 FIT_BINS = 32
 # The clean distribution is cut into about this many slices, and a block of cells is held in memory at a time.
@@ -36,10 +36,5 @@ def mutual_information(observed: Distribution, noise: Distribution, clean: Distr
         chances = landing(values[first * slices : (first + BLOCK) * slices + 1], noise, edges)
         given_cell = chances.reshape(len(codes), -1, slices).mean(axis=2)
         codes += given_cell.sum(axis=1) / levels
-        equivocation += _bits(given_cell) / levels
-    return max(0.0, _bits(codes) - equivocation)
-
-
-def _bits(chances: Floats) -> float:
-    likely = chances[chances > 0]
-    return float(-(likely * np.log2(likely)).sum())
+        equivocation += entropy_bits(given_cell) / levels
+    return max(0.0, entropy_bits(codes) - equivocation)

@@ -12,7 +12,7 @@ import numpy as np
 from equiquant.cli.display import print_table, printable
 from equiquant.cli.files.writers import as_real, part_names
 from equiquant_protos.arrays import Array
-from equiquant_protos.codebooks import Codebook, ScalarCodebook, VectorCodebook, check_codes, code_type
+from equiquant_protos.codebooks import Codebook, ScalarCodebook, VectorCodebook, check_codes, code_type, entropy_bits
 from equiquant_protos.errors import InvalidArgument
 
 
@@ -101,12 +101,11 @@ def print_codebook(book: Codebook | None, label: str | None = None) -> None:
 
 def summary(book: Codebook) -> str:
     """The time, the id, and the gist."""
-    shares = book.probabilities[book.probabilities > 0]
     gist = f"{len(book):,} units"
     if isinstance(book, ScalarCodebook):
         low, middle, high = book.values[np.searchsorted(np.cumsum(book.probabilities), [0, 0.5, 1 - 1e-9])]
         gist = f"{len(book):,} cells, values {low:.6g} .. {middle:.6g} .. {high:.6g}"
-    return f"{time.strftime('%H:%M:%S')}  {book.id}  {shares @ -np.log2(shares) + 0:.2f} bits  {gist}"
+    return f"{time.strftime('%H:%M:%S')}  {book.id}  {entropy_bits(book.probabilities):.2f} bits  {gist}"
 
 
 def _pair(width: int, height: int) -> tuple[int, int]:

@@ -16,7 +16,7 @@ from equiquant.vector.quantizer import VectorQuantizer
 from equiquant.vector.rules import RULES
 from equiquant_protos.arrays import Array, Floats
 from equiquant_protos.checks import CHANNELS, SOURCES, Channel, Source, check_choice, check_limit
-from equiquant_protos.codebooks import VectorCodebook
+from equiquant_protos.codebooks import VectorCodebook, entropy_bits
 from equiquant_protos.errors import InvalidArgument, NotReady
 from equiquant_protos.options import VectorOptions
 from equiquant_protos.results import Learned, Quantized, VectorReport
@@ -85,14 +85,13 @@ class VectorMap(Map[VectorOptions]):
         with self._lock:
             book, learner = self._quantizer(channel).codebooks[0], self._ready(channel)
             rows, activations = learner.recent(), learner.rule().activations()
-        shares = book.probabilities[book.probabilities > 0]
         with np.errstate(over="ignore"):
             distortion, topographic_error = lattice.fit(book.values, book.shape, rows)
             u_matrix = lattice.u_matrix(book.values, book.shape)
         return VectorReport(
             distortion=min(distortion, LARGEST),
             topographic_error=topographic_error,
-            entropy=float(np.sum(shares * -np.log2(shares))) + 0.0,
+            entropy=entropy_bits(book.probabilities),
             hit_shares=book.probabilities.reshape(book.shape),
             u_matrix=u_matrix.clip(max=LARGEST),
             activations=None if activations is None else activations.reshape(book.shape),

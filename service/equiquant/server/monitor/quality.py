@@ -11,7 +11,7 @@ from equiquant.scalar import ScalarMap
 from equiquant.server.registry import Batch
 from equiquant.vector import VectorMap
 from equiquant_protos.arrays import Array
-from equiquant_protos.codebooks import Codebook
+from equiquant_protos.codebooks import Codebook, entropy_bits
 from equiquant_protos.errors import NotReady
 
 GAUGES = {
@@ -80,11 +80,11 @@ def _fit(book: Codebook, samples: Array) -> dict[str, float]:
     if len(samples) < ROWS_PER_CELL * len(book):
         return {}
     codes = book.quantize(samples)
-    shares, best = np.bincount(codes, minlength=len(book)) / len(codes), _entropy(book.probabilities)
+    shares, best = np.bincount(codes, minlength=len(book)) / len(codes), entropy_bits(book.probabilities)
     with np.errstate(over="ignore"):
         distortion = float(np.mean((samples - book.decode(codes)) ** 2))
     return {
-        "code_entropy_ratio": min(1, _entropy(shares) / best) if best else 1,
+        "code_entropy_ratio": min(1, entropy_bits(shares) / best) if best else 1,
         "drift_ratio": float(np.abs(np.cumsum(shares - book.probabilities)).max()),
         "distortion": distortion,
     }
@@ -96,8 +96,3 @@ def _vector(model: VectorMap) -> Iterator[Reading]:
         yield Reading("code_entropy_ratio", 0, report.entropy / best if best else 1)
         yield Reading("distortion", 0, report.distortion)
         yield Reading("topographic_error_ratio", 0, report.topographic_error)
-
-
-def _entropy(shares: Array) -> float:
-    used = shares[shares > 0]
-    return float(-used @ np.log2(used))
