@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints requirements.lock
-STUBS := protos/equiquant_protos/v1
+STUBS := protos/equiquant_api/wire/v1
 
 .PHONY: run test lint bench protos lock
 
@@ -28,7 +28,7 @@ protos: .venv/.dev  ## Generate the stubs from the .proto files
 		--grpc_python_out=build/stubs --mypy_grpc_out=quiet:build/stubs protos/equiquant/v1/*.proto
 	mkdir $(STUBS) && touch $(STUBS)/__init__.py && rm build/stubs/equiquant/v1/types_pb2_grpc.*
 	for stub in build/stubs/equiquant/v1/*; do \
-		sed -E 's/equiquant\.v1(\.[a-z]+_pb2| import)/equiquant_protos.v1\1/g' $$stub > $(STUBS)/$${stub##*/}; \
+		sed -E 's/equiquant\.v1(\.[a-z]+_pb2| import)/equiquant_api.wire.v1\1/g' $$stub > $(STUBS)/$${stub##*/}; \
 	done
 
 lock: $(BIN)/uv  ## Pin every dependency

@@ -22,7 +22,7 @@ from equiquant.dask import learn
 from equiquant.server.registry.memory import OVERHEAD_BYTES
 from equiquant.server.settings import Settings
 from equiquant.store import Commit, MapRow, PostgresStore, ProducerRow
-from equiquant_protos.limits import MIB
+from equiquant_api.limits import MIB
 from tests.deploy.cluster import Cluster
 from tests.servers import Postgres, Server, eventually
 

@@ -20,8 +20,8 @@ import psutil
 from benchmarks.harness import table
 from equiquant import ScalarMap
 from equiquant.store import MapRow, StoredMap, open_store
+from equiquant_api.wire.v1 import ingest_pb2, maps_pb2
 from equiquant_client import Client
-from equiquant_protos.v1 import ingest_pb2, maps_pb2
 from tests.servers import Server
 
 PRODUCERS = 8

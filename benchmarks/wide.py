@@ -20,7 +20,7 @@ from river.stats import Quantile
 from benchmarks.harness import cut, table
 from benchmarks.idle_server import idle_server
 from equiquant import ScalarMap, from_bytes
-from equiquant_protos.limits import CHUNK_BYTES
+from equiquant_api.limits import CHUNK_BYTES
 from tests.servers import Server, run_cli
 
 RNG = np.random.default_rng(0)

@@ -3,7 +3,7 @@
 import json
 import re
 
-from equiquant_protos.errors import EquiquantError
+from equiquant_api.errors import EquiquantError
 from tests.deploy.programs import ROOT, needs, output_of
 from tests.servers import CLEAN_ENVIRONMENT, Server
 

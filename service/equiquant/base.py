@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from typing import Generic, Self, TypeVar
 
 from equiquant import snapshot
-from equiquant_protos.arrays import Array
-from equiquant_protos.checks import CHANNELS, Channel, check_choice, check_limit
-from equiquant_protos.limits import MAX_STATE_BYTES
-from equiquant_protos.options import ScalarOptions, VectorOptions, batch_time
-from equiquant_protos.results import Learned, MapInfo
-from equiquant_protos.samples import Samples, check_samples
+from equiquant_api.arrays import Array
+from equiquant_api.checks import CHANNELS, Channel, check_choice, check_limit
+from equiquant_api.limits import MAX_STATE_BYTES
+from equiquant_api.options import ScalarOptions, VectorOptions, batch_time
+from equiquant_api.results import Learned, MapInfo
+from equiquant_api.samples import Samples, check_samples
 
 MapOptions = TypeVar("MapOptions", ScalarOptions, VectorOptions)
 

@@ -9,10 +9,10 @@ import dask.dataframe
 import numpy as np
 
 from equiquant.scalar import ScalarMap
-from equiquant_protos.checks import CHANNELS, Channel, find_columns
-from equiquant_protos.errors import InvalidArgument
-from equiquant_protos.options import ScalarOptions
-from equiquant_protos.samples import Samples, as_table
+from equiquant_api.checks import CHANNELS, Channel, find_columns
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.options import ScalarOptions
+from equiquant_api.samples import Samples, as_table
 
 Collection = Any  # A Dask array, data frame or series.
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from equiquant.server.settings import Address, Settings
+from equiquant_api.arrays import Floats
+from equiquant_api.codebooks import ScalarCodebook
 from equiquant_client import Client, EquiquantError, InvalidArgument, RemoteMap
-from equiquant_protos.arrays import Floats
-from equiquant_protos.codebooks import ScalarCodebook
 
 NAME = "demo"
 LEVELS = 32

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from equiquant.jit import kernel
-from equiquant_protos.arrays import Floats
-from equiquant_protos.errors import InvalidArgument
-from equiquant_protos.samples import as_numbers
+from equiquant_api.arrays import Floats
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.samples import as_numbers
 
 PROBE_LEVELS = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
 

@@ -6,8 +6,8 @@ from typing import TypeVar, cast
 import numba
 import numpy as np
 
-from equiquant_protos.arrays import Array
-from equiquant_protos.samples import float_type
+from equiquant_api.arrays import Array
+from equiquant_api.samples import float_type
 
 Function = TypeVar("Function", bound=Callable[..., object])
 

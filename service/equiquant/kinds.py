@@ -8,8 +8,8 @@ from typing import Any
 from equiquant import clean, scalar, snapshot, vector
 from equiquant.scalar import ScalarMap, ScalarQuantizer
 from equiquant.vector import VectorMap, VectorQuantizer
-from equiquant_protos.codebooks import Codebook
-from equiquant_protos.options import Options
+from equiquant_api.codebooks import Codebook
+from equiquant_api.options import Options
 
 Model = ScalarMap | VectorMap
 Quantizer = ScalarQuantizer | VectorQuantizer

@@ -16,10 +16,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from equiquant_protos.arrays import Floats
-from equiquant_protos.checks import SOURCES, Method, Source, check_choice, check_limit
-from equiquant_protos.codebooks import VectorCodebook
-from equiquant_protos.errors import InvalidArgument, LimitExceeded, NotReady
+from equiquant_api.arrays import Floats
+from equiquant_api.checks import SOURCES, Method, Source, check_choice, check_limit
+from equiquant_api.codebooks import VectorCodebook
+from equiquant_api.errors import InvalidArgument, LimitExceeded, NotReady
 
 Scale = Literal["linear", "asinh"]
 

@@ -22,10 +22,10 @@ import numpy as np
 import pydantic
 from numpy.typing import DTypeLike
 
-from equiquant_protos.arrays import Array
-from equiquant_protos.checks import Record
-from equiquant_protos.errors import InvalidArgument
-from equiquant_protos.results import MapInfo
+from equiquant_api.arrays import Array
+from equiquant_api.checks import Record
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.results import MapInfo
 
 VERSION = 1
 MAGIC = b"EQSN"

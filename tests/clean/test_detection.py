@@ -6,7 +6,7 @@ import soundfile
 from scipy.signal import lfilter
 
 from equiquant import NotReady, ScalarMap
-from equiquant_protos.checks import METHODS
+from equiquant_api.checks import METHODS
 from tests.clean.signals import gaussian, learn, mixed
 from tests.data import recordings
 

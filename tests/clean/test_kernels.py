@@ -5,12 +5,12 @@ import pytest
 
 from equiquant.clean import curves
 from equiquant.clean.convolution import landing, sharpen
-from equiquant.clean.denoiser import CLEAN, NOISY, SEGMENTS, SLOPE, Denoiser
-from equiquant.clean.fitting import descend, predict
-from equiquant.clean.problem import Problem
-from equiquant.clean.shapes import BENT, SINGLES, mixture_cdf
-from equiquant.clean.triangular import cholesky, solve, whiten
-from equiquant_protos.options import ScalarOptions
+from equiquant.clean.denoising.denoiser import CLEAN, NOISY, SEGMENTS, SLOPE, Denoiser
+from equiquant.clean.fit.gauss_newton import descend, predict
+from equiquant.clean.fit.problem import Problem
+from equiquant.clean.fit.shapes import BENT, SINGLES, mixture_cdf
+from equiquant.clean.fit.triangular import cholesky, solve, whiten
+from equiquant_api.options import ScalarOptions
 from tests.clean.signals import gamma, gaussian, mixed
 
 # Even from -1 to 0 and from 2 to 3, with a void between and an atom of 0.3 at 0.

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from equiquant import InvalidArgument, NotReady, ScalarMap
-from equiquant_protos.checks import METHODS
+from equiquant_api.checks import METHODS
 from tests.clean.signals import LEVELS, gamma, gaussian, learn, mixed, rank_error, two_modes
 
 # The signal, the noise, and the rank error that is allowed.

@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from equiquant.cli import app
-from equiquant_protos.errors import EquiquantError
+from equiquant_api.errors import EquiquantError
 
 
 @pytest.fixture

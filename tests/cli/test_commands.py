@@ -12,8 +12,8 @@ import soundfile
 from PIL import Image
 
 from equiquant.cli import PANELS, options
+from equiquant_api import checks
 from equiquant_client import Codebook
-from equiquant_protos import checks
 from tests.servers import Server, free_address, run_cli
 
 

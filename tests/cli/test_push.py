@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from equiquant.cli.files import npy, text
-from equiquant_protos.errors import NotFound
+from equiquant.files import npy, text
+from equiquant_api.errors import NotFound
 from tests.servers import CLEAN_ENVIRONMENT, COMMAND, eventually
 
 ROWS = 3000
@@ -23,7 +23,7 @@ def learned(client, name):
 @pytest.fixture
 def interrupt(cli, monkeypatch):
     """Runs a push, and presses Ctrl-C after the first batch of one of its files."""
-    monkeypatch.setattr("equiquant.cli.files.table.BATCH_VALUES", 1000)
+    monkeypatch.setattr("equiquant.files.table.BATCH_VALUES", 1000)
 
     def push(during, *words):
         def lessons(table, columns):

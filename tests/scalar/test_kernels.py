@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from equiquant.scalar.lattice import insert, prune
-from equiquant.scalar.order import extremes, merge_sort
-from equiquant.scalar.search import search
+from equiquant.scalar.searchsorted import search
+from equiquant.scalar.sketch.knots import insert, prune
+from equiquant.scalar.sketch.sorting import extremes, merge_sort
 
 KEYS = {
     "gaussian": lambda rng, n: rng.normal(size=n),

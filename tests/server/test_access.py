@@ -13,8 +13,8 @@ import trustme
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from equiquant.server.settings import Settings
+from equiquant_api.wire.v1 import codebooks_pb2, ingest_pb2, maps_pb2
 from equiquant_client import Client, InvalidArgument, PermissionDenied, Unauthenticated, Unavailable
-from equiquant_protos.v1 import codebooks_pb2, ingest_pb2, maps_pb2
 from tests.servers import Server
 
 WRITE, SECOND, READ = "write-token-0123456789", "second-write-token-01234", "read-token-0123456789"

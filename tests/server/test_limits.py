@@ -9,9 +9,9 @@ import grpc
 import numpy as np
 import pytest
 
+from equiquant_api.wire.tensors import fill_tensor
+from equiquant_api.wire.v1 import codebooks_pb2, codebooks_pb2_grpc, ingest_pb2, ingest_pb2_grpc
 from equiquant_client import LimitExceeded
-from equiquant_protos.tensors import fill_tensor
-from equiquant_protos.v1 import codebooks_pb2, codebooks_pb2_grpc, ingest_pb2, ingest_pb2_grpc
 from tests.servers import Server, eventually
 
 LIMITS = {"max-maps": 40, "max-streams": 30, "max-producers": 3, "max-pins": 2, "memory-mib": 2, "queue-mib": 4}

@@ -5,7 +5,14 @@ import pytest
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
 from equiquant import ScalarMap
-from equiquant_protos.v1 import codebooks_pb2, codebooks_pb2_grpc, ingest_pb2, ingest_pb2_grpc, maps_pb2, maps_pb2_grpc
+from equiquant_api.wire.v1 import (
+    codebooks_pb2,
+    codebooks_pb2_grpc,
+    ingest_pb2,
+    ingest_pb2_grpc,
+    maps_pb2,
+    maps_pb2_grpc,
+)
 
 
 def rows(*values, **segment):

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import text
 
 from equiquant.store import RANDOM, Commit, MapRow, PinRow, ProducerRow, SqliteStore, open_store
-from equiquant_protos.errors import AlreadyExists, InvalidArgument, LimitExceeded, NotFound, Unavailable
+from equiquant_api.errors import AlreadyExists, InvalidArgument, LimitExceeded, NotFound, Unavailable
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

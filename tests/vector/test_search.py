@@ -5,8 +5,8 @@ import pytest
 
 from equiquant import InvalidArgument
 from equiquant.vector import VectorMap, VectorQuantizer
-from equiquant_protos.codebooks import VectorCodebook
-from equiquant_protos.options import VectorOptions
+from equiquant_api.codebooks import VectorCodebook
+from equiquant_api.options import VectorOptions
 from tests.vector import naive
 
 

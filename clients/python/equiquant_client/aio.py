@@ -11,14 +11,14 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 import numpy as np
 
+from equiquant_api.checks import Channel
+from equiquant_api.codebooks import Codebook
+from equiquant_api.limits import CHUNK_BYTES
+from equiquant_api.results import Learned
+from equiquant_api.samples import Samples
 from equiquant_client.client import Client
 from equiquant_client.remote import RemoteMap
 from equiquant_client.stream import Stream
-from equiquant_protos.checks import Channel
-from equiquant_protos.codebooks import Codebook
-from equiquant_protos.limits import CHUNK_BYTES
-from equiquant_protos.results import Learned
-from equiquant_protos.samples import Samples
 
 Arguments = ParamSpec("Arguments")
 Blocking = TypeVar("Blocking")

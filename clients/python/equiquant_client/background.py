@@ -8,7 +8,7 @@ import asyncio
 import os
 import threading
 
-from equiquant_protos.errors import InvalidArgument
+from equiquant_api.errors import InvalidArgument
 
 _starting = threading.Lock()
 _loops: dict[int, asyncio.AbstractEventLoop] = {}

@@ -9,19 +9,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from equiquant_api.checks import check_name
+from equiquant_api.errors import Damaged, NotFound
+from equiquant_api.options import Options, ScalarOptions, VectorOptions
+from equiquant_api.results import MapInfo
+from equiquant_api.wire import convert
+from equiquant_api.wire.chunks import join_chunks
+from equiquant_api.wire.network import DEFAULT_ADDRESS
+from equiquant_api.wire.v1 import maps_pb2 as pb
+from equiquant_api.wire.v1.types_pb2 import MapRef
 from equiquant_client.connection import Connection, File, credentials
 from equiquant_client.remote import RemoteMap
 from equiquant_client.retries import Patience
 from equiquant_client.snapshots import MapOrBytes, upload
-from equiquant_protos import convert
-from equiquant_protos.checks import check_name
-from equiquant_protos.chunks import join_chunks
-from equiquant_protos.errors import Damaged, NotFound
-from equiquant_protos.network import DEFAULT_ADDRESS
-from equiquant_protos.options import Options, ScalarOptions, VectorOptions
-from equiquant_protos.results import MapInfo
-from equiquant_protos.v1 import maps_pb2 as pb
-from equiquant_protos.v1.types_pb2 import MapRef
 
 
 class Client:

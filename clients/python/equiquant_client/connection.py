@@ -13,14 +13,14 @@ from typing import Any, Protocol, TypeVar
 import grpc
 from grpc import aio
 
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.wire.network import KEEPALIVE, MAP_HEADER, is_loopback
+from equiquant_api.wire.v1.codebooks_pb2_grpc import CodebookServiceStub, PinServiceStub
+from equiquant_api.wire.v1.ingest_pb2 import IngestResponse
+from equiquant_api.wire.v1.ingest_pb2_grpc import IngestServiceStub
+from equiquant_api.wire.v1.maps_pb2_grpc import MapServiceStub
 from equiquant_client.background import background_loop
 from equiquant_client.retries import Patience, Retries
-from equiquant_protos.errors import InvalidArgument
-from equiquant_protos.network import KEEPALIVE, MAP_HEADER, is_loopback
-from equiquant_protos.v1.codebooks_pb2_grpc import CodebookServiceStub, PinServiceStub
-from equiquant_protos.v1.ingest_pb2 import IngestResponse
-from equiquant_protos.v1.ingest_pb2_grpc import IngestServiceStub
-from equiquant_protos.v1.maps_pb2_grpc import MapServiceStub
 
 Result = TypeVar("Result")
 File = str | PathLike[str]

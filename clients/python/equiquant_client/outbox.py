@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from equiquant_protos.arrays import Array
-from equiquant_protos.checks import Channel
-from equiquant_protos.convert import CHANNEL
-from equiquant_protos.limits import CHUNK_BYTES, MAX_SEGMENTS, MIB
-from equiquant_protos.tensors import NUMBERS, wire_type
-from equiquant_protos.v1.ingest_pb2 import IngestRequest
+from equiquant_api.arrays import Array
+from equiquant_api.checks import Channel
+from equiquant_api.limits import CHUNK_BYTES, MAX_SEGMENTS, MIB
+from equiquant_api.wire.convert import CHANNEL
+from equiquant_api.wire.tensors import NUMBERS, wire_type
+from equiquant_api.wire.v1.ingest_pb2 import IngestRequest
 
 FLUSH = IngestRequest(flush=True).SerializeToString()
 LINGER_SECONDS = 0.02

@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from equiquant_api.arrays import Array, Floats
+from equiquant_api.checks import Method, Objective, Source, check_name
+from equiquant_api.codebooks import Codebook
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.options import Options
+from equiquant_api.results import ColumnReport, Intervals, Quantized
+from equiquant_api.samples import Samples, as_numbers, check_samples
+from equiquant_api.wire import convert
+from equiquant_api.wire.chunks import join_responses
+from equiquant_api.wire.tensors import fill_tensor, from_tensor, split_rows
+from equiquant_api.wire.v1 import codebooks_pb2 as pb
+from equiquant_api.wire.v1.types_pb2 import MapRef
 from equiquant_client.connection import Connection
 from equiquant_client.watch import Watch
-from equiquant_protos import convert
-from equiquant_protos.arrays import Array, Floats
-from equiquant_protos.checks import Method, Objective, Source, check_name
-from equiquant_protos.chunks import join_responses
-from equiquant_protos.codebooks import Codebook
-from equiquant_protos.errors import InvalidArgument
-from equiquant_protos.options import Options
-from equiquant_protos.results import ColumnReport, Intervals, Quantized
-from equiquant_protos.samples import Samples, as_numbers, check_samples
-from equiquant_protos.tensors import fill_tensor, from_tensor, split_rows
-from equiquant_protos.v1 import codebooks_pb2 as pb
-from equiquant_protos.v1.types_pb2 import MapRef
 
 Column = int | str
 Codebooks = tuple[Codebook | None, ...]

@@ -5,15 +5,15 @@ import uuid
 from datetime import UTC
 from typing import Any
 
+from equiquant_api.checks import CHANNELS, Channel, Method, Objective, Source, check_choice, check_name
+from equiquant_api.results import Learned, MapInfo, Pin, Producer
+from equiquant_api.samples import Samples
+from equiquant_api.wire import convert
+from equiquant_api.wire.chunks import join_chunks
+from equiquant_api.wire.v1 import codebooks_pb2, ingest_pb2, maps_pb2
 from equiquant_client.queries import Queries, view_of
 from equiquant_client.snapshots import MapOrBytes, upload
 from equiquant_client.stream import Stream
-from equiquant_protos import convert
-from equiquant_protos.checks import CHANNELS, Channel, Method, Objective, Source, check_choice, check_name
-from equiquant_protos.chunks import join_chunks
-from equiquant_protos.results import Learned, MapInfo, Pin, Producer
-from equiquant_protos.samples import Samples
-from equiquant_protos.v1 import codebooks_pb2, ingest_pb2, maps_pb2
 
 
 class RemoteMap(Queries):

@@ -5,8 +5,8 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from equiquant_protos.errors import EquiquantError, Unavailable
-from equiquant_protos.network import ERROR_TRAILER, MESSAGE_TRAILER
+from equiquant_api.errors import EquiquantError, Unavailable
+from equiquant_api.wire.network import ERROR_TRAILER, MESSAGE_TRAILER
 
 KINDS = EquiquantError.__subclasses__()
 BY_NAME, BY_STATUS = {kind.__name__: kind for kind in KINDS}, {kind.status: kind for kind in KINDS}

@@ -7,12 +7,12 @@ from contextlib import suppress
 
 import grpc
 
+from equiquant_api.errors import Displaced
+from equiquant_api.results import Learned
+from equiquant_api.wire.v1.ingest_pb2 import IngestRequest, IngestResponse, Open
 from equiquant_client.connection import Connection, IngestCall
 from equiquant_client.outbox import Outbox
 from equiquant_client.retries import Retries
-from equiquant_protos.errors import Displaced
-from equiquant_protos.results import Learned
-from equiquant_protos.v1.ingest_pb2 import IngestRequest, IngestResponse, Open
 
 # The server forgets a stream without a producer's name after a day. One that was idle this long claims its place anew.
 FORGOTTEN_SECONDS = 20 * 3600

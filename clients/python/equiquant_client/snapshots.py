@@ -5,12 +5,12 @@ import uuid
 from collections.abc import Iterator
 from typing import Any, Protocol, runtime_checkable
 
+from equiquant_api.checks import check_limit
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.limits import MAX_SNAPSHOT_BYTES
+from equiquant_api.wire.chunks import to_chunks
+from equiquant_api.wire.v1.maps_pb2 import CopyChannelRequest, ImportMapRequest, MergeMapRequest
 from equiquant_client.connection import Connection
-from equiquant_protos.checks import check_limit
-from equiquant_protos.chunks import to_chunks
-from equiquant_protos.errors import InvalidArgument
-from equiquant_protos.limits import MAX_SNAPSHOT_BYTES
-from equiquant_protos.v1.maps_pb2 import CopyChannelRequest, ImportMapRequest, MergeMapRequest
 
 Upload = CopyChannelRequest | ImportMapRequest | MergeMapRequest
 

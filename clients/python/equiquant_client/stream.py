@@ -8,19 +8,19 @@ from concurrent.futures import Future
 from types import TracebackType
 from typing import Self
 
+from equiquant_api.checks import CHANNELS, Channel, check_choice, check_name
+from equiquant_api.errors import EquiquantError, InvalidArgument, Unavailable
+from equiquant_api.limits import CHUNK_BYTES, MIB
+from equiquant_api.options import Options, batch_time
+from equiquant_api.results import Learned
+from equiquant_api.samples import Samples, check_samples
+from equiquant_api.wire.tensors import split_rows
+from equiquant_api.wire.v1.ingest_pb2 import Open
+from equiquant_api.wire.v1.types_pb2 import MapRef
 from equiquant_client.background import background_loop
 from equiquant_client.connection import Connection
 from equiquant_client.outbox import Outbox
 from equiquant_client.sender import Sender
-from equiquant_protos.checks import CHANNELS, Channel, check_choice, check_name
-from equiquant_protos.errors import EquiquantError, InvalidArgument, Unavailable
-from equiquant_protos.limits import CHUNK_BYTES, MIB
-from equiquant_protos.options import Options, batch_time
-from equiquant_protos.results import Learned
-from equiquant_protos.samples import Samples, check_samples
-from equiquant_protos.tensors import split_rows
-from equiquant_protos.v1.ingest_pb2 import Open
-from equiquant_protos.v1.types_pb2 import MapRef
 
 BUFFER_BYTES = 32 * MIB
 SURELY_ONE_CHUNK = CHUNK_BYTES // 16  # In values, of the widest dtype.

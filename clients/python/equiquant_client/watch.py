@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import grpc
 
+from equiquant_api.codebooks import Codebook
+from equiquant_api.wire.chunks import join_responses
+from equiquant_api.wire.convert import codebook_from_message
+from equiquant_api.wire.v1.codebooks_pb2 import WatchCodebookRequest, WatchCodebookResponse
 from equiquant_client.connection import Connection
 from equiquant_client.retries import Retries
-from equiquant_protos.chunks import join_responses
-from equiquant_protos.codebooks import Codebook
-from equiquant_protos.convert import codebook_from_message
-from equiquant_protos.v1.codebooks_pb2 import WatchCodebookRequest, WatchCodebookResponse
 
 
 class Watch(Iterator[Codebook]):

@@ -5,7 +5,7 @@ import numpy as np
 from equiquant.clean.curves import cuts, tail_heavy_levels
 from equiquant.clean.sampling import useful_count
 from equiquant.distribution import Distribution
-from equiquant_protos.arrays import Floats
+from equiquant_api.arrays import Floats
 
 FEWEST_BINS = 6
 # The samples that a bin holds at least: on average, and in the outermost.

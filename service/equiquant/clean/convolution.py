@@ -5,7 +5,7 @@ import numpy as np
 from equiquant.clean.curves import to_curve
 from equiquant.distribution import Distribution
 from equiquant.jit import kernel
-from equiquant_protos.arrays import Floats
+from equiquant_api.arrays import Floats
 
 
 def landing(cells: Floats, added: Distribution, edges: Floats) -> Floats:

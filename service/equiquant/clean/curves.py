@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from equiquant.distribution import Distribution, without_voids
-from equiquant_protos.arrays import Floats
+from equiquant_api.arrays import Floats
 
 Bounds = tuple[float, float]
 UNBOUNDED = (-math.inf, math.inf)

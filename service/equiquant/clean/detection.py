@@ -9,7 +9,7 @@ import numpy as np
 from equiquant.clean.curves import moments
 from equiquant.clean.sampling import Sampling, useful_count
 from equiquant.distribution import Distribution
-from equiquant_protos.arrays import Floats
+from equiquant_api.arrays import Floats
 
 # The windows hold these shares of the noise. The widest find a signal that is rare but loud.
 WINDOW_SHARES = np.array([0.25, 0.5, 0.8, 0.96, 0.995, 0.9995])

@@ -8,7 +8,7 @@ from equiquant.clean.bins import bin_edges
 from equiquant.clean.convolution import landing, weigh
 from equiquant.clean.curves import cuts, moments, shares, to_curve
 from equiquant.distribution import Distribution
-from equiquant_protos.codebooks import entropy_bits
+from equiquant_api.codebooks import entropy_bits
 
 FIT_BINS = 32
 # The clean distribution is cut into about this many slices, and a block of cells is held in memory at a time.

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from equiquant.distribution import PROBE_LEVELS, Distribution
-from equiquant_protos.arrays import Floats
+from equiquant_api.arrays import Floats
 
 # Past this many samples, a lattice's own interpolation errs as much as sampling does.
 MAX_COUNT = 4e6

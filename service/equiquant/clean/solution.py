@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from equiquant.clean.curves import tail_heavy_levels
+from equiquant.clean.fit.model_selection import Starts
 from equiquant.clean.sampling import Sampling
-from equiquant.clean.search import Starts
 from equiquant.distribution import Distribution
-from equiquant_protos.arrays import Floats
-from equiquant_protos.errors import NotReady
+from equiquant_api.arrays import Floats
+from equiquant_api.errors import NotReady
 
 LANDMARK_LEVELS = tail_heavy_levels(64)[1:-1]
 # With this many times more samples, or fewer, the error itself is another.

@@ -9,21 +9,21 @@ from numbers import Real
 import numpy as np
 
 from equiquant.clean import report
-from equiquant.clean.cepstrum import cepstrum
 from equiquant.clean.curves import clipped, from_curve, moments
-from equiquant.clean.denoiser import Denoiser, line, posterior_means
+from equiquant.clean.denoising.denoiser import Denoiser, line, posterior_means
 from equiquant.clean.detection import NO_SIGNAL, NOISE_IS_WIDER, why_silent
-from equiquant.clean.intervals import intervals
-from equiquant.clean.likelihood import likelihood
-from equiquant.clean.search import Starts
-from equiquant.clean.shortcut import shortcut
+from equiquant.clean.fit.intervals import intervals
+from equiquant.clean.fit.likelihood import likelihood
+from equiquant.clean.fit.model_selection import Starts
+from equiquant.clean.paper.cepstrum import cepstrum
+from equiquant.clean.paper.shortcut import shortcut
 from equiquant.clean.solution import Landmarks, Solution
 from equiquant.distribution import Distribution
-from equiquant_protos.arrays import Floats
-from equiquant_protos.checks import METHODS, Method, check_choice
-from equiquant_protos.errors import InvalidArgument, NotReady
-from equiquant_protos.options import ScalarOptions
-from equiquant_protos.results import ColumnReport, Intervals
+from equiquant_api.arrays import Floats
+from equiquant_api.checks import METHODS, Method, check_choice
+from equiquant_api.errors import InvalidArgument, NotReady
+from equiquant_api.options import ScalarOptions
+from equiquant_api.results import ColumnReport, Intervals
 
 Pair = tuple[Distribution | None, Distribution | None]
 """A column's observed and noise distributions, from one state of the map; None for an empty channel."""

@@ -12,7 +12,7 @@ from equiquant.cli.commands import convert, maps, pins, push, queries, snapshots
 from equiquant.cli.display import say
 from equiquant.cli.options import with_groups
 from equiquant.cli.server import restore, serve
-from equiquant_protos.errors import EquiquantError
+from equiquant_api.errors import EquiquantError
 
 PANELS: dict[str, list[Callable[..., None]]] = {
     "Learn": [serve, push.push],

@@ -18,11 +18,11 @@ from enum import Enum, auto
 
 import numpy as np
 
-from equiquant.cli.files.table import Table
 from equiquant.cli.options import Channel
+from equiquant.files.table import Table
+from equiquant_api.arrays import Array
+from equiquant_api.limits import MIB
 from equiquant_client import RemoteMap
-from equiquant_protos.arrays import Array
-from equiquant_protos.limits import MIB
 
 HASHED_BYTES = 16 * MIB
 DIGITS = 20

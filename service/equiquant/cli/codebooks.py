@@ -10,10 +10,10 @@ from typing import Any, Self
 import numpy as np
 
 from equiquant.cli.display import print_table, printable
-from equiquant.cli.files.writers import as_real, part_names
-from equiquant_protos.arrays import Array
-from equiquant_protos.codebooks import Codebook, ScalarCodebook, VectorCodebook, check_codes, code_type, entropy_bits
-from equiquant_protos.errors import InvalidArgument
+from equiquant.files.writers import as_real, part_names
+from equiquant_api.arrays import Array
+from equiquant_api.codebooks import Codebook, ScalarCodebook, VectorCodebook, check_codes, code_type, entropy_bits
+from equiquant_api.errors import InvalidArgument
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 from equiquant.cli.display import say
-from equiquant_protos.errors import InvalidArgument
+from equiquant_api.errors import InvalidArgument
 
 if TYPE_CHECKING:
-    from equiquant_protos.options import Options
+    from equiquant_api.options import Options
 
 
 def labels(options: "Options") -> list[str]:

@@ -13,16 +13,16 @@ import numpy as np
 from equiquant.cli.codebooks import Legend, beside
 from equiquant.cli.columns import labels
 from equiquant.cli.display import counted, listed, progress, say
-from equiquant.cli.files import open_table
-from equiquant.cli.files.columns import describe, matching_columns
-from equiquant.cli.files.layout import MISSING, NUMBER
-from equiquant.cli.files.table import Table
-from equiquant.cli.files.writers import Form, write_rows
-from equiquant.cli.options import Dialect
-from equiquant.cli.output import STANDARD, writing
+from equiquant.cli.file_columns import describe, matching_columns
+from equiquant.files import open_table
+from equiquant.files.dialect import Dialect
+from equiquant.files.layout import MISSING, NUMBER
+from equiquant.files.output import STANDARD, writing
+from equiquant.files.table import Table
+from equiquant.files.writers import Form, write_rows
+from equiquant_api.arrays import Array
+from equiquant_api.samples import check_samples
 from equiquant_client import InvalidArgument, RemoteMap
-from equiquant_protos.arrays import Array
-from equiquant_protos.samples import check_samples
 
 FULL_SCALE = 2.0**31  # Of the 32-bit integers in a WAV file of codes.
 
@@ -42,7 +42,7 @@ class Conversion:
     def for_map(
         cls, model: RemoteMap, file: Path, wanted: Sequence[str], dialect: Dialect, output: Path, rate: int | None
     ) -> Self:
-        table = open_table(file, dialect, wanted or getattr(model.options, "names", ()))
+        table = open_table(file, dialect, wanted or getattr(model.options, "names", ()), say)
         columns = matching_columns(table, wanted, model.options)
         say(f"{table}: {describe(table, columns)}.")
         names = list(map(table.label, columns)) if table.names else labels(model.options)
@@ -115,7 +115,7 @@ def quantize(
 def decode(file: Path, codebook: Path | None, dialect: Dialect, output: Path, rate: int | None) -> None:
     if not codebook and not (file != STANDARD and beside(file).exists()):
         raise InvalidArgument(f"there is no codebook beside {file}; give the one that made the codes with --codebook")
-    legend, table = Legend.read(codebook or beside(file)), open_table(file, dialect)
+    legend, table = Legend.read(codebook or beside(file)), open_table(file, dialect, notify=say)
     if len(table.numeric) != len(legend.code_names):
         raise table.fault(f"it has {len(table.numeric)} numeric columns, and the codebook {len(legend.code_names)}")
 

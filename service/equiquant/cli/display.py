@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from equiquant_protos.options import Options
+    from equiquant_api.options import Options
 
 MOST_LISTED = 12
 

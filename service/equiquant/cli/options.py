@@ -5,14 +5,14 @@ import inspect
 import signal
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from equiquant_protos.errors import InvalidArgument
-from equiquant_protos.network import DEFAULT_ADDRESS
+from equiquant.files.dialect import Dialect
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.wire.network import DEFAULT_ADDRESS
 
 if TYPE_CHECKING:
     from equiquant_client import Client
@@ -66,16 +66,13 @@ def _delimiter(word: str) -> str:
     return mark
 
 
-@dataclass(frozen=True)
-class Dialect:
-    delimiter: Annotated[str | None, _text("One of , ; | : tab space", parser=_delimiter, metavar="MARK")] = None
-    decimal: Annotated[Literal[".", ","] | None, _text("The decimal mark.")] = None
-    header_line: Annotated[int | None, _text("The line with the columns' names, from 1.", min=1)] = None
-    data_line: Annotated[int | None, _text("The first line of data. Alone, it means no names.", min=1)] = None
-
-    def __post_init__(self) -> None:
-        if self.header_line and self.data_line and self.data_line <= self.header_line:
-            raise InvalidArgument("--data-line must come after --header-line")
+def describe_text(
+    delimiter: Annotated[str | None, _text("One of , ; | : tab space", parser=_delimiter, metavar="MARK")] = None,
+    decimal: Annotated[Literal[".", ","] | None, _text("The decimal mark.")] = None,
+    header_line: Annotated[int | None, _text("The line with the columns' names, from 1.", min=1)] = None,
+    data_line: Annotated[int | None, _text("The first line of data. Alone, it means no names.", min=1)] = None,
+) -> Dialect:
+    return Dialect(delimiter, decimal, header_line, data_line)
 
 
 def _server(name: str, text: str, variable: str | None = None, **more: Any) -> Any:
@@ -114,7 +111,7 @@ def connect(
     )
 
 
-GROUPS: dict[str, Callable[..., Any]] = {"dialect": Dialect, "client": connect}
+GROUPS: dict[str, Callable[..., Any]] = {"dialect": describe_text, "client": connect}
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

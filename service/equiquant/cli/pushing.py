@@ -9,14 +9,15 @@ from typing import Any
 
 from equiquant.cli.bookmarks import Bookmark, State
 from equiquant.cli.display import counted, progress, say
-from equiquant.cli.files import open_table
-from equiquant.cli.files.columns import chosen_columns, describe, matching_columns
-from equiquant.cli.files.table import Table
-from equiquant.cli.options import Channel, Dialect
+from equiquant.cli.file_columns import chosen_columns, describe, matching_columns
+from equiquant.cli.options import Channel
+from equiquant.files import open_table
+from equiquant.files.dialect import Dialect
+from equiquant.files.table import Table
+from equiquant_api.arrays import Array
+from equiquant_api.checks import check_name
+from equiquant_api.options import Options, ScalarOptions, VectorOptions
 from equiquant_client import AlreadyExists, Client, EquiquantError, InvalidArgument, NotFound, RemoteMap, Stream
-from equiquant_protos.arrays import Array
-from equiquant_protos.checks import check_name
-from equiquant_protos.options import Options, ScalarOptions, VectorOptions
 
 
 @dataclass
@@ -52,7 +53,7 @@ class Push:
             self._find(check_name("map", name))
         options = self._options.get(name)
         names = getattr(options, "names", ())
-        table, wanted = open_table(path, self.dialect, self.wanted or names), self.wanted
+        table, wanted = open_table(path, self.dialect, self.wanted or names, say), self.wanted
         if earlier and not (wanted or names) and table.names and (first := earlier[0]).table.names:
             # The map keeps no names, so the first file's say which column is which.
             wanted = [first.table.label(column) for column in first.columns] * (len(first.columns) > 1)

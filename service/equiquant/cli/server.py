@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from equiquant.server.settings import Settings
-from equiquant_protos.errors import InvalidArgument
+from equiquant_api.errors import InvalidArgument
 
 # Importing makes many objects and little garbage, and collections at the usual rate would add a quarter to a start.
 STARTING_GC_THRESHOLD = 500_000

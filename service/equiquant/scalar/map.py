@@ -6,19 +6,19 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from equiquant import snapshot
-from equiquant.scalar.learner import Learner
 from equiquant.scalar.queries import Queries
 from equiquant.scalar.rules import RULES
-from equiquant_protos.arrays import Array
-from equiquant_protos.checks import (
+from equiquant.scalar.rules.rule import Learner
+from equiquant_api.arrays import Array
+from equiquant_api.checks import (
     CHANNELS,
     Channel,
     check_choice,
 )
-from equiquant_protos.errors import InvalidArgument, LimitExceeded
-from equiquant_protos.options import ScalarOptions
-from equiquant_protos.results import Learned
-from equiquant_protos.samples import Samples
+from equiquant_api.errors import InvalidArgument, LimitExceeded
+from equiquant_api.options import ScalarOptions
+from equiquant_api.results import Learned
+from equiquant_api.samples import Samples
 
 ONE_LEARNED = Learned(1, 0)
 

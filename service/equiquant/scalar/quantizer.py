@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.scalar.search import search
-from equiquant.scalar.tiles import blocks, fill_tile, new_tile
-from equiquant_protos.arrays import Array, Floats
-from equiquant_protos.codebooks import ScalarCodebook, code_type
-from equiquant_protos.errors import InvalidArgument
-from equiquant_protos.options import ScalarOptions
-from equiquant_protos.results import Quantized
-from equiquant_protos.samples import Samples, check_samples
+from equiquant.scalar.blocks import blocks, fill_tile, new_tile
+from equiquant.scalar.searchsorted import search
+from equiquant_api.arrays import Array, Floats
+from equiquant_api.codebooks import ScalarCodebook, code_type
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.options import ScalarOptions
+from equiquant_api.results import Quantized
+from equiquant_api.samples import Samples, check_samples
 
 NO_THRESHOLDS = np.empty(0)
 

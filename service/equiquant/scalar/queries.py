@@ -11,8 +11,8 @@ from equiquant.distribution import Distribution
 from equiquant.scalar.codebooks import codebook_of
 from equiquant.scalar.quantizer import ScalarQuantizer
 from equiquant.scalar.rules import RULES
-from equiquant_protos.arrays import Array, Floats
-from equiquant_protos.checks import (
+from equiquant_api.arrays import Array, Floats
+from equiquant_api.checks import (
     CHANNELS,
     OBJECTIVES,
     SOURCES,
@@ -22,11 +22,11 @@ from equiquant_protos.checks import (
     Source,
     check_choice,
 )
-from equiquant_protos.codebooks import ScalarCodebook
-from equiquant_protos.errors import InvalidArgument, NotReady
-from equiquant_protos.options import ScalarOptions
-from equiquant_protos.results import ColumnReport, Intervals, Quantized
-from equiquant_protos.samples import Samples
+from equiquant_api.codebooks import ScalarCodebook
+from equiquant_api.errors import InvalidArgument, NotReady
+from equiquant_api.options import ScalarOptions
+from equiquant_api.results import ColumnReport, Intervals, Quantized
+from equiquant_api.samples import Samples
 
 Column = int | str
 

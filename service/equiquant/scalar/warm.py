@@ -4,7 +4,7 @@ import numpy as np
 
 from equiquant.scalar.map import ScalarMap
 from equiquant.scalar.rules import RULES
-from equiquant_protos.checks import OBJECTIVES
+from equiquant_api.checks import OBJECTIVES
 
 
 def warm_up() -> None:

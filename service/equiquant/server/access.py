@@ -5,7 +5,7 @@ import hmac
 from collections.abc import Iterable
 
 from equiquant.server.settings import Settings
-from equiquant_protos.errors import PermissionDenied, Unauthenticated
+from equiquant_api.errors import PermissionDenied, Unauthenticated
 
 
 class Access:

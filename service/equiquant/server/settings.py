@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from equiquant_protos.errors import InvalidArgument
-from equiquant_protos.network import DEFAULT_ADDRESS, is_loopback
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.wire.network import DEFAULT_ADDRESS, is_loopback
 
 MIN_TOKEN_LENGTH = 16
 

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, create_engine, event, exc, func, make_url, select
 
 from equiquant.store.sql import Store
-from equiquant_protos.errors import InvalidArgument, Unavailable
+from equiquant_api.errors import InvalidArgument, Unavailable
 
 SESSION = (
     # A node paused inside a transaction would otherwise keep its row locks from its successor.

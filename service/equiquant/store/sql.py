@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Engine, Select, bindparam, exc, func, inspect
 
 from equiquant.store.records import RANDOM, Commit, MapRow, PinRow, ProducerRow, StoredMap
 from equiquant.store.schema import VERSION, formats, maps, metadata, pins, producers, snapshots
-from equiquant_protos.errors import AlreadyExists, InvalidArgument, LimitExceeded, NotFound, Unavailable
+from equiquant_api.errors import AlreadyExists, InvalidArgument, LimitExceeded, NotFound, Unavailable
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, QueuePool, create_engine, event, exc
 from sqlalchemy.dialects.sqlite import insert
 
 from equiquant.store.sql import Store
-from equiquant_protos.errors import InvalidArgument, Unavailable
+from equiquant_api.errors import InvalidArgument, Unavailable
 
 FILE_NAME = "equiquant.sqlite"
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.vector.exact import distance
-from equiquant_protos.arrays import Array, Floats
+from equiquant.vector.nearest.exact import distance
+from equiquant_api.arrays import Array, Floats
 
 # Enough to turn the lattice towards directions that stand out, and too few to turn it by chance where none does.
 POWER_STEPS = 3

@@ -9,18 +9,18 @@ from equiquant import snapshot
 from equiquant.base import Map
 from equiquant.jit import kernel_rows
 from equiquant.vector import lattice
-from equiquant.vector.exact import LARGEST
-from equiquant.vector.learner import Learner
+from equiquant.vector.channel import Learner
 from equiquant.vector.moments import MAX_CLEAN_DIM, without_noise
+from equiquant.vector.nearest.exact import LARGEST
 from equiquant.vector.quantizer import VectorQuantizer
 from equiquant.vector.rules import RULES
-from equiquant_protos.arrays import Array, Floats
-from equiquant_protos.checks import CHANNELS, SOURCES, Channel, Source, check_choice, check_limit
-from equiquant_protos.codebooks import VectorCodebook, entropy_bits
-from equiquant_protos.errors import InvalidArgument, NotReady
-from equiquant_protos.options import VectorOptions
-from equiquant_protos.results import Learned, Quantized, VectorReport
-from equiquant_protos.samples import Samples
+from equiquant_api.arrays import Array, Floats
+from equiquant_api.checks import CHANNELS, SOURCES, Channel, Source, check_choice, check_limit
+from equiquant_api.codebooks import VectorCodebook, entropy_bits
+from equiquant_api.errors import InvalidArgument, NotReady
+from equiquant_api.options import VectorOptions
+from equiquant_api.results import Learned, Quantized, VectorReport
+from equiquant_api.samples import Samples
 
 
 class VectorMap(Map[VectorOptions]):

@@ -7,9 +7,9 @@ weight of the samples.
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.vector.inner import inner_sum
-from equiquant_protos.arrays import Floats
-from equiquant_protos.errors import NotReady
+from equiquant.simd.inlining import inner_sum
+from equiquant_api.arrays import Floats
+from equiquant_api.errors import NotReady
 
 MAX_CLEAN_DIM = 512  # Past this, a covariance would outweigh the rest of the state many times.
 OUTLIER = 5.0  # In root-mean-square distances from a window's mean.

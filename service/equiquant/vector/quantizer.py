@@ -3,12 +3,12 @@
 import numpy as np
 
 from equiquant.jit import kernel_rows
-from equiquant.vector.search import NO_DISTANCES, Search
-from equiquant_protos.codebooks import VectorCodebook, code_type
-from equiquant_protos.errors import InvalidArgument
-from equiquant_protos.options import VectorOptions
-from equiquant_protos.results import Quantized
-from equiquant_protos.samples import Samples, check_samples
+from equiquant.vector.nearest import NO_DISTANCES, Search
+from equiquant_api.codebooks import VectorCodebook, code_type
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.options import VectorOptions
+from equiquant_api.results import Quantized
+from equiquant_api.samples import Samples, check_samples
 
 
 class VectorQuantizer:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from equiquant.cli.options import Dialect, FileColumns, MethodOption, Name, ObjectiveOption, PinOption, SourceOption
-from equiquant.cli.output import STANDARD
+from equiquant.cli.options import FileColumns, MethodOption, Name, ObjectiveOption, PinOption, SourceOption
+from equiquant.files.dialect import Dialect
+from equiquant.files.output import STANDARD
 
 if TYPE_CHECKING:
     from equiquant_client import Client

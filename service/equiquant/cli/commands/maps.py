@@ -7,7 +7,7 @@ import typer
 
 from equiquant.cli.display import listed, print_json, print_table, say, size_of
 from equiquant.cli.options import Channel, HalfLife, Json, Levels, Name, Rule, Shape, given, lattice
-from equiquant_protos.errors import InvalidArgument
+from equiquant_api.errors import InvalidArgument
 
 if TYPE_CHECKING:
     from equiquant_client import Client
@@ -39,7 +39,7 @@ def create(
 
         equiquant create palette --dim 3 --shape 8x8 --rule kmeans
     """
-    from equiquant_protos.options import ScalarOptions, VectorOptions
+    from equiquant_api.options import ScalarOptions, VectorOptions
 
     if column and columns:
         raise InvalidArgument("give the columns' names with --column or their number with --columns, not both")

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from equiquant.cli.display import print_json, say
-from equiquant.cli.options import Channel, Dialect, FileColumns, HalfLife, Json, Levels, Rule, Shape, given, lattice
-from equiquant.cli.output import STANDARD
-from equiquant_protos.errors import InvalidArgument
+from equiquant.cli.options import Channel, FileColumns, HalfLife, Json, Levels, Rule, Shape, given, lattice
+from equiquant.files.dialect import Dialect
+from equiquant.files.output import STANDARD
+from equiquant_api.errors import InvalidArgument
 
 if TYPE_CHECKING:
     from equiquant_client import Client

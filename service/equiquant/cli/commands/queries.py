@@ -18,7 +18,7 @@ from equiquant.cli.options import (
     PinOption,
     SourceOption,
 )
-from equiquant_protos.errors import InvalidArgument
+from equiquant_api.errors import InvalidArgument
 
 if TYPE_CHECKING:
     from equiquant_client import Client
@@ -194,7 +194,7 @@ def plot(
         equiquant plot rig --column flow -o flow.svg
     """
     from equiquant import plots
-    from equiquant.cli.output import writing
+    from equiquant.files.output import writing
 
     model, path = client.map(name), output or Path(f"{name}.png")
     if path.suffix.lower() not in PICTURES:

@@ -8,9 +8,9 @@ import typer
 
 from equiquant.cli.display import say
 from equiquant.cli.options import Name
-from equiquant.cli.output import STANDARD, check_target, writing
-from equiquant_protos.errors import InvalidArgument
-from equiquant_protos.limits import MAX_SNAPSHOT_BYTES
+from equiquant.files.output import STANDARD, check_target, writing
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.limits import MAX_SNAPSHOT_BYTES
 
 if TYPE_CHECKING:
     from equiquant_client import Client

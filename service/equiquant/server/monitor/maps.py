@@ -13,8 +13,8 @@ from equiquant.server.monitor.quality import GAUGES, Reading, Recent, measure
 from equiquant.server.registry import LiveMap, Registry
 from equiquant.server.settings import Settings
 from equiquant.server.threads import Threads, give_way
-from equiquant_protos.checks import CHANNELS
-from equiquant_protos.results import MapInfo
+from equiquant_api.checks import CHANNELS
+from equiquant_api.results import MapInfo
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from equiquant.kinds import Model
 from equiquant.scalar import ScalarMap
 from equiquant.server.registry import Batch
 from equiquant.vector import VectorMap
-from equiquant_protos.arrays import Array
-from equiquant_protos.codebooks import Codebook, entropy_bits
-from equiquant_protos.errors import NotReady
+from equiquant_api.arrays import Array
+from equiquant_api.codebooks import Codebook, entropy_bits
+from equiquant_api.errors import NotReady
 
 GAUGES = {
     "code_entropy_ratio": "Entropy of recent samples' observed codes, as a share of the most that the codebook allows.",

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from equiquant.server.threads import Threads
 from equiquant.store import Commit, Store
-from equiquant_protos.errors import Unavailable
+from equiquant_api.errors import Unavailable
 
 
 class Committer:

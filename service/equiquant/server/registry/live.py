@@ -11,14 +11,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from equiquant.kinds import Model
 from equiquant.server.registry.committer import Committer
-from equiquant.server.registry.ledger import Feed, Ledger
 from equiquant.server.registry.pacer import Pacer
+from equiquant.server.registry.producers import Feed, Ledger
 from equiquant.server.threads import Threads
 from equiquant.store import Commit, MapRow
-from equiquant_protos.arrays import Array
-from equiquant_protos.checks import Channel
-from equiquant_protos.errors import EquiquantError, Unavailable, internal_error
-from equiquant_protos.results import Learned
+from equiquant_api.arrays import Array
+from equiquant_api.checks import Channel
+from equiquant_api.errors import EquiquantError, Unavailable, internal_error
+from equiquant_api.results import Learned
 
 log = logging.getLogger(__name__)
 

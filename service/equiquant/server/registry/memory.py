@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 
 from equiquant.kinds import state_bytes
 from equiquant.server.registry.live import LiveMap
-from equiquant_protos.errors import LimitExceeded
-from equiquant_protos.options import Options
+from equiquant_api.errors import LimitExceeded
+from equiquant_api.options import Options
 
 # What a loaded map takes beside its state: Python objects, cached codebooks and solves.
 OVERHEAD_BYTES = 32_768

@@ -10,12 +10,12 @@ from equiquant.kinds import Quantizer, quantizer_of
 from equiquant.server.registry.registry import Entry, Registry
 from equiquant.server.threads import Threads
 from equiquant.store import PinRow
-from equiquant_protos import convert
-from equiquant_protos.checks import Source, check_name
-from equiquant_protos.codebooks import Codebook
-from equiquant_protos.errors import AlreadyExists, Damaged, NotFound
-from equiquant_protos.limits import MIB
-from equiquant_protos.v1.codebooks_pb2 import GetCodebooksResponse
+from equiquant_api.checks import Source, check_name
+from equiquant_api.codebooks import Codebook
+from equiquant_api.errors import AlreadyExists, Damaged, NotFound
+from equiquant_api.limits import MIB
+from equiquant_api.wire import convert
+from equiquant_api.wire.v1.codebooks_pb2 import GetCodebooksResponse
 
 CACHE_BYTES = 64 * MIB
 CACHE_ENTRY_BYTES = 16_384

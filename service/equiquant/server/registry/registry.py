@@ -14,16 +14,16 @@ import pydantic
 from equiquant import kinds
 from equiquant.kinds import Model
 from equiquant.server.registry.committer import Committer
-from equiquant.server.registry.ledger import Ledger
 from equiquant.server.registry.live import LiveMap
 from equiquant.server.registry.memory import Memory
+from equiquant.server.registry.producers import Ledger
 from equiquant.server.settings import Settings
 from equiquant.server.threads import BulkThreads, Threads, give_way
 from equiquant.store import MapRow, ProducerRow, Store, back_up
-from equiquant_protos.checks import check_name
-from equiquant_protos.errors import AlreadyExists, Damaged, InvalidArgument, LimitExceeded, NotFound, Unavailable
-from equiquant_protos.limits import MIB
-from equiquant_protos.results import MapInfo
+from equiquant_api.checks import check_name
+from equiquant_api.errors import AlreadyExists, Damaged, InvalidArgument, LimitExceeded, NotFound, Unavailable
+from equiquant_api.limits import MIB
+from equiquant_api.results import MapInfo
 
 log = logging.getLogger(__name__)
 

@@ -13,14 +13,14 @@ from equiquant.server.rpc.requests import scalar_only
 from equiquant.server.rpc.traffic import Inbox, Slots
 from equiquant.server.threads import Threads
 from equiquant.vector import VectorQuantizer
-from equiquant_protos import convert
-from equiquant_protos.arrays import Array
-from equiquant_protos.chunks import Response, split_response
-from equiquant_protos.codebooks import Codebook
-from equiquant_protos.errors import InvalidArgument, NotReady
-from equiquant_protos.tensors import fill_tensor, from_tensor
-from equiquant_protos.v1 import codebooks_pb2 as pb
-from equiquant_protos.v1.types_pb2 import MapRef, Tensor
+from equiquant_api.arrays import Array
+from equiquant_api.codebooks import Codebook
+from equiquant_api.errors import InvalidArgument, NotReady
+from equiquant_api.wire import convert
+from equiquant_api.wire.chunks import Response, split_response
+from equiquant_api.wire.tensors import fill_tensor, from_tensor
+from equiquant_api.wire.v1 import codebooks_pb2 as pb
+from equiquant_api.wire.v1.types_pb2 import MapRef, Tensor
 
 Request = TypeVar("Request")
 

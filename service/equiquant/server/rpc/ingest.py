@@ -9,14 +9,14 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from equiquant.server.registry import Batch, Feed, LiveMap, Registry
 from equiquant.server.rpc.requests import given_or_random
 from equiquant.server.rpc.traffic import Inbox, Slots
-from equiquant_protos.checks import check_limit, check_name
-from equiquant_protos.convert import CHANNEL
-from equiquant_protos.errors import EquiquantError, InvalidArgument
-from equiquant_protos.limits import MAX_SEGMENTS
-from equiquant_protos.options import Options, batch_time
-from equiquant_protos.samples import check_samples
-from equiquant_protos.tensors import from_tensor
-from equiquant_protos.v1 import ingest_pb2 as pb
+from equiquant_api.checks import check_limit, check_name
+from equiquant_api.errors import EquiquantError, InvalidArgument
+from equiquant_api.limits import MAX_SEGMENTS
+from equiquant_api.options import Options, batch_time
+from equiquant_api.samples import check_samples
+from equiquant_api.wire.convert import CHANNEL
+from equiquant_api.wire.tensors import from_tensor
+from equiquant_api.wire.v1 import ingest_pb2 as pb
 
 MAX_OFFSET = 2**62
 

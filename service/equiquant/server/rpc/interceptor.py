@@ -13,8 +13,8 @@ from grpc import aio
 
 from equiquant.server.access import Access, bearer_token
 from equiquant.server.rpc.traffic import Inbox, Traffic, parsed
-from equiquant_protos.errors import EquiquantError, Unavailable, internal_error
-from equiquant_protos.network import ERROR_TRAILER, MESSAGE_TRAILER
+from equiquant_api.errors import EquiquantError, Unavailable, internal_error
+from equiquant_api.wire.network import ERROR_TRAILER, MESSAGE_TRAILER
 
 log = logging.getLogger(__name__)
 

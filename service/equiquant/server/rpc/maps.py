@@ -9,11 +9,11 @@ from equiquant.server.registry import Registry
 from equiquant.server.rpc.requests import given_or_random, scalar_only, spool, uploaded_map
 from equiquant.server.rpc.traffic import Inbox
 from equiquant.server.threads import Threads
-from equiquant_protos import convert
-from equiquant_protos.checks import check_name
-from equiquant_protos.chunks import to_chunks
-from equiquant_protos.limits import CHUNK_BYTES
-from equiquant_protos.v1 import maps_pb2 as pb
+from equiquant_api.checks import check_name
+from equiquant_api.limits import CHUNK_BYTES
+from equiquant_api.wire import convert
+from equiquant_api.wire.chunks import to_chunks
+from equiquant_api.wire.v1 import maps_pb2 as pb
 
 MAX_PAGE = 1000
 

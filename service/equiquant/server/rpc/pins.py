@@ -6,9 +6,9 @@ from equiquant.server.registry import PinRow, Pins, Registry
 from equiquant.server.rpc.requests import given_or_random
 from equiquant.server.rpc.views import quantizer_in
 from equiquant.server.threads import Threads
-from equiquant_protos.checks import check_name
-from equiquant_protos.convert import SOURCE
-from equiquant_protos.v1 import codebooks_pb2 as pb
+from equiquant_api.checks import check_name
+from equiquant_api.wire.convert import SOURCE
+from equiquant_api.wire.v1 import codebooks_pb2 as pb
 
 
 class PinService:

@@ -16,10 +16,10 @@ from equiquant.server.rpc.pins import PinService
 from equiquant.server.rpc.traffic import Slots
 from equiquant.server.settings import Address, Settings
 from equiquant.server.threads import Threads
-from equiquant_protos.errors import Unavailable
-from equiquant_protos.limits import MAX_MESSAGE_BYTES
-from equiquant_protos.network import KEEPALIVE, KEEPALIVE_MS
-from equiquant_protos.v1 import codebooks_pb2_grpc, ingest_pb2_grpc, maps_pb2_grpc
+from equiquant_api.errors import Unavailable
+from equiquant_api.limits import MAX_MESSAGE_BYTES
+from equiquant_api.wire.network import KEEPALIVE, KEEPALIVE_MS
+from equiquant_api.wire.v1 import codebooks_pb2_grpc, ingest_pb2_grpc, maps_pb2_grpc
 
 OPTIONS = [
     *KEEPALIVE,

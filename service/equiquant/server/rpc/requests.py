@@ -10,10 +10,10 @@ from equiquant import kinds
 from equiquant.kinds import Model
 from equiquant.scalar import ScalarMap
 from equiquant.server.rpc.traffic import Inbox
-from equiquant_protos.checks import check_limit, check_name
-from equiquant_protos.chunks import Joiner
-from equiquant_protos.errors import InvalidArgument
-from equiquant_protos.limits import MAX_SNAPSHOT_BYTES
+from equiquant_api.checks import check_limit, check_name
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.limits import MAX_SNAPSHOT_BYTES
+from equiquant_api.wire.chunks import Joiner
 
 
 def given_or_random(identifier: str, what: str = "request") -> str:

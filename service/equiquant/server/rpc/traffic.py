@@ -9,8 +9,8 @@ from google.protobuf.message import DecodeError
 from grpc import aio
 
 from equiquant.server.settings import Settings
-from equiquant_protos.errors import EquiquantError, InvalidArgument, LimitExceeded, Unavailable
-from equiquant_protos.limits import MIB
+from equiquant_api.errors import EquiquantError, InvalidArgument, LimitExceeded, Unavailable
+from equiquant_api.limits import MIB
 
 Request = TypeVar("Request")
 

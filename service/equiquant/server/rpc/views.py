@@ -6,11 +6,11 @@ from typing import Any
 from equiquant.kinds import Model, Quantizer
 from equiquant.server.registry import Pins, Registry
 from equiquant.server.rpc.requests import scalar_only
-from equiquant_protos.codebooks import Codebook
-from equiquant_protos.convert import METHOD, OBJECTIVE, SOURCE
-from equiquant_protos.errors import InvalidArgument, NotReady
-from equiquant_protos.v1.codebooks_pb2 import View
-from equiquant_protos.v1.types_pb2 import MapRef
+from equiquant_api.codebooks import Codebook
+from equiquant_api.errors import InvalidArgument, NotReady
+from equiquant_api.wire.convert import METHOD, OBJECTIVE, SOURCE
+from equiquant_api.wire.v1.codebooks_pb2 import View
+from equiquant_api.wire.v1.types_pb2 import MapRef
 
 
 async def find_quantizer(registry: Registry, pins: Pins, ref: MapRef, view: View) -> Callable[[], Quantizer]:

@@ -7,8 +7,8 @@ from aiohttp import web
 
 from equiquant.server.registry import Entry, Registry
 from equiquant.server.web.pictures import FRESH_SECONDS, Pictures
-from equiquant_protos.checks import check_name
-from equiquant_protos.errors import InvalidArgument
+from equiquant_api.checks import check_name
+from equiquant_api.errors import InvalidArgument
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -9,8 +9,8 @@ from cachetools import LRUCache
 from equiquant.kinds import Model
 from equiquant.server.registry import Entry, Registry
 from equiquant.server.threads import Threads
-from equiquant_protos.errors import Unavailable
-from equiquant_protos.results import MapInfo
+from equiquant_api.errors import Unavailable
+from equiquant_api.results import MapInfo
 
 FRESH_SECONDS, DPI = 5, 150
 KEPT_PICTURES, LONGEST_QUEUE = 64, 16

@@ -14,7 +14,7 @@ from equiquant.server.registry import Registry
 from equiquant.server.settings import Address, Settings
 from equiquant.server.threads import Threads
 from equiquant.server.web import page
-from equiquant_protos.errors import (
+from equiquant_api.errors import (
     EquiquantError,
     InvalidArgument,
     NotFound,
@@ -23,7 +23,7 @@ from equiquant_protos.errors import (
     Unavailable,
     internal_error,
 )
-from equiquant_protos.network import is_loopback
+from equiquant_api.wire.network import is_loopback
 
 HEALTH_PATH = "/healthz"
 STATUSES = {InvalidArgument: 400, Unauthenticated: 401, NotFound: 404, NotReady: 409, Unavailable: 503}

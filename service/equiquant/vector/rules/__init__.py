@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from equiquant.vector.rule import Rule
 from equiquant.vector.rules.dsom import Dsom
 from equiquant.vector.rules.kmeans import KMeans
 from equiquant.vector.rules.mer import Mer
 from equiquant.vector.rules.neural_field import NeuralField
 from equiquant.vector.rules.neural_gas import NeuralGas
+from equiquant.vector.rules.rule import Rule
 from equiquant.vector.rules.som import Som
 
 RULES: dict[str, type[Rule[Any]]] = {

@@ -10,11 +10,11 @@ A sample that is already well served moves almost nothing, so the units cover th
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.vector.frame import CUBE_DIAGONAL, KURTOSIS, RADIUS
-from equiquant.vector.lanes import lesser, load, root, store
-from equiquant.vector.rule import Fraction, Moderate
-from equiquant.vector.stepwise import Stepwise
-from equiquant.vector.tiles import (
+from equiquant.simd.lanes import lesser, load, root, store
+from equiquant.vector.rules.rule import Fraction, Moderate
+from equiquant.vector.rules.scaling import CUBE_DIAGONAL, KURTOSIS, RADIUS
+from equiquant.vector.rules.stepwise import Stepwise
+from equiquant.vector.rules.tiles import (
     LOG2_E,
     NEGLIGIBLE,
     enter,
@@ -28,9 +28,9 @@ from equiquant.vector.tiles import (
     pull,
     winner_of,
 )
-from equiquant_protos.arrays import Array, Floats
-from equiquant_protos.checks import Record
-from equiquant_protos.options import Positive, VectorOptions
+from equiquant_api.arrays import Array, Floats
+from equiquant_api.checks import Record
+from equiquant_api.options import Positive, VectorOptions
 
 # The authors' M is the largest distance ever seen, which one outlier would spoil for good. The diagonal of a cube with
 # the stream's radius comes close to it, once widened by as much as the stream's tails are heavier than a square's.

@@ -11,15 +11,15 @@ import numpy as np
 
 from equiquant import snapshot
 from equiquant.jit import kernel
-from equiquant.vector.exact import LARGEST, nearest
-from equiquant.vector.halves import FAINTEST, add, blend, rebalance
-from equiquant.vector.inner import signed
-from equiquant.vector.rule import Rule, read_only, within
-from equiquant.vector.search import Search
-from equiquant.vector.seeding import choose_seeds
-from equiquant_protos.arrays import Array, Floats
-from equiquant_protos.checks import Record
-from equiquant_protos.options import Positive, VectorOptions
+from equiquant.simd.inlining import signed
+from equiquant.vector.nearest import Search
+from equiquant.vector.nearest.exact import LARGEST, nearest
+from equiquant.vector.rules.kmeans_seeding import choose_seeds
+from equiquant.vector.rules.kmeans_splits import FAINTEST, add, blend, rebalance
+from equiquant.vector.rules.rule import Rule, read_only, within
+from equiquant_api.arrays import Array, Floats
+from equiquant_api.checks import Record
+from equiquant_api.options import Positive, VectorOptions
 
 START_ROWS, START_VALUES = 4096, 2**21
 LLOYD_STEPS = 8

@@ -11,16 +11,17 @@ import numpy as np
 
 from equiquant import snapshot
 from equiquant.jit import kernel
-from equiquant.vector import frame, lattice
-from equiquant.vector.cells import Topology, holds, mark_boxes, place_vertex, topology
-from equiquant.vector.lanes import LANES
-from equiquant.vector.rule import Fraction, within
-from equiquant.vector.stepwise import Stepwise
-from equiquant.vector.tiles import find_winner, from_tiles
-from equiquant_protos.arrays import Array, Floats
-from equiquant_protos.checks import Record
-from equiquant_protos.errors import InvalidArgument
-from equiquant_protos.options import VectorOptions
+from equiquant.simd.lanes import LANES
+from equiquant.vector import lattice
+from equiquant.vector.rules import scaling
+from equiquant.vector.rules.mer_cells import Topology, holds, mark_boxes, place_vertex, topology
+from equiquant.vector.rules.rule import Fraction, within
+from equiquant.vector.rules.stepwise import Stepwise
+from equiquant.vector.rules.tiles import find_winner, from_tiles
+from equiquant_api.arrays import Array, Floats
+from equiquant_api.checks import Record
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.options import VectorOptions
 
 START_ROWS = 4096
 # The default eta is this share of the links around a unit. One eta for all would either tangle the small cells or
@@ -89,16 +90,16 @@ class Mer(Stepwise[MerSettings]):
     def restore(self, arrays: snapshot.Arrays) -> None:
         super().restore(arrays)
         snapshot.require(
-            within(self.active, 0, 2**62) and within(self.etas, 0, frame.FARTHEST), "a step is out of range"
+            within(self.active, 0, 2**62) and within(self.etas, 0, scaling.FARTHEST), "a step is out of range"
         )
 
     def _set_etas(self) -> None:
         self._mesh = None
-        ranges = frame.CUBE_DIAGONAL * np.sqrt(frame.variances(self.frame))
+        ranges = scaling.CUBE_DIAGONAL * np.sqrt(scaling.variances(self.frame))
         if self.settings.learning_rate:
             self.etas[:] = self.settings.learning_rate * ranges
         else:
-            shape, longest = self.options.shape, frame.CUBE_DIAGONAL * self.frame[frame.EXTENT]
+            shape, longest = self.options.shape, scaling.CUBE_DIAGONAL * self.frame[scaling.EXTENT]
             links = lattice.link_sizes(from_tiles(self.tiles, len(self.hits)), shape)
             self.etas[:] = LINK_SHARE * links.clip(SHORTEST_LINK * ranges / max(shape), longest)
 

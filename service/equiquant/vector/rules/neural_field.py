@@ -14,9 +14,8 @@ import numpy as np
 from pydantic import Field
 
 from equiquant.jit import kernel
-from equiquant.vector.frame import CUBE_DIAGONAL
-from equiquant.vector.inner import unsigned
-from equiquant.vector.lanes import (
+from equiquant.simd.inlining import unsigned
+from equiquant.simd.lanes import (
     LANES,
     any_less,
     greater,
@@ -27,13 +26,14 @@ from equiquant.vector.lanes import (
     runs,
     store,
 )
-from equiquant.vector.rule import Fraction
-from equiquant.vector.stepwise import Stepwise
-from equiquant.vector.tiles import find_winner, pull
-from equiquant_protos.arrays import Array, Floats
-from equiquant_protos.checks import Record, check_limit
-from equiquant_protos.errors import InvalidArgument
-from equiquant_protos.options import VectorOptions
+from equiquant.vector.rules.rule import Fraction
+from equiquant.vector.rules.scaling import CUBE_DIAGONAL
+from equiquant.vector.rules.stepwise import Stepwise
+from equiquant.vector.rules.tiles import find_winner, pull
+from equiquant_api.arrays import Array, Floats
+from equiquant_api.checks import Record, check_limit
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.options import VectorOptions
 
 MAX_FIELD_UNITS, MAX_SIDE = 4096, 128
 PUBLISHED_UNITS = 256  # The gains are stated for a 16 x 16 sheet, and its sums stand for integrals.

@@ -8,13 +8,13 @@ where the rate e and the range L shrink over `horizon` rows.
 import math
 
 from equiquant.jit import kernel
-from equiquant.vector.inner import inner
-from equiquant.vector.lanes import LANES, any_less, if_less, lane_numbers, load, repeat, runs, store
-from equiquant.vector.rule import Moderate
-from equiquant.vector.schedule import Annealed, annealed
-from equiquant.vector.stepwise import Stepwise
-from equiquant.vector.tiles import enter, find_winner, no_winner, pull, winner_of
-from equiquant_protos.arrays import Array, Floats
+from equiquant.simd.inlining import inner
+from equiquant.simd.lanes import LANES, any_less, if_less, lane_numbers, load, repeat, runs, store
+from equiquant.vector.rules.rule import Moderate
+from equiquant.vector.rules.schedule import Annealed, annealed
+from equiquant.vector.rules.stepwise import Stepwise
+from equiquant.vector.rules.tiles import enter, find_winner, no_winner, pull, winner_of
+from equiquant_api.arrays import Array, Floats
 
 LAST_RANK = 10.0  # In ranges. A later unit would step less than 5e-5 as far as the winner.
 

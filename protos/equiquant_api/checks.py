@@ -1,0 +1,98 @@
+"""Checks of names, choices, times and records, which fail as `InvalidArgument`."""
+
+import math
+import re
+import time
+from collections.abc import Collection, Sequence
+from numbers import Real
+from typing import Any, Literal, Self, TypeVar, get_args
+
+import pydantic
+
+from equiquant_api.errors import InvalidArgument, LimitExceeded
+from equiquant_api.limits import MAX_SECONDS_AHEAD
+
+Channel = Literal["observed", "noise"]
+Source = Literal["observed", "noise", "clean"]
+Method = Literal["likelihood", "shortcut", "cepstrum"]
+Objective = Literal["entropy", "distortion"]
+
+CHANNELS: tuple[Channel, ...] = get_args(Channel)
+SOURCES: tuple[Source, ...] = get_args(Source)
+METHODS: tuple[Method, ...] = get_args(Method)
+OBJECTIVES: tuple[Objective, ...] = get_args(Objective)
+
+Choice = TypeVar("Choice", bound=str)
+
+
+class Record(pydantic.BaseModel):
+    """An immutable set of validated fields."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings", defer_build=True)
+
+    @classmethod
+    def checked(cls, /, **fields: Any) -> Self:
+        """Build the record from a user's values, naming each field that is wrong."""
+        try:
+            return cls(**fields)
+        except pydantic.ValidationError as error:
+            raise InvalidArgument("; ".join(cls._describe(fault) for fault in error.errors()[:3])) from None
+
+    @classmethod
+    def _describe(cls, fault: Any) -> str:
+        if not fault["loc"]:
+            return str(fault["msg"]).removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            return f"{fault['loc'][-1]} is not an option here; choose from {', '.join(cls.model_fields)}"
+        return f"{fault['loc'][0]}: {fault['msg'].removeprefix('Value error, ')}, got {fault['input']!r:.80}"
+
+
+def check_choice(what: str, value: object, choices: Collection[Choice]) -> Choice:
+    for choice in choices:
+        if isinstance(value, str) and value == choice:
+            return choice
+    raise InvalidArgument(f"unknown {what} {value!r:.80}; choose from {', '.join(choices)}")
+
+
+def check_limit(what: str, amount: int, limit: int) -> None:
+    if amount > limit:
+        raise LimitExceeded(f"{what}: {amount:,} is over the limit of {limit:,}; ask for less")
+
+
+def check_name(what: str, name: object) -> str:
+    """Check the name of a map, pin or producer."""
+    if isinstance(name, str) and re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}", name):
+        return name
+    raise InvalidArgument(
+        f"{name!r:.140} cannot name a {what}: "
+        "use 1 to 128 letters, digits, '.', '_' or '-', starting with a letter or digit"
+    )
+
+
+def check_timestamp(timestamp: object) -> float:
+    """A batch's time in Unix seconds: the given one, or now."""
+    now = time.time()
+    if timestamp is None:
+        return now
+    if not isinstance(timestamp, Real) or not math.isfinite(timestamp):
+        raise InvalidArgument(f"timestamp must be a finite number of Unix seconds, got {timestamp!r:.80}")
+    if float(timestamp) > now + MAX_SECONDS_AHEAD:
+        raise InvalidArgument(f"timestamp {timestamp} is more than a day ahead; give Unix seconds, and check the clock")
+    return float(timestamp)
+
+
+def find_columns(wanted: Sequence[str], present: Sequence[str]) -> list[int]:
+    """Where each wanted name stands. Case and surrounding spaces count only where names differ in nothing else."""
+    alike: dict[str, list[int]] = {}
+    for index, name in enumerate(present):
+        alike.setdefault(name.strip().casefold(), []).append(index)
+
+    def find(name: str) -> int:
+        found = alike.get(name.strip().casefold(), [])
+        found = [index for index in found if present[index] == name] or found
+        if len(found) != 1:
+            listed = ", ".join(present[:20]) + (", ..." if len(present) > 20 else "")
+            raise InvalidArgument(f"{'several columns' if found else 'no column'} named {name!r} among: {listed}")
+        return found[0]
+
+    return [find(name) for name in wanted]

@@ -1,0 +1,154 @@
+"""Codebooks: immutable quantizers that need only numpy."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from equiquant_api.arrays import Array, Codes, Floats
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.samples import as_numbers, as_table
+
+
+def code_type(cells: int) -> np.dtype[Any]:
+    """The smallest signed integer type for the codes -1 to `cells` - 1."""
+    return np.min_scalar_type(-max(cells, 1))
+
+
+def entropy_bits(shares: Floats) -> float:
+    """The entropy of these shares, summed over all axes. It is never -0."""
+    used = shares[shares > 0]
+    return float(np.sum(used * -np.log2(used))) + 0.0
+
+
+def check_codes(codes: ArrayLike, cells: int) -> Codes:
+    array = as_numbers(codes, "codes")
+    if not array.size:
+        return array.astype(np.int8)
+    if array.dtype.kind not in "iu" or array.min() < -1 or array.max() >= cells:
+        raise InvalidArgument(f"codes must be integers from -1 to {cells - 1}; decode with the codebook that gave them")
+    return array
+
+
+@dataclass(frozen=True, eq=False)
+class Codebook(ABC):
+    """What each code decodes to (`values`), and the share of samples that get it (`probabilities`)."""
+
+    values: Floats
+    probabilities: Floats
+
+    def __post_init__(self) -> None:
+        for name in ("values", "probabilities", "thresholds"):
+            if name in self.__dict__:
+                self.__dict__[name] = array = np.array(self.__dict__[name], np.float64, order="C")
+                array.flags.writeable = False
+
+    @cached_property
+    def id(self) -> str:
+        """A digest of the content: equal codebooks have equal ids, on any machine."""
+        digest = hashlib.sha256(np.array(self.values.shape, "<i8").data)
+        for field in fields(self):
+            digest.update(np.asarray(getattr(self, field.name), "<f8").data)
+        return digest.hexdigest()[:24]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Codebook) and self.id == other.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @abstractmethod
+    def quantize(self, samples: ArrayLike) -> Codes:
+        """The code of each sample."""
+
+    def decode(self, codes: ArrayLike) -> Floats:
+        """The value of each code; NaN for -1."""
+        with_gap = np.concatenate([self.values, np.full_like(self.values[:1], np.nan)])
+        return with_gap.take(check_codes(codes, len(self)), axis=0)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"id": self.id} | {field.name: np.asarray(getattr(self, field.name)).tolist() for field in fields(self)}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict())
+
+    @staticmethod
+    def from_dict(content: dict[str, Any]) -> "ScalarCodebook | VectorCodebook":
+        """The inverse of `to_dict`, for either kind. Content that is inconsistent or not its id's is refused."""
+        try:
+            kind = ScalarCodebook if "thresholds" in content else VectorCodebook
+            book = kind(*(content[field.name] for field in fields(kind)))
+            sound = book._is_sound() and book.probabilities.shape == (len(book),) and np.isfinite(book.values).all()
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise InvalidArgument(f"not a codebook: {error!r}") from None
+        if not sound or content.get("id", book.id) != book.id:
+            raise InvalidArgument("this codebook is inconsistent, or was changed after it got its id; fetch it again")
+        return book
+
+    @staticmethod
+    def from_json(text: str | bytes) -> "ScalarCodebook | VectorCodebook":
+        try:
+            content = json.loads(text)
+        except ValueError as error:
+            raise InvalidArgument(f"not a codebook: {error}") from None
+        return Codebook.from_dict(content)
+
+    @abstractmethod
+    def _is_sound(self) -> bool: ...
+
+
+@dataclass(frozen=True, eq=False)
+class ScalarCodebook(Codebook):
+    """Cells on a line. `thresholds` increase strictly, and a sample on one belongs to the cell above it."""
+
+    thresholds: Floats
+
+    def quantize(self, samples: ArrayLike) -> Codes:
+        """The cell of each sample, in the samples' shape; -1 for NaN."""
+        x = as_numbers(samples)
+        return np.where(np.isnan(x), -1, np.searchsorted(self.thresholds, x, "right")).astype(code_type(len(self)))
+
+    def _is_sound(self) -> bool:
+        cuts = np.concatenate([[-np.inf], self.thresholds, [np.inf]])
+        return self.values.shape == (len(cuts) - 1,) and bool(np.all(cuts[:-1] < cuts[1:]))
+
+
+@dataclass(frozen=True, eq=False)
+class VectorCodebook(Codebook):
+    """Units of shape (units, dim), in row-major order on a lattice of this `shape`."""
+
+    shape: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.__dict__["shape"] = tuple(map(int, self.shape))
+
+    def quantize(self, samples: ArrayLike) -> Codes:
+        """The nearest unit to each row; -1 for a row that is not finite."""
+        dim = self.values.shape[1]
+        rows = as_table(samples, dim, "dim").reshape(-1, 1, dim)
+        codes = np.empty(len(rows), code_type(len(self)))
+        step = max(1, 2**18 // self.values.size)
+        for start in range(0, len(rows), step):
+            offsets = rows[start : start + step] - self.values
+            codes[start : start + step] = np.einsum("nud,nud->nu", offsets, offsets).argmin(axis=1)
+        codes[~np.isfinite(rows).all(axis=(1, 2))] = -1
+        return codes
+
+    def positions(self, codes: ArrayLike) -> Array:
+        """Each code's place on the lattice, one index an axis; -1 throughout for the code -1."""
+        places = np.indices(self.shape).reshape(len(self.shape), -1).T
+        return np.vstack([places, np.full(len(self.shape), -1)])[check_codes(codes, len(self))]
+
+    def _is_sound(self) -> bool:
+        return (
+            self.values.ndim == 2 and self.values.size > 0 and min(self.shape) > 0 and np.prod(self.shape) == len(self)
+        )

@@ -1,0 +1,133 @@
+"""What calls return, in the library and the client alike."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from equiquant_api.arrays import Array, Codes, Floats
+from equiquant_api.checks import Channel, Record, Source
+from equiquant_api.codebooks import Codebook, VectorCodebook
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.options import Options
+
+Counts = dict[Channel, Annotated[int, Field(ge=0, lt=2**63)]]
+
+GAP = np.array([np.nan])
+
+
+class Learned(NamedTuple):
+    """Counts of values, or of rows for a vector map. Those that are not finite are skipped."""
+
+    learned: int
+    skipped: int
+
+
+class MapInfo(Record):
+    """A map's options and its lifetime counts by channel. `name` is empty for a map in process."""
+
+    name: str = ""
+    options: Annotated[Options, Field(discriminator="kind")]
+    learned: Counts
+    skipped: Counts
+
+
+@dataclass(frozen=True, eq=False)
+class Quantized:
+    """Codes, with the codebooks that give them their meaning.
+
+    A scalar map has a codebook for each column (None where the column is not ready), and its codes have the samples'
+    shape; complex samples add a last axis for the real and imaginary part. A vector map has one codebook and one code
+    a row, and `distances` to the nearest unit on request.
+    """
+
+    codes: Codes
+    codebooks: tuple[Codebook | None, ...]
+    distances: Floats | None = None
+    complex: bool = False
+
+    def decode(self) -> Array:
+        """The value of each code, in the samples' shape; NaN for -1."""
+        first = self.codebooks[0]
+        if isinstance(first, VectorCodebook):
+            return first.decode(self.codes)
+        # One table for all columns. The entry before each column's values is NaN, so that -1 needs no branch.
+        columns = [np.empty(0) if book is None else book.values for book in self.codebooks]
+        table = np.concatenate([part for values in columns for part in (GAP, values)] + [GAP])
+        codes: Array = self.codes
+        if len(columns) == 1:
+            table = table[1:]
+        else:
+            starts = np.cumsum([1] + [len(values) + 1 for values in columns[:-1]])
+            codes = codes + (starts[:, None] if self.complex else starts)
+        decoded = table.take(codes)
+        return decoded.view(np.complex128)[..., 0] if self.complex else decoded
+
+    def positions(self) -> Array:
+        """Each code's place on a vector map's lattice."""
+        first = self.codebooks[0]
+        if not isinstance(first, VectorCodebook):
+            raise InvalidArgument("only a vector map's codes have lattice positions")
+        return first.positions(self.codes)
+
+
+class ColumnReport(Record):
+    """What a scalar map knows of one column's noise and clean signal. A figure that cannot be had is None."""
+
+    column: int
+    not_ready: str | None = None
+    """Why this column has no clean codebook; None when it has one."""
+    noise_mean: float | None = None
+    noise_level: float | None = None
+    """The noise's standard deviation."""
+    snr_db: float | None = None
+    """The clean signal's variance over the noise's, in decibels."""
+    fit: float | None = None
+    """The overlap, 0 to 1, between the observed distribution and the clean one convolved with the noise."""
+    mutual_information: float | None = None
+    """The bits that a noisy sample's observed code carries about its clean cell."""
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    """The clean thresholds, and for each the range that holds the true one with probability `confidence`."""
+
+    thresholds: Floats
+    lower: Floats
+    upper: Floats
+    confidence: float
+
+
+@dataclass(frozen=True, eq=False)
+class VectorReport:
+    """How well a vector map fits its recent samples. The arrays have the lattice's shape."""
+
+    distortion: float
+    """Mean squared distance to the nearest unit."""
+    topographic_error: float
+    """The share of samples whose two nearest units are not lattice neighbours."""
+    entropy: float
+    """Of `hit_shares`, in bits."""
+    hit_shares: Floats
+    u_matrix: Floats
+    """Each unit's mean distance to its lattice neighbours."""
+    activations: Floats | None = None
+    """For the rule `mer`: how often each unit is a corner of the cell that holds the sample."""
+
+
+class Pin(Record):
+    """Describes the codebooks that a server keeps under a label."""
+
+    label: str
+    source: Source
+    created: datetime
+
+
+class Producer(Record):
+    """A name under which a server keeps a stream's position: `offset` rows, until `expires`."""
+
+    name: str
+    offset: int
+    expires: datetime

@@ -1,0 +1,59 @@
+"""Arrays on the wire."""
+
+import math
+
+import numpy as np
+
+from equiquant_api.arrays import Array
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.limits import CHUNK_BYTES
+from equiquant_api.samples import float_type
+from equiquant_api.wire.v1.types_pb2 import DTYPE_UNSPECIFIED, Dtype, Tensor
+
+DTYPES = {
+    number: np.dtype(name.removeprefix("DTYPE_").lower()).newbyteorder("<")
+    for name, number in Dtype.items()
+    if number != DTYPE_UNSPECIFIED
+}
+NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
+
+
+def wire_type(array: Array) -> np.dtype[np.generic]:
+    """The array's own dtype where the wire has it, else a float type that holds its values."""
+    if array.dtype in NUMBERS:
+        return array.dtype
+    little = array.dtype.newbyteorder("<")
+    return little if little in NUMBERS else float_type(array.dtype).newbyteorder("<")
+
+
+def fill_tensor(tensor: Tensor, array: Array, *, plain: bool = False) -> None:
+    """Write into a message's own field, since protobuf copies a message that is handed to another."""
+    tensor.shape[:] = array.shape
+    if plain:
+        tensor.values[:] = array.ravel().tolist()
+    else:
+        dtype = wire_type(array)
+        tensor.dtype, tensor.data = NUMBERS[dtype], array.astype(dtype, copy=False).tobytes()
+
+
+def from_tensor(tensor: Tensor) -> Array:
+    """The tensor as an array, which may be read-only."""
+    data, dtype = tensor.data, DTYPES.get(tensor.dtype)
+    if tensor.dtype == DTYPE_UNSPECIFIED and not data:
+        flat = np.array(tensor.values, np.float64)
+    elif dtype is None or tensor.values:
+        raise InvalidArgument("a tensor needs either `values`, or `data` with a known `dtype`")
+    elif len(data) % dtype.itemsize:
+        raise InvalidArgument(f"a tensor's {len(data)} bytes are not a whole number of {dtype.name} elements")
+    else:
+        flat = np.frombuffer(data, dtype)
+    shape = tuple(tensor.shape) or flat.shape
+    if len(shape) > 3 or math.prod(shape) != flat.size or 0 in shape[1:] or math.prod(shape[1:]) > CHUNK_BYTES:
+        raise InvalidArgument(f"a tensor of {flat.size} elements cannot have shape {shape!s:.80}")
+    return flat.reshape(shape)
+
+
+def split_rows(array: Array, nbytes: int = CHUNK_BYTES) -> list[Array]:
+    """Views of consecutive rows, each of which fits a message. An empty array is its own only piece."""
+    step = max(1, nbytes // (math.prod(array.shape[1:]) * wire_type(array).itemsize))
+    return [array[start : start + step] for start in range(0, max(1, len(array)), step)]

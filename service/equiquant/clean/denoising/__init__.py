@@ -1,0 +1,1 @@
+"""Estimates of each noisy sample's clean value."""

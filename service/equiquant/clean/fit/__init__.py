@@ -1,0 +1,1 @@
+"""The default method, `likelihood`: fits many shapes of clean distribution, and averages them by their evidence."""

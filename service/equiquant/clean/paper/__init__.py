@@ -1,0 +1,1 @@
+"""The two methods of Van Hulle (1996), as published."""

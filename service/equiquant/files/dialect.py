@@ -1,0 +1,22 @@
+"""What a user may say of a text file, so that it need not be found from the file."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from equiquant_api.errors import InvalidArgument
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a text file is written. A field that is None is found from the file."""
+
+    delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
+    header_line: int | None = None
+    """The line with the columns' names, counted from 1."""
+    data_line: int | None = None
+    """The first line of data. Given alone, it means that the columns have no names."""
+
+    def __post_init__(self) -> None:
+        if self.header_line and self.data_line and self.data_line <= self.header_line:
+            raise InvalidArgument("--data-line must come after --header-line")

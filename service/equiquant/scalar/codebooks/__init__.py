@@ -1,0 +1,22 @@
+"""From a distribution to its codebook."""
+
+from weakref import WeakKeyDictionary
+
+from equiquant.distribution import Distribution
+from equiquant.scalar.codebooks.distortion import distortion_cells
+from equiquant.scalar.codebooks.entropy import entropy_cells
+from equiquant_api.checks import Objective
+from equiquant_api.codebooks import ScalarCodebook
+
+CELLS = {"entropy": entropy_cells, "distortion": distortion_cells}
+
+_made: WeakKeyDictionary[Distribution, dict[tuple[int, Objective], ScalarCodebook]] = WeakKeyDictionary()
+
+
+def codebook_of(distribution: Distribution, levels: int, objective: Objective) -> ScalarCodebook:
+    """The best codebook of up to `levels` cells. It is remembered for as long as the distribution lives."""
+    books = _made.setdefault(distribution, {})
+    if (levels, objective) not in books:
+        cells = CELLS[objective](distribution.knots, distribution.ranks, float(distribution.count), levels)
+        books[levels, objective] = ScalarCodebook(*cells)
+    return books[levels, objective]

@@ -1,0 +1,12 @@
+"""The learning rules of scalar maps, by name."""
+
+from equiquant.scalar.rules.mer import Mer
+from equiquant.scalar.rules.mer_basic import MerBasic
+from equiquant.scalar.rules.mer_fast import MerFast
+from equiquant.scalar.rules.rule import Learner
+
+RULES: dict[str, type[Learner]] = {
+    "mer": Mer,
+    "mer-basic": MerBasic,
+    "mer-fast": MerFast,
+}

@@ -1,0 +1,169 @@
+"""One table as people save it gives the same numbers, or a message that names the cause."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from equiquant.cli.file_columns import chosen_columns
+from equiquant.files import open_table, text
+from equiquant.files.dialect import Dialect
+from equiquant_api.errors import InvalidArgument
+from tests.data import recordings
+
+NAN = np.nan
+HEADER, BODY = "time,level,count\n", "10:00,1.5,7\n10:01,-20.25,8\n10:02,300.75,9\n"
+PLAIN, ROWS = HEADER + BODY, [[1.5, 7], [-20.25, 8], [300.75, 9]]
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    def read(content, *wanted, **dialect):
+        path = tmp_path_factory.getbasetemp() / "table.csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        table = open_table(path, Dialect(**dialect), wanted)
+        columns = chosen_columns(table, wanted)
+        return list(map(table.label, columns)), np.concatenate([np.empty((0, len(columns))), *table.batches(columns)])
+
+    return read
+
+
+SAME = {
+    "plain": PLAIN,
+    "windows": PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "utf-16 with tabs": PLAIN.replace(",", "\t").encode("utf-16"),
+    "latin-1 text": PLAIN.replace("10:0", "caf\xe9 ").encode("latin-1"),
+    "old mac": PLAIN.replace("\n", "\r"),
+    "no last line break": PLAIN.rstrip(),
+    "semicolons": PLAIN.replace(",", ";"),
+    "decimal commas": PLAIN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": 'time,level,count\na,"1,5",7\nb,"-20,25",8\nc,"300,75",9\n',
+    "bars": PLAIN.replace(",", "|"),
+    "aligned with spaces": "  " + PLAIN.replace(",", "   ").replace("\n", " \n "),
+    "spaces after commas": PLAIN.replace(",", ", "),
+    "all quoted": '"' + PLAIN.replace(",", '","').replace("\n", '"\n"')[:-1],
+    "title": "Rig 4 export\n" + PLAIN,
+    "padded title": "Rig 4,,\n,,\n" + PLAIN,
+    "metadata": "Rate,48000,\nGain,2.5,1\n\n" + PLAIN,
+    "separator line": "sep=,\n" + PLAIN,
+    "comments": "# made by, rig, 4\n" + PLAIN.replace("10:01", "# a pause\n10:01"),
+    "commented header": "# " + PLAIN,
+    "units": HEADER + "(s),(V),[1]\n" + BODY,
+    "empty rows": PLAIN.replace("\n", "\n\n,,\n  \n,\n"),
+    "separator rows only": PLAIN + ",,\n,,\n",
+    "trailing separators": PLAIN.replace("\n", ",\n"),
+    "trailing separators in the data": HEADER + BODY.replace("\n", ",\n"),
+    "total": PLAIN + "Total,282,24\n",
+    "minus sign": PLAIN.replace("-", "\N{MINUS SIGN}"),
+    "line break in a cell": PLAIN.replace("10:01", '"one\n""two"", 3"'),
+    "inch mark": PLAIN.replace("10:01", '5" disk'),
+    "row index": ",level,count\n0,1.5,7\n1,-20.25,8\n2,300.75,9\n",
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_a_table_reads_the_same_however_it_was_saved(read, form):
+    names, rows = read(SAME[form])
+    assert (names, rows.tolist()) == (["level", "count"], ROWS)
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "rows"),
+    [
+        ("1\n2.5\n", ["0"], [[1], [2.5]]),
+        ("7", ["0"], [[7]]),
+        ("1.5 2\n3 4e1\n", ["0", "1"], [[1.5, 2], [3, 40]]),
+        ("1,2,3\n4,5,6\n", ["0", "1", "2"], [[1, 2, 3], [4, 5, 6]]),
+        ("Title\n\n1.5,2\n3,4\n", ["0", "1"], [[1.5, 2], [3, 4]]),
+        ("Rig 4 export\n\nwater level\n1\n2\n", ["water level"], [[1], [2]]),
+        ("Rig 4 export\nlevel\n1\n2\n", ["level"], [[1], [2]]),
+        ("level\n49,5\n50\n", ["level"], [[49.5], [50]]),
+        ("a,b\n49,5\n50,1\n", ["a", "b"], [[49, 5], [50, 1]]),
+        ("a;b\n49,5;98,25\n", ["a", "b"], [[49.5, 98.25]]),
+        ("t,x\na,\nb,NA\nc, n/a\nd,1\n,\n", ["x"], [[NAN], [NAN], [NAN], [1]]),
+        ('NA\n1\n""\n\n#N/A\n-inf\n', ["0"], [[NAN], [1], [NAN], [NAN], [-np.inf]]),
+        ("sex,x\nTotal,1\nmale,2\nTotal,3\n", ["x"], [[1], [2], [3]]),
+        ("x,400\n1.5,2\n3.5,4\n", ["x", "400"], [[1.5, 2], [3.5, 4]]),
+        ("sep=,\nx\n1\n", ["x"], [[1]]),
+        ("#id,x\n#1,5\n# was,6\n#2,7\n", ["x"], [[5], [7]]),
+        ("when,x\nJan 5 2026 10:00,1\nJan 6 2026 10:00,2\n", ["x"], [[1], [2]]),
+    ],
+)
+def test_small_tables(read, content, names, rows):
+    found = read(content)
+    assert found[0] == names
+    np.testing.assert_array_equal(found[1], rows)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (PLAIN.replace("1.5", "oops"), "line 2, column 'level': 'oops' is not a number"),
+        ("x\noops\n1\n2\n", "line 2, column 'x': 'oops'"),
+        ("x\n1\n#DIV/0!\n2\n", "line 3, column"),
+        ("Title\n\n" + PLAIN + "\n,,\n10:03,4,many\n", "line 9, column 'count': 'many'"),
+        (PLAIN + '"a\nb",1,1\n10:03,4,many\n', "line 7, column 'count': 'many'"),
+        (PLAIN + "10:03,4\n", "line 5 should have 3 cells, not 2"),
+        (PLAIN + '"10:03,4,5\n10:04,5,6\n', "line 5 opens a quotation"),
+        (HEADER + "s,V,n\n" + BODY, "--data-line"),
+        ("level,count\n" + BODY, "line 1 has 2 cells and the data has 3"),
+        ("49,5\n50,25\n", "two numbers or one"),
+        ("a\tb\n1,234\t5\n", "decimals or thousands"),
+        ("0,1\n0.5,0.25\n0.75,0.5\n", "names or data"),
+        ("", "no numbers"),
+        (HEADER, "no numbers"),
+        (b"PK\3\4\x14\0\0\0\x08\0 1,2\n", "not a format"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(read, content, cause):
+    with pytest.raises(InvalidArgument, match=cause):
+        read(content)
+
+
+def test_options_settle_what_is_ambiguous(read):
+    assert read("49,5\n", delimiter=",")[1].tolist() == [[49, 5]]
+    assert read("49,5\n", decimal=",")[1].tolist() == [[49.5]]
+    assert read("a\tb\n1,234\t5\n", decimal=",")[1].tolist() == [[1.234, 5]]
+    assert read("0,1\n0.5,0.25\n", header_line=1)[1].tolist() == [[0.5, 0.25]]
+    assert read("0,1\n0.5,0.25\n", data_line=1)[1].tolist() == [[0, 1], [0.5, 0.25]]
+    assert read(HEADER + "s,V,n\n" + BODY, header_line=1, data_line=3)[1].tolist() == ROWS
+    assert read(HEADER + "s,V,n\n" + BODY, data_line=3)[1].tolist() == ROWS
+
+
+def test_columns_are_found_by_name_or_number_and_find_the_header(read):
+    names, rows = read("Rig,a,b\n" + PLAIN, " COUNT", "level")
+    assert (names, rows[0].tolist()) == (["count", "level"], [7, 1.5])
+    assert read(PLAIN, "2")[0] == ["count"]
+    with pytest.raises(InvalidArgument, match="no column named 'depth' among: time, level, count"):
+        read(PLAIN, "depth")
+
+
+def test_a_fraction_after_many_integers_is_kept(read):
+    assert read("x\n" + "1\n" * 600_000 + "1.6\n")[1][-1] == 1.6
+
+
+def test_a_bad_cell_in_a_later_block_has_its_line(read):
+    with pytest.raises(InvalidArgument, match="line 400,002, column 'x'"):
+        read("t,x\r\n" + "a,1.5\r\n\r\n" * 200_000 + "a,b\r\n")
+
+
+@given(
+    notes=st.lists(st.text('a ,"\n', max_size=6), min_size=1, max_size=12),
+    line_end=st.sampled_from(["\n", "\r\n", "\r"]),
+    block=st.integers(24, 70),
+)
+def test_where_blocks_are_cut_changes_nothing(read, notes, line_end, block):
+    lines = ["x,note", "0.5,a", *(f'{row}.25,"{note.replace(chr(34), 2 * chr(34))}"' for row, note in enumerate(notes))]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text, "BLOCK_BYTES", block)
+        rows = read(line_end.join(lines))[1]
+    assert rows.ravel().tolist() == [0.5, *(row + 0.25 for row in range(len(notes)))]
+
+
+def test_real_tables_agree_with_pandas(read):
+    pandas = pytest.importorskip("pandas")
+    for path in recordings("*/*.csv"):
+        expected = pandas.read_csv(path).select_dtypes("number")
+        names, rows = read(path.read_bytes())
+        assert names == list(expected)
+        np.testing.assert_allclose(rows, expected, 1e-12)
