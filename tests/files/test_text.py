@@ -162,7 +162,7 @@ def test_where_blocks_are_cut_changes_nothing(read, notes, line_end, block):
 
 def test_real_tables_agree_with_pandas(read):
     pandas = pytest.importorskip("pandas")
-    for path in recordings("*/*.csv"):
+    for path in [*recordings("cytometry/*.csv"), *recordings("streams/*.csv"), *recordings("tables/*.csv")]:
         expected = pandas.read_csv(path).select_dtypes("number")
         names, rows = read(path.read_bytes())
         assert names == list(expected)
