@@ -1,8 +1,5 @@
 """Scalar and vector maps side by side, for code that handles either."""
 
-import subprocess
-import sys
-import threading
 from typing import Any
 
 from equiquant import clean, scalar, snapshot, vector
@@ -13,8 +10,6 @@ from equiquant_api.options import Options
 
 Model = ScalarMap | VectorMap
 Quantizer = ScalarQuantizer | VectorQuantizer
-
-LOADING_SECONDS = 4.0
 
 MAPS: dict[str, Any] = {"scalar": ScalarMap, "vector": VectorMap}
 QUANTIZERS: dict[str, Any] = {"scalar": ScalarQuantizer, "vector": VectorQuantizer}
@@ -43,15 +38,7 @@ def state_bytes(options: Options) -> int:
 
 
 def warm_up() -> None:
-    """Load every kernel from numba's cache, or compile it.
-
-    Compiling keeps to one core. So if loading takes long, a second process fills the cache with the vector kernels.
-    """
-    command = [sys.executable, "-P", "-c", "from equiquant import vector; vector.warm_up()"]
-    second = threading.Timer(LOADING_SECONDS, subprocess.run, [command])
-    second.start()
+    """Load every kernel from the cache, or compile it, so that no later call waits for that."""
     scalar.warm_up()
     clean.warm_up()
-    second.cancel()
-    second.join()
     vector.warm_up()
