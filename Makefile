@@ -5,10 +5,10 @@ STUBS := protos/equiquant_api/wire/v1
 
 .PHONY: run test lint bench protos lock
 
-run: .venv/.run .venv/.kernels  ## Start a server with a demonstration map
+run: .venv/.run  ## Start a server with a demonstration map
 	$(BIN)/equiquant serve --demo
 
-test: .venv/.dev .venv/.kernels  ## Run the tests
+test: .venv/.dev  ## Run the tests
 	$(BIN)/python -c "from equiquant.kinds import warm_up; warm_up()"
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
@@ -18,7 +18,7 @@ lint: .venv/.dev  ## Check style, types and layering
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.dev .venv/.kernels  ## Time every operation through every interface
+bench: .venv/.dev  ## Time every operation through every interface
 	$(BIN)/python -m benchmarks.wide
 
 # protoc would import the stubs from `equiquant`, which is the service, so the imports are pointed at their own package.
@@ -45,9 +45,4 @@ $(BIN)/uv:
 
 .venv/.dev: pyproject.toml requirements.lock | $(BIN)/uv
 	$(INSTALL) --editable '.[postgres,dask]' --group dev --group bench
-	touch $@
-
-# numba's cache misses a change to a kernel that is called from another file.
-.venv/.kernels: $(shell grep -rlE --include='*.py' 'numba|equiquant\.jit' service) | $(BIN)/uv
-	find service -name '*.nb[ic]' -delete
 	touch $@

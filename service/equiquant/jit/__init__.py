@@ -1,11 +1,13 @@
 """How kernels are compiled, and the form in which samples reach them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar, cast
 
 import numba
 import numpy as np
 
+from equiquant.jit.cache import KernelCache
 from equiquant_api.arrays import Array
 from equiquant_api.samples import float_type
 
@@ -16,17 +18,27 @@ REORDER = {"reassoc", "contract", "arcp", "nsz"}
 
 
 def kernel(*, reorder: bool = False, inline: bool = False) -> Callable[[Function], Function]:
-    """Compile a serial function that releases the GIL. `reorder` lets sums be vectorised."""
-    flags = {"nogil": True, "error_model": "numpy", "fastmath": reorder and REORDER, "forceinline": inline}
-    flags["no_cfunc_wrapper"] = True  # Kernels are never called from C, and the wrapper takes time to compile.
+    """Make a function a kernel: compiled on first use, cached on disk, serial, and run without the GIL.
 
-    def compile_lazily(function: Function) -> Function:
-        try:
-            return cast(Function, numba.njit(cache=True, **flags)(function))
-        except RuntimeError:  # No cache folder is writable.
-            return cast(Function, numba.njit(**flags)(function))
+    Args:
+        reorder: Let sums be taken in any order, so that they can be vectorised.
+        inline: Compile it into each kernel that calls it.
+    """
+    compile_lazily = numba.njit(
+        nogil=True,
+        error_model="numpy",
+        fastmath=REORDER if reorder else False,
+        forceinline=inline,
+        no_cfunc_wrapper=True,  # Kernels are never called from C, and the wrapper takes time to compile.
+    )
 
-    return compile_lazily
+    def decorate(function: Function) -> Function:
+        dispatcher = compile_lazily(function)
+        with suppress(RuntimeError):  # Where no cache folder is writable, each process compiles for itself.
+            dispatcher._cache = KernelCache(function)
+        return cast(Function, dispatcher)
+
+    return decorate
 
 
 def kernel_rows(samples: Array) -> Array:
