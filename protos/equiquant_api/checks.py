@@ -84,15 +84,26 @@ def check_timestamp(timestamp: object) -> float:
 def find_columns(wanted: Sequence[str], present: Sequence[str]) -> list[int]:
     """Where each wanted name stands. Case and surrounding spaces count only where names differ in nothing else."""
     alike: dict[str, list[int]] = {}
-    for index, name in enumerate(present):
-        alike.setdefault(name.strip().casefold(), []).append(index)
+    for place, name in enumerate(present):
+        alike.setdefault(loosely(name), []).append(place)
 
     def find(name: str) -> int:
-        found = alike.get(name.strip().casefold(), [])
-        found = [index for index in found if present[index] == name] or found
+        similar = alike.get(loosely(name), [])
+        exact = [place for place in similar if present[place] == name]
+        found = exact or similar
         if len(found) != 1:
-            listed = ", ".join(present[:20]) + (", ..." if len(present) > 20 else "")
-            raise InvalidArgument(f"{'several columns' if found else 'no column'} named {name!r} among: {listed}")
+            how_many = "several columns" if found else "no column"
+            raise InvalidArgument(f"{how_many} named {name!r} among: {some_of(present)}")
         return found[0]
 
     return [find(name) for name in wanted]
+
+
+def loosely(name: str) -> str:
+    """A column's name without what people vary in typing it."""
+    return name.strip().casefold()
+
+
+def some_of(names: Sequence[str], most: int = 20) -> str:
+    """The first few names, for a message."""
+    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")

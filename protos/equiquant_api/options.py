@@ -1,18 +1,18 @@
 """The options that a map is created with, and keeps for life."""
 
 import math
-from numbers import Integral
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from equiquant_api.checks import Record, check_limit, check_timestamp, find_columns
+from equiquant_api.checks import Record, check_limit, check_timestamp
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.limits import MAX_COLUMN_NAME, MAX_COLUMNS, MAX_DIM, MAX_LEVELS, MAX_UNITS
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Bound = Annotated[float, Field(allow_inf_nan=False)] | None
+ColumnName = Annotated[str, Field(min_length=1, max_length=MAX_COLUMN_NAME)]
 
 
 class ScalarOptions(Record):
@@ -21,7 +21,7 @@ class ScalarOptions(Record):
     kind: Literal["scalar"] = "scalar"
     levels: Annotated[int, Field(ge=2)] = 32
     columns: Count = 1
-    names: tuple[Annotated[str, Field(min_length=1, max_length=MAX_COLUMN_NAME)], ...] = ()
+    names: tuple[ColumnName, ...] = ()
     half_life: Positive | None = None
     half_life_seconds: Positive | None = None
     rule: str = "mer"
@@ -33,7 +33,7 @@ class ScalarOptions(Record):
     @classmethod
     def _split_names(cls, fields: Any) -> Any:
         columns = fields.get("columns") if isinstance(fields, dict) else None
-        if hasattr(columns, "__len__") and not isinstance(columns, str | bytes):
+        if _is_list(columns):
             return {**fields, "columns": len(columns), "names": tuple(columns)}  # type: ignore[arg-type]
         return fields
 
@@ -50,21 +50,17 @@ class ScalarOptions(Record):
         check_limit("levels", self.levels, MAX_LEVELS)
         check_limit("columns", self.columns, MAX_COLUMNS)
         low, high = self.clean_bounds
-        if self.names and not len(set(self.names)) == len(self.names) == self.columns:
-            raise ValueError("each column needs a name of its own")
+        _check_names(self.names, self.columns)
         if self.half_life and self.half_life_seconds:
             raise ValueError("give half_life or half_life_seconds, not both")
         if low is not None and high is not None and low >= high:
             raise ValueError(f"clean_bounds must be (low, high) with low below high, got {self.clean_bounds}")
         return self
 
-    def column_index(self, column: int | str) -> int:
-        """The position of a column that is given by name or by position."""
-        if isinstance(column, str) and self.names:
-            return find_columns([column], self.names)[0]
-        if isinstance(column, Integral) and 0 <= int(column) < self.columns:
-            return int(column)
-        raise InvalidArgument(f"no column {column!r:.80}: this map's are numbered 0 to {self.columns - 1}")
+    @property
+    def width(self) -> int:
+        """The values in a row."""
+        return self.columns
 
 
 class VectorOptions(Record):
@@ -72,13 +68,29 @@ class VectorOptions(Record):
 
     kind: Literal["vector"] = "vector"
     dim: Count
+    names: tuple[ColumnName, ...] = ()
     shape: tuple[Count, ...] = Field(default=(16, 16), min_length=1, max_length=3)
     rule: str = "dsom"
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     rule_options: dict[str, Any] = Field(default_factory=dict)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _take_names(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict) or "columns" not in fields:
+            return fields
+        fields = dict(fields)
+        columns = fields.pop("columns")
+        if columns is None:
+            return fields
+        if not _is_list(columns):
+            raise ValueError(f"columns must be a list of names, got {columns!r:.80}; their number is dim")
+        dim = len(columns) if fields.get("dim") is None else fields["dim"]
+        return fields | {"dim": dim, "names": tuple(columns)}
+
     @model_validator(mode="after")
-    def _within_limits(self) -> Self:
+    def _agree(self) -> Self:
+        _check_names(self.names, self.dim)
         check_limit("dim", self.dim, MAX_DIM)
         check_limit("units", self.units, MAX_UNITS)
         return self
@@ -87,8 +99,27 @@ class VectorOptions(Record):
     def units(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def width(self) -> int:
+        """The values in a row."""
+        return self.dim
+
+    @property
+    def complex(self) -> bool:
+        """A vector map's rows are always real."""
+        return False
+
 
 Options = ScalarOptions | VectorOptions
+
+
+def _is_list(columns: object) -> bool:
+    return hasattr(columns, "__len__") and not isinstance(columns, str | bytes)
+
+
+def _check_names(names: tuple[str, ...], width: int) -> None:
+    if names and not len(set(names)) == len(names) == width:
+        raise ValueError("each column needs a name of its own")
 
 
 def batch_time(options: Options, timestamp: float | None) -> float | None:

@@ -1,6 +1,7 @@
-"""The result types and errors that both `equiquant` and `equiquant_client` export."""
+"""The protocols, results and errors that both `equiquant` and `equiquant_client` export."""
 
 from equiquant_api.codebooks import Codebook, ScalarCodebook, VectorCodebook
+from equiquant_api.distribution import Distribution, Spikes
 from equiquant_api.errors import (
     AlreadyExists,
     Damaged,
@@ -15,6 +16,7 @@ from equiquant_api.errors import (
     Unavailable,
 )
 from equiquant_api.results import ColumnReport, Intervals, Learned, MapInfo, Pin, Producer, Quantized, VectorReport
+from equiquant_api.verbs import MapVerbs, ScalarVerbs, VectorVerbs
 
 __all__ = [
     "AlreadyExists",
@@ -22,12 +24,14 @@ __all__ = [
     "ColumnReport",
     "Damaged",
     "Displaced",
+    "Distribution",
     "EquiquantError",
     "Intervals",
     "InvalidArgument",
     "Learned",
     "LimitExceeded",
     "MapInfo",
+    "MapVerbs",
     "NotFound",
     "NotReady",
     "PermissionDenied",
@@ -35,8 +39,11 @@ __all__ = [
     "Producer",
     "Quantized",
     "ScalarCodebook",
+    "ScalarVerbs",
+    "Spikes",
     "Unauthenticated",
     "Unavailable",
     "VectorCodebook",
     "VectorReport",
+    "VectorVerbs",
 ]

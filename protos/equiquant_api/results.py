@@ -12,6 +12,7 @@ from equiquant_api.checks import Channel, Record, Source
 from equiquant_api.codebooks import Codebook, VectorCodebook
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.options import Options
+from equiquant_api.rows import RowFormat
 
 Counts = dict[Channel, Annotated[int, Field(ge=0, lt=2**63)]]
 
@@ -32,6 +33,17 @@ class MapInfo(Record):
     options: Annotated[Options, Field(discriminator="kind")]
     learned: Counts
     skipped: Counts
+    remembered_names: tuple[str, ...] = ()
+    """Where the options name no columns: the names in the first table that the map learned."""
+
+    @property
+    def row_format(self) -> RowFormat:
+        return RowFormat(self.options, self.remembered_names)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The columns' names, given or remembered. Empty if there are none."""
+        return self.row_format.names
 
 
 @dataclass(frozen=True, eq=False)

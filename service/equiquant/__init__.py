@@ -4,22 +4,19 @@ Names load on first use, so that the command line starts without numba.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from equiquant.kinds import from_bytes as from_bytes
-    from equiquant.scalar import ScalarMap as ScalarMap
-    from equiquant.vector import VectorMap as VectorMap
-    from equiquant_api.public import *  # noqa: F403
+    from equiquant.public import *  # noqa: F403
+else:
 
-_HOMES = {"ScalarMap": "equiquant.scalar", "VectorMap": "equiquant.vector", "from_bytes": "equiquant.kinds"}
+    def __dir__() -> list[str]:
+        return list(import_module("equiquant.public").__all__)
 
-
-def __dir__() -> list[str]:
-    return [*_HOMES, *import_module("equiquant_api.public").__all__]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES or (name[0].isupper() and name in __dir__()):
-        return getattr(import_module(_HOMES.get(name, "equiquant_api.public")), name)
-    raise AttributeError(f"module 'equiquant' has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        if name in ("ScalarMap", "VectorMap", "from_bytes", "__all__"):
+            return getattr(import_module("equiquant.public"), name)
+        # `from equiquant import snapshot` asks here for a submodule first, which must load nothing else.
+        if name[0].isupper() and name in (shared := import_module("equiquant_api.public")).__all__:
+            return getattr(shared, name)
+        raise AttributeError(f"module 'equiquant' has no attribute {name!r}")

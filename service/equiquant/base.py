@@ -11,12 +11,14 @@ from equiquant_api.checks import CHANNELS, Channel, check_choice, check_limit
 from equiquant_api.limits import MAX_STATE_BYTES
 from equiquant_api.options import ScalarOptions, VectorOptions, batch_time
 from equiquant_api.results import Learned, MapInfo
-from equiquant_api.samples import Samples, check_samples
+from equiquant_api.rows import RowFormat
+from equiquant_api.samples import Samples
+from equiquant_api.verbs import MapVerbs
 
 MapOptions = TypeVar("MapOptions", ScalarOptions, VectorOptions)
 
 
-class Map(ABC, Generic[MapOptions]):
+class Map(MapVerbs, ABC, Generic[MapOptions]):
     """A model that learns from two channels. Any number of threads may use it at once.
 
     Reading never changes a map. A read copies what it needs under the lock, and does slow work outside it.
@@ -27,6 +29,7 @@ class Map(ABC, Generic[MapOptions]):
     def __init__(self, options: MapOptions) -> None:
         self.options = self.settle(options)
         check_limit("this map's state, in bytes", self.state_bytes(self.options), MAX_STATE_BYTES)
+        self.row_format = RowFormat(self.options)
         self._lock = threading.Lock()
         self._learned = dict.fromkeys(CHANNELS, 0)
         self._skipped = dict.fromkeys(CHANNELS, 0)
@@ -41,23 +44,27 @@ class Map(ABC, Generic[MapOptions]):
     @classmethod
     def from_snapshot(cls, info: MapInfo, arrays: snapshot.Arrays) -> Self:
         model = cls.from_options(info.options)  # type: ignore[arg-type]
+        snapshot.require(len(info.remembered_names) in (0, info.options.width), "its names do not fit its columns")
+        model.row_format = RowFormat(model.options, info.remembered_names)
         model._learned |= info.learned
         model._skipped |= info.skipped
         model._restore(arrays)
         return model
 
     def update(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> Learned:
-        """Learn a batch. NaN and infinities are skipped, and counted."""
         channel = check_choice("channel", channel, CHANNELS)
-        checked, time = check_samples(samples, self.options), batch_time(self.options, timestamp)
+        rows = self.row_format.read(samples)
+        time = batch_time(self.options, timestamp)
         with self._lock:
-            done = self._learn(checked, channel, time)
+            if rows.names:
+                rows = self.row_format.read(rows)  # Another thread may have given the columns their order meanwhile.
+                self.row_format = self.row_format.remembering(rows)
+            done = self._learn(rows.values, channel, time)
             self._learned[channel] += done.learned
             self._skipped[channel] += done.skipped
         return done
 
     def reset(self, channel: Channel) -> None:
-        """Forget all that one channel has learned. The lifetime counts stay."""
         channel = check_choice("channel", channel, CHANNELS)
         with self._lock:
             self._reset(channel)
@@ -67,7 +74,6 @@ class Map(ABC, Generic[MapOptions]):
             return self._info()
 
     def to_bytes(self) -> bytes:
-        """A snapshot, from which `equiquant.from_bytes` makes a map that goes on exactly as this one would."""
         with self._lock:
             return snapshot.encode(self._info(), self._arrays())
 
@@ -83,7 +89,12 @@ class Map(ABC, Generic[MapOptions]):
         return cls.from_snapshot(*snapshot.decode(data))
 
     def _info(self) -> MapInfo:
-        return MapInfo(options=self.options, learned=self._learned, skipped=self._skipped)
+        return MapInfo(
+            options=self.options,
+            learned=self._learned,
+            skipped=self._skipped,
+            remembered_names=self.row_format.remembered_names,
+        )
 
     @classmethod
     @abstractmethod

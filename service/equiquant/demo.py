@@ -11,7 +11,7 @@ import numpy as np
 from equiquant.server.settings import Address, Settings
 from equiquant_api.arrays import Floats
 from equiquant_api.codebooks import ScalarCodebook
-from equiquant_client import Client, EquiquantError, InvalidArgument, RemoteMap
+from equiquant_client import Client, EquiquantError, InvalidArgument, RemoteScalarMap
 
 NAME = "demo"
 LEVELS = 32
@@ -66,7 +66,7 @@ def _run(client: Client, grpc: Address, http: Address) -> None:
         print(f"The demonstration has stopped: {error}", flush=True)
 
 
-def _summary(model: RemoteMap, truth: Floats, grpc: Address, http: Address) -> str:
+def _summary(model: RemoteScalarMap, truth: Floats, grpc: Address, http: Address) -> str:
     def miss(book: ScalarCodebook) -> float:
         shares = np.bincount(book.quantize(truth), minlength=len(book)) / len(truth)
         return float(np.abs(shares - 1 / LEVELS).sum() / 2)

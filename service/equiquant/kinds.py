@@ -7,6 +7,7 @@ from equiquant.scalar import ScalarMap, ScalarQuantizer
 from equiquant.vector import VectorMap, VectorQuantizer
 from equiquant_api.codebooks import Codebook
 from equiquant_api.options import Options
+from equiquant_api.rows import RowFormat
 
 Model = ScalarMap | VectorMap
 Quantizer = ScalarQuantizer | VectorQuantizer
@@ -27,8 +28,8 @@ def from_bytes(data: bytes) -> Model:
     return model
 
 
-def quantizer_of(options: Options, codebooks: tuple[Codebook | None, ...]) -> Quantizer:
-    quantizer: Quantizer = QUANTIZERS[options.kind](options, codebooks)
+def quantizer_of(row_format: RowFormat, codebooks: tuple[Codebook | None, ...]) -> Quantizer:
+    quantizer: Quantizer = QUANTIZERS[row_format.options.kind](row_format, codebooks)
     return quantizer
 
 

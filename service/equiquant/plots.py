@@ -57,7 +57,8 @@ def plot(
         _draw_vector(figure, model)
     else:
         options = model.options
-        chosen = list(map(options.column_index, columns or range(min(options.columns, USUAL_COLUMNS))))
+        row_format = model.info().row_format
+        chosen = list(map(row_format.column_index, columns or range(min(options.columns, USUAL_COLUMNS))))
         check_limit("columns in a plot", len(chosen), MOST_COLUMNS)
         scale = scale and check_choice("scale", scale, ("linear", "asinh"))
         across = min(len(chosen), 2)
@@ -87,7 +88,7 @@ def _draw_column(curves: Axes, cuts: Axes, model: Any, column: int, method: Meth
             marks[source] = model.quantiles(LEVELS, *asked[source])
         except NotReady as cause:
             causes.append(str(cause))
-    names = model.options.names
+    names = model.row_format.names
     name = names[column] if names else f"column {column}" * (model.options.columns > 1)
     cuts.set_xlabel(_shortened(name) or "value", parse_math=False)
     if not marks:

@@ -9,7 +9,8 @@ Layout, little-endian:
     arrays    their bytes in C order, one after another, in the header's order
     uint32    CRC-32 of everything before it
 
-A change to this layout, or to any map's arrays, needs a new version and a migration in `decode`.
+A change to this layout, or to any map's arrays, needs a new version. Each part of a map migrates its own arrays,
+by `Arrays.version`. In version 1 the info has no remembered names.
 """
 
 import math
@@ -27,7 +28,7 @@ from equiquant_api.checks import Record
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.results import MapInfo
 
-VERSION = 1
+VERSION = 2
 MAGIC = b"EQSN"
 PREFIX = struct.Struct("<4sII")
 CHECKSUM = struct.Struct("<I")
@@ -44,15 +45,17 @@ class Header(Record):
 class Arrays:
     """A snapshot's named arrays. Kernels check no bounds, so each array is checked as it is taken."""
 
-    def __init__(self, arrays: Mapping[str, Array], prefix: str = "") -> None:
-        self._arrays, self._prefix = arrays, prefix
+    def __init__(self, arrays: Mapping[str, Array], version: int = VERSION, prefix: str = "") -> None:
+        self.version = version
+        self._arrays = arrays
+        self._prefix = prefix
 
     def __contains__(self, name: str) -> bool:
         return self._prefix + name in self._arrays
 
     def under(self, prefix: str) -> "Arrays":
         """The arrays that `nested(prefix, ...)` named."""
-        return Arrays(self._arrays, f"{self._prefix}{prefix}.")
+        return Arrays(self._arrays, self.version, f"{self._prefix}{prefix}.")
 
     def take(self, name: str, dtype: DTypeLike, *shape: int | None) -> Array:
         """A writable copy of a finite array of this dtype and shape; None stands for any length."""
@@ -92,8 +95,10 @@ def decode(data: bytes) -> tuple[MapInfo, Arrays]:
     body = memoryview(data)[: -CHECKSUM.size]
     require(CHECKSUM.unpack_from(data, len(body)) == (zlib.crc32(body),), "its checksum is wrong")
     _, version, length = PREFIX.unpack_from(body)
-    if version != VERSION:
-        raise InvalidArgument(f"the snapshot has format {version}, and this release reads {VERSION}; upgrade equiquant")
+    if not 1 <= version <= VERSION:
+        raise InvalidArgument(
+            f"the snapshot has format {version}, and this release reads 1 to {VERSION}; upgrade equiquant"
+        )
     start = PREFIX.size + length
     try:
         header = Header.model_validate_json(bytes(body[PREFIX.size : start]))
@@ -105,4 +110,4 @@ def decode(data: bytes) -> tuple[MapInfo, Arrays]:
     except ValueError:
         start = -1
     require(start == len(body), "its header does not describe its contents")
-    return header.info, Arrays(arrays)
+    return header.info, Arrays(arrays, version)

@@ -8,9 +8,13 @@ import pytest
 from equiquant_api.checks import check_name, find_columns
 from equiquant_api.errors import InvalidArgument, LimitExceeded
 from equiquant_api.options import ScalarOptions, VectorOptions, batch_time
-from equiquant_api.samples import check_samples
+from equiquant_api.rows import RowFormat
 
 ONE, NAMED = ScalarOptions(), ScalarOptions(columns=["left", "right"])
+
+
+def check_samples(samples, options):
+    return RowFormat(options).check(samples)
 
 
 @pytest.mark.parametrize("table", [dict, pd.DataFrame, pa.table])
@@ -40,13 +44,14 @@ def test_masked_and_missing_values_become_nan():
         (np.zeros((5, 4)), VectorOptions(dim=3), r"\(5, 4\).*dim=3"),
         ([[1, 2], [3]], NAMED, "rectangular"),
         (["1"], ONE, "real numbers"),
-        ([1, None], ONE, "NaN for a gap"),
+        ([1, None, "2"], ONE, "None for a gap.*got '2'"),
+        ([10**400], ONE, "double precision"),
+        ({}, ONE, "one length"),
         ([1j], ONE, "real numbers"),
         ([1.0], ScalarOptions(complex=True), "must be complex"),
         (np.array(["2026-01-01"], "datetime64[D]"), ONE, "datetime64"),
         ({"left": [1]}, NAMED, "no column named 'right'"),
         ({"left": [1], "right": [1, 2]}, NAMED, "one length"),
-        ({"left": [1]}, ONE, "no names"),
     ],
 )
 def test_bad_samples_are_named(samples, options, message):

@@ -11,6 +11,7 @@ from equiquant.clean.fit.problem import Problem
 from equiquant.clean.fit.shapes import BENT, SINGLES, mixture_cdf
 from equiquant.clean.fit.triangular import cholesky, solve, whiten
 from equiquant_api.options import ScalarOptions
+from equiquant_api.rows import RowFormat
 from tests.clean.signals import gamma, gaussian, mixed
 
 # Even from -1 to 0 and from 2 to 3, with a void between and an atom of 0.3 at 0.
@@ -80,7 +81,7 @@ def test_the_denoiser_reads_each_columns_table(dtype):
     rng = np.random.default_rng(0)
     tables, noisy = rng.normal(size=(3, 3, SEGMENTS)), rng.normal(0, 2, (3, 300)).astype(dtype).T
     tables[:, NOISY].sort()
-    cleaned = Denoiser(ScalarOptions(columns=3), tables, (-2.0, 3.0))(noisy)
+    cleaned = Denoiser(RowFormat(ScalarOptions(columns=3)), tables, (-2.0, 3.0))(noisy)
     for table, y, x in zip(tables, noisy.T, cleaned.T, strict=True):
         start, level, slope = table[[NOISY, CLEAN, SLOPE]][:, table[NOISY, 1:].searchsorted(y, "right")]
         np.testing.assert_allclose(x, np.clip(level + slope * (y - start), -2, 3))

@@ -34,7 +34,8 @@ def test_a_snapshot_opens_and_goes_on(path):
         for ours, theirs in zip(found.pop(source), expected.pop(source), strict=True):
             for field in theirs.keys() - {"id"}:  # Another processor may round differently.
                 np.testing.assert_allclose(ours[field], theirs[field], atol=1e-3)
-    assert found == expected
+    assert found.pop("options").items() >= expected.pop("options").items()  # A later release may have more.
+    assert found.items() >= expected.items()
     rows = next(rows for name, _, rows, _ in models() if name == path.stem)
     assert model.update(rows[:100]).learned + expected["learned"]["observed"] == model.info().learned["observed"]
 

@@ -84,7 +84,7 @@ def test_two_maps_can_merge_each_other_at_once():
 def test_unlike_maps_are_refused(verb, other):
     model = taught([1, 2])
     before = model.to_bytes()
-    with pytest.raises(InvalidArgument, match=next(iter(other or ["scalar maps"]))):
+    with pytest.raises(InvalidArgument, match=next(iter(other or ["expected a map"]))):
         verb(model, other and ScalarMap(**other))
     assert model.to_bytes() == before
 

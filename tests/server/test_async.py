@@ -3,11 +3,22 @@ import asyncio
 import numpy as np
 import pytest
 
-from equiquant_client import AsyncClient, AsyncMap, Client, NotFound, RemoteMap
+from equiquant_client import (
+    AsyncClient,
+    AsyncScalarMap,
+    AsyncVectorMap,
+    Client,
+    NotFound,
+    RemoteScalarMap,
+    RemoteVectorMap,
+)
 from tests.servers import eventually
 
 
-@pytest.mark.parametrize(("blocking", "awaitable"), [(Client, AsyncClient), (RemoteMap, AsyncMap)])
+@pytest.mark.parametrize(
+    ("blocking", "awaitable"),
+    [(Client, AsyncClient), (RemoteScalarMap, AsyncScalarMap), (RemoteVectorMap, AsyncVectorMap)],
+)
 def test_no_verb_is_missing(blocking, awaitable):
     assert [verb for verb in dir(blocking) if not verb.startswith("_") and not hasattr(awaitable, verb)] == []
 

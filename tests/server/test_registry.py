@@ -14,6 +14,7 @@ from equiquant.server.registry import Batch, Registry
 from equiquant.server.rpc.traffic import InputQueue
 from equiquant.server.settings import Settings
 from equiquant.store import open_store
+from equiquant_api.samples import Rows
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def run(tmp_path):
         registry = Registry(store, Settings(memory_mib=1), lambda *_: None)
         for name in "ab":
             await registry.create(name, lambda: ScalarMap(columns=columns), name)
-        await scenario(registry, [Batch(np.ones((100, columns)), "observed", None)])
+        await scenario(registry, [Batch(Rows(np.ones((100, columns))), "observed", None)])
         await registry.close()
 
     with closing(open_store(tmp_path, None)) as store:
@@ -54,7 +55,7 @@ def test_a_request_of_a_stream_that_hung_up_is_not_learned_beside_its_resend(run
         busy.set()
         await asyncio.gather(blocking, resumed)
         await live.flush()
-        assert live.info.learned["observed"] == rows[0].samples.size
+        assert live.info.learned["observed"] == rows[0].rows.values.size
 
     run(scenario)
 
@@ -71,7 +72,7 @@ def test_a_map_is_unloaded_whole_though_the_call_that_needed_the_room_hangs_up(r
         await blocking
         while "a" in registry.memory.maps:
             await asyncio.sleep(0.01)
-        await (await registry.writing("a")).change("next", lambda model: model.update(rows[0].samples))
+        await (await registry.writing("a")).change("next", lambda model: model.update(rows[0].rows.values))
 
     run(scenario)
 
@@ -81,7 +82,7 @@ def test_an_unloaded_map_is_freed_without_the_garbage_collector(run):
         live = await registry.writing("a")
         async with live.feed("rig", "token", True, 0) as feed:
             await live.learn(feed, 0, rows)
-        live.model.quantize(rows[0].samples)
+        live.model.quantize(rows[0].rows.values)
         model = weakref.ref(live.model)
         del live
         await registry.reading("b")
@@ -157,6 +158,6 @@ def test_a_busy_map_repeats_an_answer_but_never_one_from_before_an_acknowledgeme
             await live.learn(feed, 0, rows)
             assert await while_busy() == 0
             await live.flush()
-            assert await while_busy() == rows[0].samples.size
+            assert await while_busy() == rows[0].rows.values.size
 
     run(scenario)

@@ -1,6 +1,5 @@
 """Through the server, every verb gives what the library gives."""
 
-import inspect
 import threading
 import time
 
@@ -11,7 +10,7 @@ import pytest
 import equiquant
 import equiquant_client
 from equiquant import ScalarMap, VectorMap
-from equiquant_client import AlreadyExists, Codebook, InvalidArgument, NotFound, NotReady, RemoteMap
+from equiquant_client import AlreadyExists, Codebook, InvalidArgument, NotFound, NotReady
 
 VECTOR_RULES = ["dsom", "mer", "som", "neural-gas", "kmeans", "neural-field"]
 
@@ -28,14 +27,6 @@ def twins(client, name, mixture):
 def test_both_packages_export_the_same_errors_and_results():
     for name in equiquant_client.public.__all__:
         assert getattr(equiquant, name) is getattr(equiquant_client, name)
-
-
-@pytest.mark.parametrize(
-    "verb", ["update", "codebook", "codebooks", "quantize", "quantiles", "cdf", "intervals", "merge"]
-)
-def test_arguments_come_in_the_librarys_order(verb):
-    library, remote = (list(inspect.signature(getattr(kind, verb)).parameters) for kind in (ScalarMap, RemoteMap))
-    assert remote[: len(library)] == library
 
 
 @pytest.mark.parametrize("source", ["observed", "noise", "clean"])
@@ -125,15 +116,10 @@ def test_a_verb_or_option_that_does_not_apply_is_refused(client, name, twins):
     scalar, vector = twins[1], client.create_vector(f"{name}-v", 1, (4,))
     vector.update([1, 2, 3])
     for call in (
-        lambda: vector.quantiles([0.5]),
-        lambda: vector.denoise([1]),
         lambda: vector.merge(vector),
         lambda: VectorMap(1).merge(VectorMap(1)),
-        lambda: vector.codebook(objective="distortion"),
-        lambda: vector.codebook(column=1),
         lambda: vector.update([1], timestamp=5),
         lambda: scalar.merge(vector),
-        lambda: scalar.quantize([1], distances=True),
         lambda: scalar.codebook("observed", method="shortcut"),
         lambda: scalar.codebook("signal"),
         lambda: scalar.quantiles([1.5]),

@@ -49,7 +49,7 @@ def test_options_that_cannot_be_honoured_are_refused(options, error, message):
 def test_the_quantizer_is_kept_until_the_map_changes(rng):
     model = fed(rng.random((99, 2)), np.zeros((0, 2)))
     first = model.quantizer()
-    model.update([[np.nan, 0]])
+    model.update([])
     assert model.quantizer() is first
     model.update([[5, 5]])
     assert model.codebook().values.max() == 5 > first.codebooks[0].values.max()

@@ -7,13 +7,14 @@ from equiquant import InvalidArgument
 from equiquant.vector import VectorMap, VectorQuantizer
 from equiquant_api.codebooks import VectorCodebook
 from equiquant_api.options import VectorOptions
+from equiquant_api.rows import RowFormat
 from tests.vector import naive
 
 
 def quantizer(units):
     count, dim = np.shape(units)
     book = VectorCodebook(units, np.full(count, 1 / count), (count,))
-    return VectorQuantizer(VectorOptions(dim=dim, shape=(count,)), (book,))
+    return VectorQuantizer(RowFormat(VectorOptions(dim=dim, shape=(count,))), (book,))
 
 
 def assert_nearest(units, rows):
@@ -86,4 +87,4 @@ def test_codes_take_the_smallest_type_and_have_lattice_positions(rng):
 
 def test_a_codebook_of_another_size_is_refused():
     with pytest.raises(InvalidArgument, match="2 units with dim=3"):
-        VectorQuantizer(VectorOptions(dim=3, shape=(2,)), quantizer([[0, 0], [1, 1]]).codebooks)
+        VectorQuantizer(RowFormat(VectorOptions(dim=3, shape=(2,))), quantizer([[0, 0], [1, 1]]).codebooks)

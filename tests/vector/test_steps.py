@@ -6,7 +6,7 @@ import pytest
 from equiquant.vector import VectorMap
 from equiquant.vector.rules import RULES
 from equiquant.vector.rules.scaling import CUBE_DIAGONAL, KURTOSIS, RADIUS
-from equiquant.vector.rules.tiles import from_tiles
+from equiquant.vector.tiles import from_tiles
 from tests.vector import naive
 
 LATTICES = [((5,), 1), ((7, 9), 2), ((4, 3, 3), 5), ((8, 8), 40)]

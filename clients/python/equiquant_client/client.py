@@ -7,35 +7,40 @@ import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from equiquant_api.checks import check_name
 from equiquant_api.errors import Damaged, NotFound
 from equiquant_api.options import Options, ScalarOptions, VectorOptions
 from equiquant_api.results import MapInfo
+from equiquant_api.verbs import MapOrBytes
 from equiquant_api.wire import convert
 from equiquant_api.wire.chunks import join_chunks
 from equiquant_api.wire.network import DEFAULT_ADDRESS
 from equiquant_api.wire.v1 import maps_pb2 as pb
 from equiquant_api.wire.v1.types_pb2 import MapRef
+from equiquant_client.calls import MapCalls
 from equiquant_client.connection import Connection, File, credentials
-from equiquant_client.remote import RemoteMap
 from equiquant_client.retries import Patience
-from equiquant_client.snapshots import MapOrBytes, upload
+from equiquant_client.scalar_map import RemoteScalarMap
+from equiquant_client.vector_map import RemoteVectorMap
+
+AnyMap = RemoteScalarMap | RemoteVectorMap
 
 
 class Client:
     """A connection to a server, which any number of threads may share.
 
-    Parameters
-    ----------
-    address : `host:port`. The default is `EQUIQUANT_SERVER`, or else 127.0.0.1:50061.
-    token : For a server that wants one. The default is `EQUIQUANT_TOKEN`.
-    tls : Use TLS with the system's authorities. `ca` (the authority to trust in their place) implies it, and so
-        does a client certificate in `cert` and `key`. All three are PEM files.
-    insecure : Allow a token to leave this machine without TLS.
-    retry_seconds : How long calls and streams go on trying through an outage.
-    connect_seconds : The same, until the server has answered once.
+    Args:
+        address: `host:port`. The default is `EQUIQUANT_SERVER`, or else 127.0.0.1:50061.
+        token: For a server that wants one. The default is `EQUIQUANT_TOKEN`.
+        tls: Use TLS with the system's authorities.
+        ca: A PEM file with the authority to trust in their place. It implies TLS.
+        cert: A PEM file with a client certificate. It implies TLS.
+        key: A PEM file with that certificate's private key.
+        insecure: Allow a token to leave this machine without TLS.
+        retry_seconds: How long calls and streams go on trying through an outage.
+        connect_seconds: The same, until the server has answered once.
     """
 
     def __init__(
@@ -67,40 +72,87 @@ class Client:
         half_life: float | None = None,
         rule: str = "mer",
         *,
+        half_life_seconds: float | None = None,
+        learning_rate: float | None = None,
+        complex: bool = False,
+        clean_bounds: tuple[float | None, float | None] | None = None,
         exist_ok: bool = False,
-        **more: Any,
-    ) -> RemoteMap:
-        """Create a scalar map, with the options of `equiquant.ScalarMap`."""
-        options = ScalarOptions.checked(levels=levels, columns=columns, half_life=half_life, rule=rule, **more)
-        return self._create(name, options, exist_ok)
+    ) -> RemoteScalarMap:
+        """Create a scalar map. The parameters that are not described here are those of `equiquant.ScalarMap`.
+
+        Args:
+            name: 1 to 128 letters, digits, '.', '_' or '-', starting with a letter or digit.
+            exist_ok: Return the map if it exists with these very options, in place of raising `AlreadyExists`.
+        """
+        options = ScalarOptions.checked(
+            levels=levels,
+            columns=columns,
+            half_life=half_life,
+            rule=rule,
+            half_life_seconds=half_life_seconds,
+            learning_rate=learning_rate,
+            complex=complex,
+            clean_bounds=clean_bounds,
+        )
+        return cast(RemoteScalarMap, self.create(name, options, exist_ok=exist_ok))
 
     def create_vector(
         self,
         /,
         name: str,
-        dim: int,
+        dim: int | None = None,
         shape: Sequence[int] = (16, 16),
         rule: str = "dsom",
         seed: int = 0,
         *,
+        columns: Sequence[str] | None = None,
         exist_ok: bool = False,
         **rule_options: Any,
-    ) -> RemoteMap:
-        """Create a vector map, with the options of `equiquant.VectorMap`."""
-        options = VectorOptions.checked(dim=dim, shape=shape, rule=rule, seed=seed, rule_options=rule_options)
-        return self._create(name, options, exist_ok)
+    ) -> RemoteVectorMap:
+        """Create a vector map. The parameters that are not described here are those of `equiquant.VectorMap`.
 
-    def import_map(self, name: str, source: MapOrBytes) -> RemoteMap:
-        """Create a map that goes on where another map, or a snapshot, left off."""
-        first = pb.ImportMapRequest(name=check_name("map", name))
-        return self._handle(upload(self._connection, self._connection.maps.ImportMap, name, first, source).map)
+        Args:
+            name: As for `create_scalar`.
+            exist_ok: As for `create_scalar`.
+        """
+        options = VectorOptions.checked(
+            dim=dim, shape=shape, rule=rule, seed=seed, columns=columns, rule_options=rule_options
+        )
+        return cast(RemoteVectorMap, self.create(name, options, exist_ok=exist_ok))
 
-    def map(self, name: str) -> RemoteMap:
-        """An existing map."""
+    def create(self, name: str, options: Options, *, exist_ok: bool = False) -> AnyMap:
+        """Create an empty map of either kind.
+
+        Args:
+            name: As for `create_scalar`.
+            options: Those of any map, such as `model.options`.
+            exist_ok: As for `create_scalar`.
+        """
+        wanted = convert.options_to_map(check_name("map", name), options)
+        request = pb.CreateMapRequest(map=wanted, exist_ok=bool(exist_ok), request_id=uuid.uuid4().hex)
+        return self._handle(self._connection.call(self._connection.maps.CreateMap, request, name).map)
+
+    def import_map(self, name: str, source: MapOrBytes) -> AnyMap:
+        """Create a map that goes on where another left off.
+
+        Args:
+            name: As for `create_scalar`.
+            source: A map in process, a map on any server, or a snapshot's bytes.
+        """
+        calls = MapCalls(self._connection, MapRef(name=check_name("map", name)))
+        response = calls.upload(self._connection.maps.ImportMap, pb.ImportMapRequest(name=name), source)
+        return self._handle(response.map)
+
+    def map(self, name: str) -> AnyMap:
+        """Give an existing map, of whichever kind it is.
+
+        Args:
+            name: The map's name.
+        """
         return self._handle(self._get(name))
 
     def list(self) -> builtins.list[MapInfo]:
-        """Every map's name, options and counts, in order of name."""
+        """Give every map's name, options and counts, in order of name."""
         infos, request = [], pb.ListMapsRequest()
         while True:
             page = self._connection.call(self._connection.maps.ListMaps, request)
@@ -110,13 +162,21 @@ class Client:
             request.page_token = page.next_page_token
 
     def delete(self, name: str) -> None:
-        """Delete a map with its pins and producers."""
+        """Delete a map with its pins and producers.
+
+        Args:
+            name: The map's name.
+        """
         request = pb.DeleteMapRequest(map=MapRef(uid=self._get(name).uid, name=name))
         with suppress(NotFound):  # It is gone either way: perhaps by an earlier attempt, whose reply was lost.
             self._connection.call(self._connection.maps.DeleteMap, request, name)
 
     def backup(self, path: File) -> None:
-        """Write all maps, producers and pins to a file for `equiquant restore`. It appears whole or not at all."""
+        """Write all maps, producers and pins to a file for `equiquant restore`. It appears whole or not at all.
+
+        Args:
+            path: The file to write, or to replace.
+        """
         target, connection = Path(path), self._connection
         with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as folder:
             partial = Path(folder, target.name)
@@ -142,17 +202,16 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _create(self, name: str, options: Options, exist_ok: bool) -> RemoteMap:
-        wanted = convert.options_to_map(check_name("map", name), options)
-        request = pb.CreateMapRequest(map=wanted, exist_ok=bool(exist_ok), request_id=uuid.uuid4().hex)
-        return self._handle(self._connection.call(self._connection.maps.CreateMap, request, name).map)
-
     def _get(self, name: str) -> pb.Map:
         request = pb.GetMapRequest(map=MapRef(name=check_name("map", name)))
         message: pb.Map = self._connection.call(self._connection.maps.GetMap, request, name).map
         return message
 
-    def _handle(self, message: pb.Map) -> RemoteMap:
+    def _handle(self, message: pb.Map) -> AnyMap:
         if not message.WhichOneof("options"):
             raise Damaged(f"the stored options of map {message.name!r} cannot be read; delete it, or restore a backup")
-        return RemoteMap(self._connection, message.name, message.uid, convert.options_from_map(message))
+        calls = MapCalls(self._connection, MapRef(name=message.name, uid=message.uid))
+        info = convert.info_from_map(message)
+        if info.options.kind == "scalar":
+            return RemoteScalarMap(calls, info.options, info.remembered_names)
+        return RemoteVectorMap(calls, info.options, info.remembered_names)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from equiquant_api.arrays import Array
 from equiquant_api.checks import Channel
-from equiquant_api.limits import CHUNK_BYTES, MAX_SEGMENTS, MIB
+from equiquant_api.limits import CHUNK_BYTES, MAX_SEGMENTS
+from equiquant_api.samples import Rows
 from equiquant_api.wire.convert import CHANNEL
 from equiquant_api.wire.tensors import NUMBERS, wire_type
 from equiquant_api.wire.v1.ingest_pb2 import IngestRequest
@@ -18,10 +18,7 @@ FLUSH = IngestRequest(flush=True).SerializeToString()
 LINGER_SECONDS = 0.02
 REQUEST_BYTES = 2 * CHUNK_BYTES  # The last rows added may bring a chunk more, which still fits a message.
 SEGMENT_BYTES = REQUEST_BYTES // MAX_SEGMENTS  # What a segment is charged beside its rows; more than it takes.
-
-# glibc hands freed memory back to the system until it has seen a block this large freed. Without this, every request
-# is built on fresh pages, whose faults cost as much as all the copying. The block is never touched.
-np.empty(30 * MIB, np.uint8)
+NAME_BYTES = 3  # The tag and length before a name.
 
 
 @dataclass(slots=True)
@@ -29,6 +26,7 @@ class Segment:
     channel: Channel
     timestamp: float | None
     dtype: np.dtype[Any]
+    names: tuple[str, ...]
     pieces: list[bytes]
     rows: int = 0
 
@@ -60,18 +58,23 @@ class Outbox:
     def start_at(self, offset: int) -> None:
         self.stored = self.sealed = self.added = self._sent = offset
 
-    def add(self, samples: Array, channel: Channel, timestamp: float | None, slack: float) -> bool:
+    def add(self, rows: Rows, channel: Channel, timestamp: float | None, slack: float) -> bool:
         """Copy in at most a chunk of rows, and say whether the sender has new work.
 
-        They join the last segment if that has their channel and dtype, and a time at most `slack` seconds earlier.
+        They join the last segment if that has their channel, dtype and names, and is at most `slack` seconds earlier.
         """
+        samples, names = rows
         dtype, last = wire_type(samples), self._segments[-1] if self._segments else None
         if last is None:
             self._gathering_since = time.monotonic()
         first = last is None
-        if not (last and last.channel == channel and last.dtype == dtype and _close(last.timestamp, timestamp, slack)):
-            self._segments.append(last := Segment(channel, timestamp, dtype, []))
-            self._gathered_bytes += SEGMENT_BYTES
+        if not (
+            last
+            and (last.channel, last.dtype, last.names) == (channel, dtype, names)
+            and _close(last.timestamp, timestamp, slack)
+        ):
+            self._segments.append(last := Segment(channel, timestamp, dtype, names, []))
+            self._gathered_bytes += SEGMENT_BYTES + sum(len(name.encode()) + NAME_BYTES for name in names)
         last.pieces.append(data := samples.astype(dtype, copy=False).tobytes())
         last.rows += len(samples)
         self.added += len(samples)
@@ -90,6 +93,7 @@ class Outbox:
             message = request.segments.add(channel=CHANNEL.number(segment.channel), timestamp=segment.timestamp)
             message.rows.dtype = NUMBERS[segment.dtype]
             message.rows.shape.extend((segment.rows, *self._row_shape))
+            message.rows.names.extend(segment.names)
             message.rows.data = b"".join(segment.pieces)
         parcel = Parcel(request.SerializeToString(), self.sealed + sum(segment.rows for segment in self._segments))
         self._segments, self._gathered_bytes, self.sealed = [], 0, parcel.end

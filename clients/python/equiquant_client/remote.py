@@ -1,113 +1,183 @@
-"""A map on a server."""
+"""What maps of both kinds can do on a server: the common verbs, and streams, producers and pins."""
 
 import io
 import uuid
 from datetime import UTC
-from typing import Any
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 from equiquant_api.checks import CHANNELS, Channel, Method, Objective, Source, check_choice, check_name
+from equiquant_api.frames import is_frame
+from equiquant_api.options import ScalarOptions, VectorOptions
 from equiquant_api.results import Learned, MapInfo, Pin, Producer
-from equiquant_api.samples import Samples
+from equiquant_api.rows import RowFormat
+from equiquant_api.samples import Rows, Samples
+from equiquant_api.verbs import MapVerbs
 from equiquant_api.wire import convert
 from equiquant_api.wire.chunks import join_chunks
 from equiquant_api.wire.v1 import codebooks_pb2, ingest_pb2, maps_pb2
-from equiquant_client.queries import Queries, view_of
-from equiquant_client.snapshots import MapOrBytes, upload
+from equiquant_client.async_stream import AsyncStream
+from equiquant_client.awaiting import Twin, awaitable
+from equiquant_client.calls import MapCalls, view_of
 from equiquant_client.stream import Stream
 
+MapOptions = TypeVar("MapOptions", ScalarOptions, VectorOptions)
 
-class RemoteMap(Queries):
-    """Made by a `Client`. A call that changes the map returns once the change is stored, and is made only once.
+
+class RemoteMap(MapVerbs, Generic[MapOptions]):
+    """A map on a server, as a `Client` gives it. A call that changes the map returns once the change is stored.
 
     It stands for one map: if that is deleted, calls raise `NotFound` even when a new map has the name.
+    Wherever codebooks are asked for, `pin=` takes the label of stored ones in place of a source, method and objective.
     """
+
+    def __init__(self, calls: MapCalls, options: MapOptions, remembered_names: tuple[str, ...]) -> None:
+        self.name = calls.ref.name
+        self.options: MapOptions = options
+        self.row_format = RowFormat(options, remembered_names)
+        self._calls = calls
+        self._connection = calls.connection
+        self._ref = calls.ref
 
     def __repr__(self) -> str:
         return f"<{self.options.kind} map {self.name!r} at {self._connection.patience.address}>"
 
-    def info(self) -> MapInfo:
-        """The options and lifetime counts."""
-        return convert.info_from_map(
-            self._call(self._connection.maps.GetMap, maps_pb2.GetMapRequest(map=self._ref)).map
-        )
-
     def update(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> Learned:
-        """Learn a batch of any size. For many small batches a `stream` is far faster."""
-        with Stream(self._connection, self._ref, self.options, brief=True) as stream:
+        row_format = self._format_for(samples)
+        with Stream(self._connection, self._ref, row_format, brief=True) as stream:
             stream.send(samples, channel, timestamp)
         return stream.counts
 
-    def stream(self, producer: str | None = None) -> Stream:
-        """Open a stream. Under a producer's name its offset outlives this process, and an older stream is displaced."""
-        return Stream(self._connection, self._ref, self.options, producer)
-
-    def producers(self, prefix: str = "") -> list[Producer]:
-        """The named producers, or those whose names start so."""
-        request = ingest_pb2.ListProducersRequest(map=self._ref, prefix=prefix and check_name("producer", prefix))
-        return [
-            Producer(name=producer.name, offset=producer.offset, expires=producer.expire_time.ToDatetime(UTC))
-            for producer in self._call(self._connection.producers.ListProducers, request).producers
-        ]
-
-    def delete_producer(self, producer: str) -> None:
-        """Forget a producer's offset. What it taught stays."""
-        request = ingest_pb2.DeleteProducerRequest(
-            map=self._ref, producer=check_name("producer", producer), request_id=uuid.uuid4().hex
-        )
-        self._call(self._connection.producers.DeleteProducer, request)
-
     def reset(self, channel: Channel) -> None:
-        """Forget all that one channel has learned. Counts and producers' offsets stay."""
-        request = maps_pb2.ResetChannelRequest(map=self._ref, channel=_number(channel), request_id=uuid.uuid4().hex)
-        self._call(self._connection.maps.ResetChannel, request)
-
-    def merge(self, other: MapOrBytes) -> None:
-        """Add the masses of a scalar map with equal options."""
-        upload(
-            self._connection, self._connection.maps.MergeMap, self.name, maps_pb2.MergeMapRequest(map=self._ref), other
+        request = maps_pb2.ResetChannelRequest(
+            map=self._ref, channel=channel_number(channel), request_id=uuid.uuid4().hex
         )
+        self._calls.unary(self._connection.maps.ResetChannel, request)
 
-    def copy_channel(self, other: MapOrBytes, channel: Channel = "noise") -> None:
-        """Replace one channel with another scalar map's, as when many maps share a control."""
-        first = maps_pb2.CopyChannelRequest(map=self._ref, channel=_number(channel))
-        upload(self._connection, self._connection.maps.CopyChannel, self.name, first, other)
+    def info(self) -> MapInfo:
+        response = self._calls.unary(self._connection.maps.GetMap, maps_pb2.GetMapRequest(map=self._ref))
+        info = convert.info_from_map(response.map)
+        self.row_format = info.row_format
+        return info
 
     def to_bytes(self) -> bytes:
-        """Export a snapshot, for `equiquant.from_bytes` or `Client.import_map`."""
-
         def download() -> bytes:
-            responses = self._connection.maps.ExportMap(
-                maps_pb2.ExportMapRequest(map=self._ref), metadata=self._metadata()
-            )
-            join_chunks((response.chunk for response in responses), snapshot := io.BytesIO())
+            request = maps_pb2.ExportMapRequest(map=self._ref)
+            responses = self._connection.maps.ExportMap(request, metadata=self._calls.metadata())
+            snapshot = io.BytesIO()
+            join_chunks((response.chunk for response in responses), snapshot)
             return snapshot.getvalue()
 
         return self._connection.retry(download)
 
+    def stream(self, producer: str | None = None) -> Stream:
+        """Open a stream, which is far faster than `update` for many small batches.
+
+        Args:
+            producer: A name under which the stream's offset outlives this process. An older stream is displaced.
+        """
+        return Stream(self._connection, self._ref, self._present_format(), producer)
+
+    def producers(self, prefix: str = "") -> list[Producer]:
+        """List the named producers, in order of name.
+
+        Args:
+            prefix: List only those whose names start so.
+        """
+        request = ingest_pb2.ListProducersRequest(map=self._ref, prefix=prefix and check_name("producer", prefix))
+        response = self._calls.unary(self._connection.producers.ListProducers, request)
+        return [
+            Producer(name=producer.name, offset=producer.offset, expires=producer.expire_time.ToDatetime(UTC))
+            for producer in response.producers
+        ]
+
+    def delete_producer(self, producer: str) -> None:
+        """Forget a producer's offset. What it taught stays.
+
+        Args:
+            producer: Its name.
+        """
+        request = ingest_pb2.DeleteProducerRequest(
+            map=self._ref, producer=check_name("producer", producer), request_id=uuid.uuid4().hex
+        )
+        self._calls.unary(self._connection.producers.DeleteProducer, request)
+
     def pin(
         self, label: str, source: Source = "observed", method: Method | None = None, objective: Objective | None = None
     ) -> Pin:
-        """Store all columns' present codebooks under a label. Use them with `pin=`, or fetch them with `codebooks`."""
-        view, label = view_of(source, method, objective), check_name("pin", label)
-        request = codebooks_pb2.CreatePinRequest(map=self._ref, label=label, view=view, request_id=uuid.uuid4().hex)
-        return _pin(self._call(self._connection.pins.CreatePin, request).pin)
+        """Store the present codebooks under a label, never to change. Ask for them with `pin=`.
+
+        Args:
+            label: A name that no pin of this map has.
+            source: As for `quantize`.
+            method: As for a scalar map's `quantize`.
+            objective: As for a scalar map's `quantize`.
+        """
+        request = codebooks_pb2.CreatePinRequest(
+            map=self._ref,
+            label=check_name("pin", label),
+            view=view_of(source, method, objective),
+            request_id=uuid.uuid4().hex,
+        )
+        return _pin_from(self._calls.unary(self._connection.pins.CreatePin, request).pin)
 
     def pins(self) -> list[Pin]:
-        return [_pin(pin) for pin in self._pins()]
+        """List the pins, in order of label."""
+        return [_pin_from(message) for message in self._pin_messages()]
 
     def delete_pin(self, label: str) -> None:
+        """Delete a pin, which frees its label.
+
+        Args:
+            label: The pin's label.
+        """
         request = codebooks_pb2.DeletePinRequest(map=self._ref, label=check_name("pin", label))
-        request.uid = next((pin.uid for pin in self._pins() if pin.label == label), "")
-        self._call(self._connection.pins.DeletePin, request)
+        # With the uid, a retry cannot delete a newer pin that has taken the label.
+        request.uid = next((pin.uid for pin in self._pin_messages() if pin.label == label), "")
+        self._calls.unary(self._connection.pins.DeletePin, request)
 
-    def _pins(self) -> list[codebooks_pb2.Pin]:
-        return list(self._call(self._connection.pins.ListPins, codebooks_pb2.ListPinsRequest(map=self._ref)).pins)
+    def _pin_messages(self) -> list[codebooks_pb2.Pin]:
+        request = codebooks_pb2.ListPinsRequest(map=self._ref)
+        return list(self._calls.unary(self._connection.pins.ListPins, request).pins)
+
+    def _present_format(self) -> RowFormat:
+        """A map without names may have learned some since it was last asked. Once it has names, they stay."""
+        return self.row_format if self.row_format.names else self.info().row_format
+
+    def _format_for(self, samples: Samples) -> RowFormat:
+        """An array goes by position, so it needs no call for the names."""
+        has_names = bool(samples.names) if isinstance(samples, Rows) else is_frame(samples)
+        return self._present_format() if has_names else self.row_format
 
 
-def _number(channel: Channel) -> Any:
+class AsyncMap(Twin[RemoteMap[Any]], Generic[MapOptions]):
+    """A `RemoteMap` whose calls are awaited."""
+
+    def __init__(self, remote: RemoteMap[MapOptions]) -> None:
+        self._blocking = remote
+        self.name = remote.name
+        self.options: MapOptions = remote.options
+
+    def stream(self, producer: str | None = None) -> AsyncStream:
+        """Give a stream that opens on entering `async with`."""
+        return AsyncStream(partial(self._blocking.stream, producer))
+
+    update = awaitable(RemoteMap.update)
+    reset = awaitable(RemoteMap.reset)
+    info = awaitable(RemoteMap.info)
+    to_bytes = awaitable(RemoteMap.to_bytes)
+    producers = awaitable(RemoteMap.producers)
+    delete_producer = awaitable(RemoteMap.delete_producer)
+    pin = awaitable(RemoteMap.pin)
+    pins = awaitable(RemoteMap.pins)
+    delete_pin = awaitable(RemoteMap.delete_pin)
+
+
+def channel_number(channel: Channel) -> Any:
+    """A channel on the wire. It must be given: None would stand for `observed` there."""
     return convert.CHANNEL.number(check_choice("channel", channel, CHANNELS))
 
 
-def _pin(message: codebooks_pb2.Pin) -> Pin:
+def _pin_from(message: codebooks_pb2.Pin) -> Pin:
     source = convert.SOURCE.word(message.source)
     return Pin(label=message.label, source=source, created=message.create_time.ToDatetime(UTC))

@@ -11,9 +11,10 @@ from typing import Self
 from equiquant_api.checks import CHANNELS, Channel, check_choice, check_name
 from equiquant_api.errors import EquiquantError, InvalidArgument, Unavailable
 from equiquant_api.limits import CHUNK_BYTES, MIB
-from equiquant_api.options import Options, batch_time
+from equiquant_api.options import batch_time
 from equiquant_api.results import Learned
-from equiquant_api.samples import Samples, check_samples
+from equiquant_api.rows import RowFormat
+from equiquant_api.samples import Rows, Samples
 from equiquant_api.wire.tensors import split_rows
 from equiquant_api.wire.v1.ingest_pb2 import Open
 from equiquant_api.wire.v1.types_pb2 import MapRef
@@ -37,12 +38,20 @@ class Stream:
     """
 
     def __init__(
-        self, connection: Connection, ref: MapRef, options: Options, producer: str | None = None, brief: bool = False
+        self,
+        connection: Connection,
+        ref: MapRef,
+        row_format: RowFormat,
+        producer: str | None = None,
+        brief: bool = False,
     ) -> None:
         name = "" if producer is None else check_name("producer", producer)
         opening = Open(map=ref, producer=name, token=uuid.uuid4().hex, brief=brief)
-        self._options, self._slack = options, CLOCK_SLACK * (getattr(options, "half_life_seconds", None) or 0)
-        self._outbox = Outbox(options.columns if options.kind == "scalar" else options.dim, BUFFER_BYTES)
+        options = row_format.options
+        self._row_format = row_format
+        self._sends_names = not row_format.names  # The map may have none yet, and is to remember the first.
+        self._slack = CLOCK_SLACK * (getattr(options, "half_life_seconds", None) or 0)
+        self._outbox = Outbox(options.width, BUFFER_BYTES)
         self._changed, self._loop, self._open_streams = threading.Condition(), background_loop(), connection.streams
         self._sender = Sender(connection, opening, self._outbox, self._changed)
         self._ended = False
@@ -73,15 +82,20 @@ class Stream:
 
     def send(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> None:
         """Queue a batch. One that is refused leaves the stream as it was."""
-        channel, checked = check_choice("channel", channel, CHANNELS), check_samples(samples, self._options)
-        time, slack = batch_time(self._options, timestamp), self._slack if timestamp is None else 0
+        channel = check_choice("channel", channel, CHANNELS)
+        rows = self._row_format.read(samples)
+        time = batch_time(self._row_format.options, timestamp)
+        slack = self._slack if timestamp is None else 0
+        self._row_format = self._row_format.remembering(rows)
+        checked = rows.values
+        names = rows.names if self._sends_names else ()
         for piece in (checked,) if checked.size <= SURELY_ONE_CHUNK else split_rows(checked):
             with self._changed:
                 if self._outbox.full or self._ended:
                     self._wait_until(lambda: not self._outbox.full)
                 if self._sender.closing:
                     raise InvalidArgument("the stream is closed; open a new one")
-                if len(piece) and self._outbox.add(piece, channel, time, slack):
+                if len(piece) and self._outbox.add(Rows(piece, names), channel, time, slack):
                     self._wake_sender()
 
     def flush(self) -> None:

@@ -1,7 +1,7 @@
 """A codebook as it moves."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import grpc
 
@@ -12,9 +12,11 @@ from equiquant_api.wire.v1.codebooks_pb2 import WatchCodebookRequest, WatchCodeb
 from equiquant_client.connection import Connection
 from equiquant_client.retries import Retries
 
+Book = TypeVar("Book", bound=Codebook)
 
-class Watch(Iterator[Codebook]):
-    """Made by `RemoteMap.watch`. It reconnects by itself, and ends when it is closed or dropped."""
+
+class Watch(Iterator[Book]):
+    """Made by a map's `watch`. It reconnects by itself, and ends when it is closed or dropped."""
 
     def __init__(self, connection: Connection, request: WatchCodebookRequest) -> None:
         self._connection, self._request, self._retries = connection, request, Retries(connection.patience)
@@ -22,7 +24,7 @@ class Watch(Iterator[Codebook]):
         self._responses: Iterator[WatchCodebookResponse] | None = None
         self._closed = False
 
-    def __next__(self) -> Codebook:
+    def __next__(self) -> Book:
         while not self._closed:
             if self._responses is None:
                 metadata = self._connection.metadata(self._request.map.name)
@@ -39,7 +41,7 @@ class Watch(Iterator[Codebook]):
             self._retries.progressed()
             if response.HasField("codebook"):
                 self._request.known_id = response.codebook.id
-                return codebook_from_message(response.codebook)
+                return cast(Book, codebook_from_message(response.codebook))
         self.close()
         raise StopIteration
 

@@ -10,9 +10,10 @@ from google.protobuf.message import Message
 from equiquant_api import checks
 from equiquant_api.checks import Choice, check_choice
 from equiquant_api.codebooks import Codebook, ScalarCodebook, VectorCodebook
+from equiquant_api.distribution import Distribution, Picture, ReceivedDistribution, Spikes
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.options import Options, ScalarOptions, VectorOptions
-from equiquant_api.results import Intervals, MapInfo, VectorReport
+from equiquant_api.results import ColumnReport, Intervals, MapInfo, VectorReport
 from equiquant_api.wire.v1 import codebooks_pb2, maps_pb2, types_pb2
 
 
@@ -80,6 +81,7 @@ def info_to_map(name: str, uid: str, info: MapInfo | None) -> maps_pb2.Map:
         return maps_pb2.Map(name=name, uid=uid)
     message = options_to_map(name, info.options)
     message.uid = uid
+    message.remembered_names[:] = info.remembered_names
     for channel in checks.CHANNELS:
         setattr(message.learned, channel, info.learned[channel])
         setattr(message.skipped, channel, info.skipped[channel])
@@ -91,7 +93,13 @@ def info_from_map(message: maps_pb2.Map) -> MapInfo:
         {channel: getattr(counts, channel) for channel in checks.CHANNELS}
         for counts in (message.learned, message.skipped)
     )
-    return MapInfo(name=message.name, options=options_from_map(message), learned=learned, skipped=skipped)
+    return MapInfo(
+        name=message.name,
+        options=options_from_map(message),
+        learned=learned,
+        skipped=skipped,
+        remembered_names=tuple(message.remembered_names),
+    )
 
 
 def codebook_to_message(book: Codebook | None, known_ids: Container[str] = ()) -> codebooks_pb2.Codebook:
@@ -117,6 +125,10 @@ def codebook_from_message(message: codebooks_pb2.Codebook) -> Codebook:
     return ScalarCodebook(values, probabilities, np.asarray(message.thresholds))
 
 
+def column_report_from_message(message: codebooks_pb2.ColumnReport) -> ColumnReport:
+    return ColumnReport(**set_fields(message) | {"column": message.column})
+
+
 def vector_report_to_message(report: VectorReport) -> codebooks_pb2.VectorReport:
     return codebooks_pb2.VectorReport(**_flattened(report))
 
@@ -126,6 +138,28 @@ def vector_report_from_message(message: codebooks_pb2.VectorReport, shape: tuple
         name: np.reshape(value, shape) for name, value in set_fields(message).items() if isinstance(value, list)
     }
     return VectorReport(message.distortion, message.topographic_error, message.entropy, **lattices)
+
+
+def distribution_to_message(distribution: Distribution) -> codebooks_pb2.GetDistributionResponse:
+    picture = distribution.picture
+    return codebooks_pb2.GetDistributionResponse(
+        knots=distribution.knots.tolist(),
+        below=distribution.below.tolist(),
+        upto=distribution.upto.tolist(),
+        count=distribution.count,
+        spike_values=picture.spikes.values.tolist(),
+        spike_shares=picture.spikes.shares.tolist(),
+        edges=picture.edges.tolist(),
+        parabolas=picture.parabolas.ravel().tolist(),
+    )
+
+
+def distribution_from_message(message: codebooks_pb2.GetDistributionResponse) -> Distribution:
+    spikes = Spikes(np.array(message.spike_values), np.array(message.spike_shares))
+    picture = Picture(spikes, np.array(message.edges), np.reshape(message.parabolas, (3, -1)))
+    return ReceivedDistribution(
+        np.array(message.knots), np.array(message.below), np.array(message.upto), message.count, picture
+    )
 
 
 def intervals_to_message(intervals: Intervals) -> codebooks_pb2.GetIntervalsResponse:

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from equiquant_api.arrays import Array
+from equiquant_api.checks import check_limit
 from equiquant_api.errors import InvalidArgument
-from equiquant_api.limits import CHUNK_BYTES
-from equiquant_api.samples import float_type
+from equiquant_api.limits import CHUNK_BYTES, MAX_COLUMN_NAME
+from equiquant_api.samples import Rows, float_type
 from equiquant_api.wire.v1.types_pb2 import DTYPE_UNSPECIFIED, Dtype, Tensor
 
 DTYPES = {
@@ -51,6 +52,13 @@ def from_tensor(tensor: Tensor) -> Array:
     if len(shape) > 3 or math.prod(shape) != flat.size or 0 in shape[1:] or math.prod(shape[1:]) > CHUNK_BYTES:
         raise InvalidArgument(f"a tensor of {flat.size} elements cannot have shape {shape!s:.80}")
     return flat.reshape(shape)
+
+
+def rows_from_tensor(tensor: Tensor) -> Rows:
+    """A tensor of samples, with the names of its columns."""
+    names = tuple(tensor.names)
+    check_limit("the length of a column's name", max(map(len, names), default=0), MAX_COLUMN_NAME)
+    return Rows(from_tensor(tensor), names)
 
 
 def split_rows(array: Array, nbytes: int = CHUNK_BYTES) -> list[Array]:

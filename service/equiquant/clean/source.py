@@ -24,6 +24,7 @@ from equiquant_api.checks import METHODS, Method, check_choice
 from equiquant_api.errors import InvalidArgument, NotReady
 from equiquant_api.options import ScalarOptions
 from equiquant_api.results import ColumnReport, Intervals
+from equiquant_api.rows import RowFormat
 
 Pair = tuple[Distribution | None, Distribution | None]
 """A column's observed and noise distributions, from one state of the map; None for an empty channel."""
@@ -68,11 +69,11 @@ class CleanSource:
         _need_one(refusals)
         return found
 
-    def denoiser(self, pairs: Sequence[Pair]) -> Denoiser:
+    def denoiser(self, pairs: Sequence[Pair], row_format: RowFormat) -> Denoiser:
         """A column that is not ready blocks no other: a silent one gives its mean, and an empty one NaN."""
         tables, refusals = zip(*(self._table(column, pair) for column, pair in enumerate(pairs)), strict=True)
         _need_one(refusals)
-        return Denoiser(self._options, tables, self._bounds)
+        return Denoiser(row_format, tables, self._bounds)
 
     def report(self, column: int, pair: Pair) -> ColumnReport:
         observed, noise = pair
@@ -163,6 +164,6 @@ def warm_up() -> None:
     """Load or compile every kernel, so that the first caller does not wait."""
     ranks = np.linspace(0, 1, 9)
     channels = from_curve(4 * ranks, ranks, count=1000), from_curve(ranks, ranks, count=1000)
-    denoise = CleanSource(ScalarOptions()).denoiser([channels])
+    denoise = CleanSource(ScalarOptions()).denoiser([channels], RowFormat(ScalarOptions()))
     for dtype in (np.float32, np.float64):
         denoise(np.zeros(1, dtype))

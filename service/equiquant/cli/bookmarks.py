@@ -22,7 +22,7 @@ from equiquant.cli.options import Channel
 from equiquant.files.table import Table
 from equiquant_api.arrays import Array
 from equiquant_api.limits import MIB
-from equiquant_client import RemoteMap
+from equiquant_client import AnyMap
 
 HASHED_BYTES = 16 * MIB
 DIGITS = 20
@@ -36,7 +36,7 @@ class State(Enum):
 
 
 class Bookmark:
-    def __init__(self, model: RemoteMap, channel: Channel, table: Table, columns: Sequence[int]) -> None:
+    def __init__(self, model: AnyMap, channel: Channel, table: Table, columns: Sequence[int]) -> None:
         path = table.path.resolve()
         name = re.sub(r"[^A-Za-z0-9_-]", "_", path.name)[:40]
         self._model, self._table, self._columns = model, table, columns
@@ -91,7 +91,7 @@ class Bookmark:
         return _digest(first_rows(self._table.lessons(self._columns), count))
 
 
-def forget_files(model: RemoteMap, channel: Channel) -> None:
+def forget_files(model: AnyMap, channel: Channel) -> None:
     for producer in model.producers(f"file.{channel}."):
         model.delete_producer(producer.name)
 

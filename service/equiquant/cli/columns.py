@@ -6,26 +6,27 @@ from equiquant.cli.display import say
 from equiquant_api.errors import InvalidArgument
 
 if TYPE_CHECKING:
-    from equiquant_api.options import Options
+    from equiquant_client import AnyMap
 
 
-def labels(options: "Options") -> list[str]:
-    if options.kind == "vector":
-        return list(map(str, range(options.dim)))
-    return list(options.names or map(str, range(options.columns)))
+def labels(model: "AnyMap") -> list[str]:
+    """Each column's name, or else its number."""
+    return list(model.row_format.names or map(str, range(model.options.width)))
 
 
-def position(options: "Options", column: str) -> int:
-    """Of a column that is given by its name or, failing that, by its position."""
-    if options.kind == "vector":
+def position(model: "AnyMap", column: str) -> int:
+    """The position of a column that is given by its name or, failing that, by its number."""
+    if model.options.kind == "vector":
         raise InvalidArgument("a vector map has one codebook for all its dimensions; leave --column out")
-    return options.column_index(int(column) if column.isdecimal() and column not in options.names else column)
+    is_number = column.isdecimal() and column not in model.row_format.names
+    return model.row_format.column_index(int(column) if is_number else column)
 
 
-def one_column(options: "Options", column: str | None) -> int:
+def one_column(model: "AnyMap", column: str | None) -> int:
     """The column that was asked for, or else the first, with a word that there are more."""
     if column is not None:
-        return position(options, column)
-    if options.kind == "scalar" and options.columns > 1:
-        say(f"This is column {labels(options)[0]}, the first of {options.columns:,}; choose another with --column.")
+        return position(model, column)
+    if model.options.kind == "scalar" and model.options.columns > 1:
+        first, count = labels(model)[0], model.options.columns
+        say(f"This is column {first}, the first of {count:,}; choose another with --column.")
     return 0

@@ -21,8 +21,7 @@ from equiquant.files.output import STANDARD, writing
 from equiquant.files.table import Table
 from equiquant.files.writers import Form, write_rows
 from equiquant_api.arrays import Array
-from equiquant_api.samples import check_samples
-from equiquant_client import InvalidArgument, RemoteMap
+from equiquant_client import AnyMap, InvalidArgument
 
 FULL_SCALE = 2.0**31  # Of the 32-bit integers in a WAV file of codes.
 
@@ -40,12 +39,12 @@ class Conversion:
 
     @classmethod
     def for_map(
-        cls, model: RemoteMap, file: Path, wanted: Sequence[str], dialect: Dialect, output: Path, rate: int | None
+        cls, model: AnyMap, file: Path, wanted: Sequence[str], dialect: Dialect, output: Path, rate: int | None
     ) -> Self:
-        table = open_table(file, dialect, wanted or getattr(model.options, "names", ()), say)
-        columns = matching_columns(table, wanted, model.options)
+        table = open_table(file, dialect, wanted or model.row_format.names, say)
+        columns = matching_columns(table, wanted, model.row_format)
         say(f"{table}: {describe(table, columns)}.")
-        names = list(map(table.label, columns)) if table.names else labels(model.options)
+        names = list(map(table.label, columns)) if table.names else labels(model)
         return cls(table, columns, output, Form(_fit_for_header(names), rate or table.rate, table.size))
 
     def run(self, convert: Callable[[Array], Array], names: Sequence[str] | None = None) -> None:
@@ -67,7 +66,7 @@ class Conversion:
 
 def quantize(
     job: Conversion,
-    model: RemoteMap,
+    model: AnyMap,
     view: dict[str, Any],
     values: bool,
     distances: bool,
@@ -77,7 +76,7 @@ def quantize(
     if codebook and codebook.resolve() in (job.table.path.resolve(), job.output.resolve()):
         raise InvalidArgument(f"the codebook would replace {codebook}; give it a file of its own")
     books = model.codebooks(**view)
-    legend = Legend(books, job.form.names, getattr(model.options, "complex", False), job.form.rate, job.form.size)
+    legend = Legend(books, job.form.names, model.options.complex, job.form.rate, job.form.size)
     if distances and (values or not legend.is_vector):
         raise InvalidArgument("--distances is for vector maps, and is written in place of --values")
     if unready := [name for name, book in zip(legend.columns, books, strict=False) if not book]:
@@ -86,7 +85,7 @@ def quantize(
 
     def convert(rows: Array) -> Array:
         nonlocal unmoved
-        rows = check_samples(rows, model.options)
+        rows = model.row_format.check(rows)
         if unmoved:
             served = model.quantize(rows, **view)
             unmoved = served.codebooks == books

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from equiquant.cli.display import listed
 from equiquant.files.table import Table
-from equiquant_api.options import Options
+from equiquant_api.checks import loosely
+from equiquant_api.limits import MAX_COLUMN_NAME
+from equiquant_api.rows import RowFormat
 
 
 def chosen_columns(table: Table, wanted: Sequence[str]) -> list[int]:
@@ -17,11 +19,12 @@ def chosen_columns(table: Table, wanted: Sequence[str]) -> list[int]:
     return columns
 
 
-def matching_columns(table: Table, wanted: Sequence[str], options: Options) -> list[int]:
+def matching_columns(table: Table, wanted: Sequence[str], row_format: RowFormat) -> list[int]:
     """The column for each of a map's: by name where both have names, else in order."""
-    names, width = (options.names, options.columns) if options.kind == "scalar" else ((), options.dim)
-    if names and table.names and not wanted:
-        return chosen_columns(table, names)
+    names, width = row_format.names, row_format.options.width
+    goes_by_name = row_format.options.names or _overlap(names, table.names)
+    if table.names and goes_by_name and not wanted:
+        return list(range(width)) if tuple(table.names) == names else chosen_columns(table, names)
     columns = chosen_columns(table, wanted)
     labels = list(map(table.label, columns))
     if len(columns) != width:
@@ -29,7 +32,7 @@ def matching_columns(table: Table, wanted: Sequence[str], options: Options) -> l
             f"the map takes {width} column{'s' * (width > 1)} and this gives {len(columns)} ({listed(labels)}); "
             "choose with --column, or use another map"
         )
-    if table.names and {name.casefold() for name in names} & {label.casefold() for label in labels}:
+    if table.names and _overlap(names, labels):
         by_name = chosen_columns(table, names)
         if set(by_name) != set(columns):
             raise table.fault(f"the map's columns are {listed(names)}, not {listed(labels)}")
@@ -43,3 +46,12 @@ def describe(table: Table, columns: Sequence[int]) -> str:
     unused = [table.label(column) for column in others if not table.names or table.names[column]]
     used = f"column{'s' * (len(columns) > 1)} {listed(list(map(table.label, columns)))}"
     return f"{used} (not {listed(unused)})" if unused else used
+
+
+def names_of(table: Table, columns: Sequence[int]) -> tuple[str, ...]:
+    """The names of these columns, as a map can remember them. Empty if the file has none."""
+    return tuple(table.label(column)[:MAX_COLUMN_NAME] for column in columns) if table.names else ()
+
+
+def _overlap(names: Sequence[str], others: Sequence[str]) -> bool:
+    return not set(map(loosely, names)).isdisjoint(map(loosely, others))

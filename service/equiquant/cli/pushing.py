@@ -9,7 +9,7 @@ from typing import Any
 
 from equiquant.cli.bookmarks import Bookmark, State
 from equiquant.cli.display import counted, progress, say
-from equiquant.cli.file_columns import chosen_columns, describe, matching_columns
+from equiquant.cli.file_columns import chosen_columns, describe, matching_columns, names_of
 from equiquant.cli.options import Channel
 from equiquant.files import open_table
 from equiquant.files.dialect import Dialect
@@ -17,7 +17,9 @@ from equiquant.files.table import Table
 from equiquant_api.arrays import Array
 from equiquant_api.checks import check_name
 from equiquant_api.options import Options, ScalarOptions, VectorOptions
-from equiquant_client import AlreadyExists, Client, EquiquantError, InvalidArgument, NotFound, RemoteMap, Stream
+from equiquant_api.rows import RowFormat
+from equiquant_api.samples import Rows
+from equiquant_client import AlreadyExists, AnyMap, Client, EquiquantError, InvalidArgument, NotFound, Stream
 
 
 @dataclass
@@ -42,8 +44,8 @@ class Push:
     settings: dict[str, Any]
     """The options that the user gave for a new map."""
     jobs: list[Job] = field(default_factory=list)
-    _maps: dict[str, RemoteMap] = field(default_factory=dict)
-    _options: dict[str, Options] = field(default_factory=dict)
+    _maps: dict[str, AnyMap] = field(default_factory=dict)
+    _formats: dict[str, RowFormat] = field(default_factory=dict)
 
     def add(self, name: str, path: Path, channel: Channel) -> None:
         earlier = [job for job in self.jobs if job.name == name]
@@ -51,15 +53,18 @@ class Push:
             raise InvalidArgument(f"{path} is given twice for map {name!r}")
         if not earlier:
             self._find(check_name("map", name))
-        options = self._options.get(name)
-        names = getattr(options, "names", ())
-        table, wanted = open_table(path, self.dialect, self.wanted or names, say), self.wanted
-        if earlier and not (wanted or names) and table.names and (first := earlier[0]).table.names:
-            # The map keeps no names, so the first file's say which column is which.
-            wanted = [first.table.label(column) for column in first.columns] * (len(first.columns) > 1)
-        columns = matching_columns(table, wanted, options) if options else chosen_columns(table, wanted)
-        options = self._options[name] = options or self._new_options(table, columns)
-        if table.complex != getattr(options, "complex", False):
+        row_format = self._formats.get(name)
+        table = open_table(path, self.dialect, self.wanted or (row_format.names if row_format else ()), say)
+        if row_format:
+            columns = matching_columns(table, self.wanted, row_format)
+        else:
+            columns = chosen_columns(table, self.wanted)
+            row_format = RowFormat(self._new_options(table, columns))
+        # A map without names will remember this file's, so the next file is matched to them.
+        self._formats[name] = (
+            row_format if row_format.names else RowFormat(row_format.options, names_of(table, columns))
+        )
+        if table.complex != row_format.options.complex:
             raise table.fault(f"its values are {'complex' if table.complex else 'real'}, and the map's are not")
         if not table.is_pipe and not any(map(len, table.batches(columns))):
             raise table.fault("it has no rows")
@@ -81,7 +86,7 @@ class Push:
     def _find(self, name: str) -> None:
         with suppress(NotFound):
             self._maps[name] = model = self.client.map(name)
-            self._options[name] = model.options
+            self._formats[name] = model.row_format
             for option, value in self.settings.items():
                 if getattr(model.options, option, None) != value:
                     flag = f"--{option.replace('_', '-')}"
@@ -99,14 +104,9 @@ class Push:
             columns=names if table.names else len(columns), complex=table.complex, **self.settings
         )
 
-    def _create(self, name: str) -> RemoteMap:
-        options = self._options[name]
-        fields = options.model_dump(exclude={"kind", "rule_options"})
-        if options.kind == "scalar":
-            model = self.client.create_scalar(name, exist_ok=True, **fields)
-        else:
-            model = self.client.create_vector(name, exist_ok=True, **fields)
-        say(f"Created the {options.kind} map {name}.")
+    def _create(self, name: str) -> AnyMap:
+        model = self.client.create(name, self._formats[name].options, exist_ok=True)
+        say(f"Created the {model.options.kind} map {name}.")
         self._maps[name] = model
         return model
 
@@ -127,19 +127,21 @@ class Push:
             job = self.jobs[0]
             raise AlreadyExists(f"{job.table} has already been pushed to {job.name}; give --again to learn it twice")
 
-    def _teach(self, job: Job, model: RemoteMap) -> dict[str, Any]:
+    def _teach(self, job: Job, model: AnyMap) -> dict[str, Any]:
         table = job.table
         bookmark = None if table.is_pipe else job.bookmark or Bookmark(model, job.channel, table, job.columns)
         if bookmark:
             bookmark.begin()
         stream = model.stream(bookmark.producer if bookmark else None)
         start = stream.offset
+        # The columns are in the map's order already. Their names are only for a map that has none to remember.
+        names = () if model.row_format.names else names_of(table, job.columns)
         resumed = f", from row {start + 1:,}" if start else ""
         say(f"{table} -> {job.name} ({job.channel}): {describe(table, job.columns)}{resumed}.")
         try:
             with stream, progress(table.path.name, endless=table.is_pipe) as show:
                 for rows, end in _after(start, table.lessons(job.columns)):
-                    stream.send(rows, job.channel)
+                    stream.send(Rows(rows, names), job.channel)
                     show(end, table.share_read)
         except KeyboardInterrupt:
             say(f"equiquant: interrupted; {_how_far(stream, bookmark)}")

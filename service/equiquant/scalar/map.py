@@ -1,6 +1,5 @@
 """Scalar maps: an independent quantizer for each column."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -18,9 +17,7 @@ from equiquant_api.checks import (
 from equiquant_api.errors import InvalidArgument, LimitExceeded
 from equiquant_api.options import ScalarOptions
 from equiquant_api.results import Learned
-from equiquant_api.samples import Samples
-
-ONE_LEARNED = Learned(1, 0)
+from equiquant_api.verbs import MapOrBytes, snapshot_of
 
 
 class ScalarMap(Queries):
@@ -73,27 +70,8 @@ class ScalarMap(Queries):
         )
         super().__init__(options)
 
-    def update(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> Learned:
-        """Learn a batch of shape (n,) or (n, columns). NaN and infinities are skipped, and counted."""
-        # A lone float skips the arrays, which would cost several times what learning it does.
-        value: object = None
-        if isinstance(samples, list) and len(samples) == 1:
-            value = samples[0]
-        elif type(samples) is np.ndarray and samples.shape == (1,) and samples.dtype.kind == "f":
-            value = samples.item()
-        plain = self._plain and timestamp is None and type(channel) is str and channel in CHANNELS
-        if not (plain and isinstance(value, float) and math.isfinite(value)):
-            return super().update(samples, channel, timestamp)
-        with self._lock:
-            self._clock += 1
-            self._learners[channel].learn_one(value, self._clock)
-            self._learned[channel] += 1
-            self._changed(channel)
-        return ONE_LEARNED
-
-    def merge(self, other: "ScalarMap") -> None:
-        """Add all that a map with equal options has learned, and its counts. Every sample keeps its age."""
-        self._check_alike(other, "merge", tuple(ScalarOptions.model_fields))
+    def merge(self, other: MapOrBytes) -> None:
+        other = self._alike(other, "merge", tuple(ScalarOptions.model_fields))
         # One lock at a time, so that two maps can merge each other, and a map itself.
         with other._lock:
             learners, clock, info = other._copies(CHANNELS), other._clock, other._info()
@@ -107,10 +85,9 @@ class ScalarMap(Queries):
                 self._skipped[channel] += info.skipped[channel]
                 self._replaced(channel)
 
-    def copy_channel(self, other: "ScalarMap", channel: Channel = "noise") -> None:
-        """Replace one channel, and its counts, with another map's: many maps can share one control."""
+    def copy_channel(self, other: MapOrBytes, channel: Channel = "noise") -> None:
         channel = check_choice("channel", channel, CHANNELS)
-        self._check_alike(
+        other = self._alike(
             other, "share a channel", [name for name in ScalarOptions.model_fields if name != "clean_bounds"]
         )
         with other._lock:
@@ -120,15 +97,20 @@ class ScalarMap(Queries):
             self._learned[channel], self._skipped[channel] = info.learned[channel], info.skipped[channel]
             self._replaced(channel)
 
-    def _check_alike(self, other: object, verb: str, names: Sequence[str]) -> None:
+    def _alike(self, other: MapOrBytes, verb: str, names: Sequence[str]) -> "ScalarMap":
+        """The other map, in this process. It must have the same values of these options."""
         if not isinstance(other, ScalarMap):
-            raise InvalidArgument(f"only two scalar maps can {verb}, got {type(other).__name__}")
+            info, arrays = snapshot.decode(snapshot_of(other))
+            if info.options.kind != "scalar":
+                raise InvalidArgument(f"only two scalar maps can {verb}, and the other is a vector map")
+            other = ScalarMap.from_snapshot(info, arrays)
         for name in names:
             ours, theirs = getattr(self.options, name), getattr(other.options, name)
             if ours != theirs:
                 raise InvalidArgument(
                     f"maps need equal options to {verb}, but {name} is {ours!r:.80} and {theirs!r:.80}"
                 )
+        return other
 
     def _copies(self, channels: Sequence[Channel]) -> dict[Channel, Learner]:
         return {channel: self._learners[channel].copy() for channel in channels}
@@ -149,7 +131,6 @@ class ScalarMap(Queries):
 
     def _start(self) -> None:
         super()._start()
-        self._plain = self.options.columns == 1 and not (self.options.complex or self.options.half_life_seconds)
         self._clock = 0.0  # The rows of both channels.
 
     def _learn(self, samples: Array, channel: Channel, time: float | None) -> Learned:

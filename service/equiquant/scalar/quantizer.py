@@ -10,9 +10,9 @@ from equiquant.scalar.searchsorted import search
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.codebooks import ScalarCodebook, code_type
 from equiquant_api.errors import InvalidArgument
-from equiquant_api.options import ScalarOptions
 from equiquant_api.results import Quantized
-from equiquant_api.samples import Samples, check_samples
+from equiquant_api.rows import RowFormat
+from equiquant_api.samples import Samples
 
 NO_THRESHOLDS = np.empty(0)
 
@@ -20,17 +20,19 @@ NO_THRESHOLDS = np.empty(0)
 class ScalarQuantizer:
     """Immutable, and safe to call from any thread. A column whose codebook is None gets the code -1."""
 
-    def __init__(self, options: ScalarOptions, codebooks: Sequence[ScalarCodebook | None]) -> None:
-        if len(codebooks) != options.columns:
-            raise InvalidArgument(f"a map of {options.columns} columns needs as many codebooks, got {len(codebooks)}")
+    def __init__(self, row_format: RowFormat, codebooks: Sequence[ScalarCodebook | None]) -> None:
+        self._row_format = row_format
+        options = row_format.options
+        if len(codebooks) != options.width:
+            raise InvalidArgument(f"a map of {options.width} columns needs as many codebooks, got {len(codebooks)}")
         self.options, self.codebooks = options, tuple(codebooks)
         cells = [0 if book is None else len(book.thresholds) + 1 for book in codebooks]
         self._cells, self._code_type = np.array(cells), code_type(max(cells))
         self._thresholds = np.concatenate([NO_THRESHOLDS if book is None else book.thresholds for book in codebooks])
 
     def __call__(self, samples: Samples) -> Quantized:
-        checked = check_samples(samples, self.options)
-        codes = np.empty((len(checked), self.options.columns * (1 + self.options.complex)), self._code_type)
+        checked = self._row_format.check(samples)
+        codes = np.empty((len(checked), self.options.width * (1 + self.options.complex)), self._code_type)
         for start, rows in blocks(checked):
             _quantize(self._thresholds, self._cells, rows, codes[start : start + len(rows)])
         shape = (*checked.shape, 2) if self.options.complex else checked.shape

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from numpy.typing import ArrayLike
-
 from equiquant.base import Map
 from equiquant.clean import CleanSource, Denoiser, Pair
 from equiquant.distribution import Distribution
 from equiquant.scalar.codebooks import codebook_of
 from equiquant.scalar.quantizer import ScalarQuantizer
 from equiquant.scalar.rules import RULES
-from equiquant_api.arrays import Array, Floats
+from equiquant_api.arrays import Array
 from equiquant_api.checks import (
     CHANNELS,
     OBJECTIVES,
@@ -25,13 +23,12 @@ from equiquant_api.checks import (
 from equiquant_api.codebooks import ScalarCodebook
 from equiquant_api.errors import InvalidArgument, NotReady
 from equiquant_api.options import ScalarOptions
-from equiquant_api.results import ColumnReport, Intervals, Quantized
+from equiquant_api.results import ColumnReport, Intervals
 from equiquant_api.samples import Samples
+from equiquant_api.verbs import Column, ScalarVerbs
 
-Column = int | str
 
-
-class Queries(Map[ScalarOptions]):
+class Queries(Map[ScalarOptions], ScalarVerbs):
     """The reading half of `ScalarMap`. Each answer comes from one state, and is kept until that changes."""
 
     def _start(self) -> None:
@@ -44,32 +41,13 @@ class Queries(Map[ScalarOptions]):
     def distribution(
         self, source: Source = "observed", column: Column = 0, method: Method | None = None
     ) -> Distribution:
-        """One column's distribution as it is now."""
-        index, method = self.options.column_index(column), self._method(source, method)
+        index, method = self.row_format.column_index(column), self._method(source, method)
         if source == "clean":
             return self._clean.distribution(index, self._pair(index), method)
         ((found,),) = self._read((source,), range(index, index + 1))
         if found is None:
             raise _empty(source, f" in column {column!r}" * (self.options.columns > 1))
         return found
-
-    def quantiles(
-        self, levels: ArrayLike, source: Source = "observed", column: Column = 0, method: Method | None = None
-    ) -> Floats:
-        """The value at each level from 0 to 1. Those two give the extremes of what is not forgotten."""
-        return self.distribution(source, column, method).quantiles(levels)
-
-    def cdf(
-        self, x: ArrayLike, source: Source = "observed", column: Column = 0, method: Method | None = None
-    ) -> Floats:
-        """The share at or under each x."""
-        return self.distribution(source, column, method).cdf(x)
-
-    def density(
-        self, x: ArrayLike, source: Source = "observed", column: Column = 0, method: Method | None = None
-    ) -> Floats:
-        """A smooth density at each x."""
-        return self.distribution(source, column, method).density(x)
 
     def codebook(
         self,
@@ -78,62 +56,41 @@ class Queries(Map[ScalarOptions]):
         method: Method | None = None,
         objective: Objective = "entropy",
     ) -> ScalarCodebook:
-        """One column's cells: equally likely for the objective `entropy`, of least squared error for `distortion`."""
         objective = check_choice("objective", objective, OBJECTIVES)
         return codebook_of(self.distribution(source, column, method), self.options.levels, objective)
-
-    def codebooks(
-        self, source: Source = "observed", method: Method | None = None, objective: Objective = "entropy"
-    ) -> tuple[ScalarCodebook | None, ...]:
-        """Every column's codebook, with None for each that is not ready. Raises `NotReady` if none is."""
-        return self.quantizer(source, method, objective).codebooks
 
     def quantizer(
         self, source: Source = "observed", method: Method | None = None, objective: Objective = "entropy"
     ) -> ScalarQuantizer:
-        """The present `codebooks`, as a function of samples that later learning does not change."""
         method, objective = self._method(source, method), check_choice("objective", objective, OBJECTIVES)
         key, known = (source, method, objective), self._functions
         if key not in known:
             found = self._clean.distributions(self._pairs(), method) if source == "clean" else self._all_of(source)
             books = [codebook_of(each, self.options.levels, objective) if each else None for each in found]
-            known[key] = ScalarQuantizer(self.options, books)
+            known[key] = ScalarQuantizer(self.row_format, books)
         quantizer: ScalarQuantizer = known[key]
         return quantizer
-
-    def quantize(
-        self,
-        samples: Samples,
-        source: Source = "observed",
-        method: Method | None = None,
-        objective: Objective = "entropy",
-    ) -> Quantized:
-        """Each sample's code, with the codebooks that gave them. NaN gets -1, and infinities the end cells."""
-        return self.quantizer(source, method, objective)(samples)
 
     def denoiser(self) -> Denoiser:
         """`denoise`, as a function that later learning does not change."""
         known = self._functions
         if Denoiser not in known:
-            known[Denoiser] = self._clean.denoiser(self._pairs())
+            known[Denoiser] = self._clean.denoiser(self._pairs(), self.row_format)
         denoiser: Denoiser = known[Denoiser]
         return denoiser
 
     def denoise(self, samples: Samples) -> Array:
-        """The mean of the clean value, given each noisy sample."""
         return self.denoiser()(samples)
 
     def report(self, column: Column = 0) -> ColumnReport:
-        """What is known of one column's noise and clean signal."""
-        index = self.options.column_index(column)
+        index = self.row_format.column_index(column)
         return self._clean.report(index, self._pair(index))
 
     def reports(self) -> tuple[ColumnReport, ...]:
         return tuple(self._clean.report(column, pair) for column, pair in enumerate(self._pairs()))
 
     def intervals(self, confidence: float = 0.9, column: Column = 0) -> Intervals:
-        """For each clean threshold, the range that holds the true one with this probability."""
-        index, levels = self.options.column_index(column), self.options.levels
+        index, levels = self.row_format.column_index(column), self.options.levels
         return self._clean.intervals(
             index, self._pair(index), confidence, lambda clean: codebook_of(clean, levels, "entropy").thresholds
         )

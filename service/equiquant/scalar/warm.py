@@ -21,4 +21,4 @@ def warm_up() -> None:
     model = ScalarMap()
     model.update(values)
     model.merge(model)
-    model.density(0)
+    model.cdf(0)

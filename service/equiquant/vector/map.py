@@ -1,7 +1,7 @@
 """The vector map: two channels of one rule, and what can be asked of them."""
 
-from collections.abc import Mapping
-from typing import Any, NoReturn
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -19,11 +19,11 @@ from equiquant_api.checks import CHANNELS, SOURCES, Channel, Source, check_choic
 from equiquant_api.codebooks import VectorCodebook, entropy_bits
 from equiquant_api.errors import InvalidArgument, NotReady
 from equiquant_api.options import VectorOptions
-from equiquant_api.results import Learned, Quantized, VectorReport
-from equiquant_api.samples import Samples
+from equiquant_api.results import Learned, VectorReport
+from equiquant_api.verbs import VectorVerbs
 
 
-class VectorMap(Map[VectorOptions]):
+class VectorMap(Map[VectorOptions], VectorVerbs):
     """Units in `dim` dimensions, on a lattice of one to three axes, that learn from a stream of rows.
 
     `rule` is one of dsom, mer, som, neural-gas, kmeans and neural-field, and further keywords are its options.
@@ -37,9 +37,20 @@ class VectorMap(Map[VectorOptions]):
     """
 
     def __init__(
-        self, dim: int, shape: tuple[int, ...] = (16, 16), rule: str = "dsom", seed: int = 0, **rule_options: Any
+        self,
+        dim: int | None = None,
+        shape: tuple[int, ...] = (16, 16),
+        rule: str = "dsom",
+        seed: int = 0,
+        *,
+        columns: Sequence[str] | None = None,
+        **rule_options: Any,
     ) -> None:
-        super().__init__(VectorOptions.checked(dim=dim, shape=shape, rule=rule, seed=seed, rule_options=rule_options))
+        super().__init__(
+            VectorOptions.checked(
+                dim=dim, shape=shape, rule=rule, seed=seed, columns=columns, rule_options=rule_options
+            )
+        )
 
     @classmethod
     def settle(cls, options: VectorOptions) -> VectorOptions:
@@ -50,19 +61,7 @@ class VectorMap(Map[VectorOptions]):
     def state_bytes(cls, options: VectorOptions) -> int:
         return len(CHANNELS) * Learner.state_bytes(options)
 
-    def codebook(self, source: Source = "observed") -> VectorCodebook:
-        """The units and each one's share of the samples. `clean` is right only for Gaussian signal and noise."""
-        return self.quantizer(source).codebooks[0]
-
-    def codebooks(self, source: Source = "observed") -> tuple[VectorCodebook, ...]:
-        return self.quantizer(source).codebooks
-
-    def quantize(self, samples: Samples, source: Source = "observed", distances: bool = False) -> Quantized:
-        """The nearest unit to each row, and on request the distance to it, which serves as an anomaly score."""
-        return self.quantizer(source)(samples, distances)
-
     def quantizer(self, source: Source = "observed") -> VectorQuantizer:
-        """A quantizer that keeps the map's present state."""
         if isinstance(source, str) and (cached := self._quantizers.get(source)):
             return cached
         source = check_choice("source", source, SOURCES)
@@ -78,7 +77,6 @@ class VectorMap(Map[VectorOptions]):
         return cache.setdefault(source, self._wrap(units, observed.probabilities))
 
     def report(self, source: Source = "observed") -> VectorReport:
-        """How well a channel's units fit its latest rows, and how evenly they are used."""
         if check_choice("source", source, SOURCES) == "clean":
             raise InvalidArgument("clean samples are never seen, so they have no report; ask for observed or noise")
         channel = check_choice("source", source, CHANNELS)
@@ -97,9 +95,6 @@ class VectorMap(Map[VectorOptions]):
             activations=None if activations is None else activations.reshape(book.shape),
         )
 
-    def merge(self, other: object) -> NoReturn:
-        raise InvalidArgument("only scalar maps can merge, since units do not add up; feed both streams to one map")
-
     def _ready(self, channel: Channel) -> Learner:
         if self._learners[channel].empty:
             raise NotReady(f"the {channel} channel is empty; feed it with update(samples, channel={channel!r})")
@@ -112,7 +107,7 @@ class VectorMap(Map[VectorOptions]):
         return self._quantizers[channel]
 
     def _wrap(self, units: Floats, probabilities: Floats) -> VectorQuantizer:
-        return VectorQuantizer(self.options, (VectorCodebook(units, probabilities, self.options.shape),))
+        return VectorQuantizer(self.row_format, (VectorCodebook(units, probabilities, self.options.shape),))
 
     def _start(self) -> None:
         self._learners = {channel: Learner(self.options) for channel in CHANNELS}
@@ -122,6 +117,7 @@ class VectorMap(Map[VectorOptions]):
         learned = self._learners[channel].learn(kernel_rows(samples))
         if learned:
             self._learners["noise" if channel == "observed" else "observed"].wait(learned)
+        if len(samples):  # Even rows that are all skipped may have named the columns.
             self._quantizers = {}
         return Learned(learned, len(samples) - learned)
 

@@ -6,15 +6,18 @@ from equiquant.jit import kernel_rows
 from equiquant.vector.nearest import NO_DISTANCES, Search
 from equiquant_api.codebooks import VectorCodebook, code_type
 from equiquant_api.errors import InvalidArgument
-from equiquant_api.options import VectorOptions
 from equiquant_api.results import Quantized
-from equiquant_api.samples import Samples, check_samples
+from equiquant_api.rows import RowFormat
+from equiquant_api.samples import Samples
 
 
 class VectorQuantizer:
     """An immutable quantizer, which any number of threads may call at once."""
 
-    def __init__(self, options: VectorOptions, codebooks: tuple[VectorCodebook, ...]) -> None:
+    def __init__(self, row_format: RowFormat, codebooks: tuple[VectorCodebook, ...]) -> None:
+        self._row_format = row_format
+        options = row_format.options
+        assert options.kind == "vector"
         if [book.values.shape for book in codebooks] != [(options.units, options.dim)]:
             raise InvalidArgument(f"this map needs one codebook of {options.units} units with dim={options.dim}")
         self.options, self.codebooks = options, tuple(codebooks)
@@ -23,7 +26,7 @@ class VectorQuantizer:
 
     def __call__(self, samples: Samples, distances: bool = False) -> Quantized:
         """The nearest unit to each row, and on request the distance to it. A row that is not finite gets -1 and NaN."""
-        rows = kernel_rows(check_samples(samples, self.options))
+        rows = kernel_rows(self._row_format.check(samples))
         lengths = np.empty(len(rows)) if distances else NO_DISTANCES
         codes = self._search(rows, lengths).astype(self._code_type)
         return Quantized(codes, self.codebooks, lengths if distances else None)

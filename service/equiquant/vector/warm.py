@@ -1,5 +1,7 @@
 """Readies the kernels before a caller waits for them."""
 
+from typing import Any
+
 import numpy as np
 
 from equiquant.vector.map import VectorMap
@@ -10,7 +12,8 @@ def warm_up() -> None:
     """Compile every kernel that a call can reach, or load it from numba's cache."""
     rows = np.random.default_rng(0).random((8192, 2)).round()  # Four points, so that k-means has units waiting.
     for name, rule in RULES.items():
-        model = VectorMap(dim=2, shape=(2, 3), rule=name, **{"steps": 2} if name == "neural-field" else {})
+        quick: dict[str, Any] = {"steps": 2} if name == "neural-field" else {}
+        model = VectorMap(dim=2, shape=(2, 3), rule=name, **quick)
         model.update(rows[: rule.start_rows(model.options) + rule.window_rows(model.options)])
         model.report()
     for dtype in np.float32, np.float64:

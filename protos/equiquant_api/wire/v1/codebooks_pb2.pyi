@@ -114,7 +114,7 @@ class _FunctionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Function.Val
     FUNCTION_CDF: _Function.ValueType  # 2
     """The share at or under each value."""
     FUNCTION_DENSITY: _Function.ValueType  # 3
-    """The density at each value."""
+    """The density at each value. It leaves out the spikes that GetDistribution gives."""
 
 class Function(_Function, metaclass=_FunctionEnumTypeWrapper):
     """A function of a distribution."""
@@ -126,7 +126,7 @@ FUNCTION_QUANTILES: Function.ValueType  # 1
 FUNCTION_CDF: Function.ValueType  # 2
 """The share at or under each value."""
 FUNCTION_DENSITY: Function.ValueType  # 3
-"""The density at each value."""
+"""The density at each value. It leaves out the spikes that GetDistribution gives."""
 Global___Function: _TypeAlias = Function  # noqa: Y015
 
 @_typing.final
@@ -578,6 +578,106 @@ class EvaluateResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___EvaluateResponse: _TypeAlias = EvaluateResponse  # noqa: Y015
+
+@_typing.final
+class GetDistributionRequest(_message.Message):
+    """The request of GetDistribution."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MAP_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    COLUMN_FIELD_NUMBER: _builtins.int
+    source: Global___Source.ValueType
+    """Which distribution."""
+    method: Global___Method.ValueType
+    """For the clean source."""
+    column: _builtins.int
+    """The column's position."""
+    @_builtins.property
+    def map(self) -> _types_pb2.MapRef:
+        """The scalar map to ask."""
+
+    def __init__(
+        self,
+        *,
+        map: _types_pb2.MapRef | None = ...,
+        source: Global___Source.ValueType = ...,
+        method: Global___Method.ValueType = ...,
+        column: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["map", b"map"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["column", b"column", "map", b"map", "method", b"method", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetDistributionRequest: _TypeAlias = GetDistributionRequest  # noqa: Y015
+
+@_typing.final
+class GetDistributionResponse(_message.Message):
+    """The response of GetDistribution: masses on knots, and spread evenly between them."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KNOTS_FIELD_NUMBER: _builtins.int
+    BELOW_FIELD_NUMBER: _builtins.int
+    UPTO_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    SPIKE_VALUES_FIELD_NUMBER: _builtins.int
+    SPIKE_SHARES_FIELD_NUMBER: _builtins.int
+    EDGES_FIELD_NUMBER: _builtins.int
+    PARABOLAS_FIELD_NUMBER: _builtins.int
+    count: _builtins.float
+    """How many independent samples of equal weight would hold as much information. Infinite if that is not known."""
+    @_builtins.property
+    def knots(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Strictly increasing, from the least value to the greatest."""
+
+    @_builtins.property
+    def below(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The share under each knot."""
+
+    @_builtins.property
+    def upto(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The share under or on each knot."""
+
+    @_builtins.property
+    def spike_values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The repeated values that the density leaves out."""
+
+    @_builtins.property
+    def spike_shares(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The share on each of them."""
+
+    @_builtins.property
+    def edges(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The edges of the density's bins. None where the spikes hold everything."""
+
+    @_builtins.property
+    def parabolas(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Each bin's a, then each one's b, then each one's c. The mass is (a t^2 + b t + c) dt, as t runs from 0 to 1."""
+
+    def __init__(
+        self,
+        *,
+        knots: _abc.Iterable[_builtins.float] | None = ...,
+        below: _abc.Iterable[_builtins.float] | None = ...,
+        upto: _abc.Iterable[_builtins.float] | None = ...,
+        count: _builtins.float = ...,
+        spike_values: _abc.Iterable[_builtins.float] | None = ...,
+        spike_shares: _abc.Iterable[_builtins.float] | None = ...,
+        edges: _abc.Iterable[_builtins.float] | None = ...,
+        parabolas: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["below", b"below", "count", b"count", "edges", b"edges", "knots", b"knots", "parabolas", b"parabolas", "spike_shares", b"spike_shares", "spike_values", b"spike_values", "upto", b"upto"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetDistributionResponse: _TypeAlias = GetDistributionResponse  # noqa: Y015
 
 @_typing.final
 class ColumnReport(_message.Message):

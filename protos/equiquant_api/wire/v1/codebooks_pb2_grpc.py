@@ -64,6 +64,11 @@ class CodebookServiceStub:
                 request_serializer=equiquant_dot_v1_dot_codebooks__pb2.EvaluateRequest.SerializeToString,
                 response_deserializer=equiquant_dot_v1_dot_codebooks__pb2.EvaluateResponse.FromString,
                 _registered_method=True)
+        self.GetDistribution = channel.unary_unary(
+                '/equiquant.v1.CodebookService/GetDistribution',
+                request_serializer=equiquant_dot_v1_dot_codebooks__pb2.GetDistributionRequest.SerializeToString,
+                response_deserializer=equiquant_dot_v1_dot_codebooks__pb2.GetDistributionResponse.FromString,
+                _registered_method=True)
         self.GetReport = channel.unary_stream(
                 '/equiquant.v1.CodebookService/GetReport',
                 request_serializer=equiquant_dot_v1_dot_codebooks__pb2.GetReportRequest.SerializeToString,
@@ -119,6 +124,13 @@ class CodebookServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetDistribution(self, request, context):
+        """Gives one column's whole distribution, for a client to evaluate by itself.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetReport(self, request, context):
         """Says how well a map fits its samples.
         """
@@ -160,6 +172,11 @@ def add_CodebookServiceServicer_to_server(servicer, server):
                     servicer.Evaluate,
                     request_deserializer=equiquant_dot_v1_dot_codebooks__pb2.EvaluateRequest.FromString,
                     response_serializer=equiquant_dot_v1_dot_codebooks__pb2.EvaluateResponse.SerializeToString,
+            ),
+            'GetDistribution': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetDistribution,
+                    request_deserializer=equiquant_dot_v1_dot_codebooks__pb2.GetDistributionRequest.FromString,
+                    response_serializer=equiquant_dot_v1_dot_codebooks__pb2.GetDistributionResponse.SerializeToString,
             ),
             'GetReport': grpc.unary_stream_rpc_method_handler(
                     servicer.GetReport,
@@ -312,6 +329,33 @@ class CodebookService:
             '/equiquant.v1.CodebookService/Evaluate',
             equiquant_dot_v1_dot_codebooks__pb2.EvaluateRequest.SerializeToString,
             equiquant_dot_v1_dot_codebooks__pb2.EvaluateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetDistribution(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/equiquant.v1.CodebookService/GetDistribution',
+            equiquant_dot_v1_dot_codebooks__pb2.GetDistributionRequest.SerializeToString,
+            equiquant_dot_v1_dot_codebooks__pb2.GetDistributionResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -48,6 +48,8 @@ class CodebookServiceStub:
     """Gives the posterior mean of each sample's clean value."""
     Evaluate: _grpc.StreamStreamMultiCallable[_codebooks_pb2.EvaluateRequest, _codebooks_pb2.EvaluateResponse]
     """Gives one column's quantiles, distribution function or density."""
+    GetDistribution: _grpc.UnaryUnaryMultiCallable[_codebooks_pb2.GetDistributionRequest, _codebooks_pb2.GetDistributionResponse]
+    """Gives one column's whole distribution, for a client to evaluate by itself."""
     GetReport: _grpc.UnaryStreamMultiCallable[_codebooks_pb2.GetReportRequest, _codebooks_pb2.GetReportResponse]
     """Says how well a map fits its samples."""
     GetIntervals: _grpc.UnaryUnaryMultiCallable[_codebooks_pb2.GetIntervalsRequest, _codebooks_pb2.GetIntervalsResponse]
@@ -73,6 +75,8 @@ class CodebookServiceAsyncStub(CodebookServiceStub):
     """Gives the posterior mean of each sample's clean value."""
     Evaluate: _aio.StreamStreamMultiCallable[_codebooks_pb2.EvaluateRequest, _codebooks_pb2.EvaluateResponse]  # type: ignore[assignment]
     """Gives one column's quantiles, distribution function or density."""
+    GetDistribution: _aio.UnaryUnaryMultiCallable[_codebooks_pb2.GetDistributionRequest, _codebooks_pb2.GetDistributionResponse]  # type: ignore[assignment]
+    """Gives one column's whole distribution, for a client to evaluate by itself."""
     GetReport: _aio.UnaryStreamMultiCallable[_codebooks_pb2.GetReportRequest, _codebooks_pb2.GetReportResponse]  # type: ignore[assignment]
     """Says how well a map fits its samples."""
     GetIntervals: _aio.UnaryUnaryMultiCallable[_codebooks_pb2.GetIntervalsRequest, _codebooks_pb2.GetIntervalsResponse]  # type: ignore[assignment]
@@ -125,6 +129,14 @@ class CodebookServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_codebooks_pb2.EvaluateResponse], _abc.AsyncIterator[_codebooks_pb2.EvaluateResponse]]:
         """Gives one column's quantiles, distribution function or density."""
+
+    @_abc_1.abstractmethod
+    def GetDistribution(
+        self,
+        request: _codebooks_pb2.GetDistributionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_codebooks_pb2.GetDistributionResponse, _abc.Awaitable[_codebooks_pb2.GetDistributionResponse]]:
+        """Gives one column's whole distribution, for a client to evaluate by itself."""
 
     @_abc_1.abstractmethod
     def GetReport(

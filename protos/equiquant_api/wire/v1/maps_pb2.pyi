@@ -32,6 +32,7 @@ class Map(_message.Message):
     VECTOR_FIELD_NUMBER: _builtins.int
     LEARNED_FIELD_NUMBER: _builtins.int
     SKIPPED_FIELD_NUMBER: _builtins.int
+    REMEMBERED_NAMES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """1 to 128 letters, digits, '.', '_' or '-', starting with a letter or digit."""
     uid: _builtins.str
@@ -52,6 +53,10 @@ class Map(_message.Message):
     def skipped(self) -> Global___Counts:
         """Values, or rows, that were skipped as not finite. Set by the server."""
 
+    @_builtins.property
+    def remembered_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Where the options name no columns: the names of the first samples that had any. Set by the server."""
+
     def __init__(
         self,
         *,
@@ -61,10 +66,11 @@ class Map(_message.Message):
         vector: Global___VectorOptions | None = ...,
         learned: Global___Counts | None = ...,
         skipped: Global___Counts | None = ...,
+        remembered_names: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["learned", b"learned", "options", b"options", "scalar", b"scalar", "skipped", b"skipped", "vector", b"vector"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["learned", b"learned", "name", b"name", "options", b"options", "scalar", b"scalar", "skipped", b"skipped", "uid", b"uid", "vector", b"vector"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["learned", b"learned", "name", b"name", "options", b"options", "remembered_names", b"remembered_names", "scalar", b"scalar", "skipped", b"skipped", "uid", b"uid", "vector", b"vector"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_options: _TypeAlias = _typing.Literal["scalar", "vector"]  # noqa: Y015
     _WhichOneofArgType_options: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
@@ -170,6 +176,7 @@ class VectorOptions(_message.Message):
     RULE_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
     RULE_OPTIONS_FIELD_NUMBER: _builtins.int
+    NAMES_FIELD_NUMBER: _builtins.int
     dim: _builtins.int
     """The length of a row, up to 4,096."""
     rule: _builtins.str
@@ -184,6 +191,10 @@ class VectorOptions(_message.Message):
     def rule_options(self) -> _struct_pb2.Struct:
         """The rule's own options. The server fills in their defaults."""
 
+    @_builtins.property
+    def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A name for each dimension, or none."""
+
     def __init__(
         self,
         *,
@@ -192,10 +203,11 @@ class VectorOptions(_message.Message):
         rule: _builtins.str = ...,
         seed: _builtins.int = ...,
         rule_options: _struct_pb2.Struct | None = ...,
+        names: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["rule_options", b"rule_options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dim", b"dim", "rule", b"rule", "rule_options", b"rule_options", "seed", b"seed", "shape", b"shape"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dim", b"dim", "names", b"names", "rule", b"rule", "rule_options", b"rule_options", "seed", b"seed", "shape", b"shape"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -24,21 +24,21 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x65quiquant/v1/types.proto\x12\x0c\x65quiquant.v1\"Y\n\x06Tensor\x12\"\n\x05\x64type\x18\x01 \x01(\x0e\x32\x13.equiquant.v1.Dtype\x12\r\n\x05shape\x18\x02 \x03(\r\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\x0e\n\x06values\x18\x04 \x03(\x01\"3\n\x05\x43hunk\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x12\n\x05\x63rc32\x18\x02 \x01(\x07H\x00\x88\x01\x01\x42\x08\n\x06_crc32\"#\n\x06MapRef\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03uid\x18\x02 \x01(\t*K\n\x07\x43hannel\x12\x17\n\x13\x43HANNEL_UNSPECIFIED\x10\x00\x12\x14\n\x10\x43HANNEL_OBSERVED\x10\x01\x12\x11\n\rCHANNEL_NOISE\x10\x02*\xc4\x01\n\x05\x44type\x12\x15\n\x11\x44TYPE_UNSPECIFIED\x10\x00\x12\x11\n\rDTYPE_FLOAT32\x10\x01\x12\x11\n\rDTYPE_FLOAT64\x10\x02\x12\x0e\n\nDTYPE_INT8\x10\x03\x12\x0f\n\x0b\x44TYPE_INT16\x10\x04\x12\x0f\n\x0b\x44TYPE_INT32\x10\x05\x12\x0f\n\x0b\x44TYPE_UINT8\x10\x06\x12\x10\n\x0c\x44TYPE_UINT16\x10\x07\x12\x13\n\x0f\x44TYPE_COMPLEX64\x10\x08\x12\x14\n\x10\x44TYPE_COMPLEX128\x10\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x65quiquant/v1/types.proto\x12\x0c\x65quiquant.v1\"h\n\x06Tensor\x12\"\n\x05\x64type\x18\x01 \x01(\x0e\x32\x13.equiquant.v1.Dtype\x12\r\n\x05shape\x18\x02 \x03(\r\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\x0e\n\x06values\x18\x04 \x03(\x01\x12\r\n\x05names\x18\x05 \x03(\t\"3\n\x05\x43hunk\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x12\n\x05\x63rc32\x18\x02 \x01(\x07H\x00\x88\x01\x01\x42\x08\n\x06_crc32\"#\n\x06MapRef\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03uid\x18\x02 \x01(\t*K\n\x07\x43hannel\x12\x17\n\x13\x43HANNEL_UNSPECIFIED\x10\x00\x12\x14\n\x10\x43HANNEL_OBSERVED\x10\x01\x12\x11\n\rCHANNEL_NOISE\x10\x02*\xc4\x01\n\x05\x44type\x12\x15\n\x11\x44TYPE_UNSPECIFIED\x10\x00\x12\x11\n\rDTYPE_FLOAT32\x10\x01\x12\x11\n\rDTYPE_FLOAT64\x10\x02\x12\x0e\n\nDTYPE_INT8\x10\x03\x12\x0f\n\x0b\x44TYPE_INT16\x10\x04\x12\x0f\n\x0b\x44TYPE_INT32\x10\x05\x12\x0f\n\x0b\x44TYPE_UINT8\x10\x06\x12\x10\n\x0c\x44TYPE_UINT16\x10\x07\x12\x13\n\x0f\x44TYPE_COMPLEX64\x10\x08\x12\x14\n\x10\x44TYPE_COMPLEX128\x10\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'equiquant_api.wire.v1.types_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CHANNEL']._serialized_start=223
-  _globals['_CHANNEL']._serialized_end=298
-  _globals['_DTYPE']._serialized_start=301
-  _globals['_DTYPE']._serialized_end=497
+  _globals['_CHANNEL']._serialized_start=238
+  _globals['_CHANNEL']._serialized_end=313
+  _globals['_DTYPE']._serialized_start=316
+  _globals['_DTYPE']._serialized_end=512
   _globals['_TENSOR']._serialized_start=42
-  _globals['_TENSOR']._serialized_end=131
-  _globals['_CHUNK']._serialized_start=133
-  _globals['_CHUNK']._serialized_end=184
-  _globals['_MAPREF']._serialized_start=186
-  _globals['_MAPREF']._serialized_end=221
+  _globals['_TENSOR']._serialized_end=146
+  _globals['_CHUNK']._serialized_start=148
+  _globals['_CHUNK']._serialized_end=199
+  _globals['_MAPREF']._serialized_start=201
+  _globals['_MAPREF']._serialized_end=236
 # @@protoc_insertion_point(module_scope)

@@ -9,8 +9,8 @@ from equiquant.clean.curves import Bounds, cuts, median, midpoints, moved, sprea
 from equiquant.distribution import Distribution
 from equiquant.jit import kernel, kernel_rows
 from equiquant_api.arrays import Array, Floats
-from equiquant_api.options import ScalarOptions
-from equiquant_api.samples import Samples, check_samples
+from equiquant_api.rows import RowFormat
+from equiquant_api.samples import Samples
 
 HALVINGS = 7
 SEGMENTS = 2**HALVINGS
@@ -75,16 +75,16 @@ def _bin_means(term: Distribution, other: Distribution, edges: Floats) -> Floats
 class Denoiser:
     """Maps noisy samples to estimates of their clean values. It never changes, whatever its map learns later."""
 
-    def __init__(self, options: ScalarOptions, tables: Sequence[Floats], bounds: Bounds) -> None:
-        self._options, self._tables, self._bounds = options, np.array(tables), bounds
+    def __init__(self, row_format: RowFormat, tables: Sequence[Floats], bounds: Bounds) -> None:
+        self._row_format, self._tables, self._bounds = row_format, np.array(tables), bounds
 
     def __call__(self, samples: Samples) -> Array:
-        checked = check_samples(samples, self._options)
+        checked = self._row_format.check(samples)
         rows = kernel_rows(checked)
         parts = rows.view(rows.real.dtype)
         cleaned = np.empty(parts.shape)
         _look_up(parts, self._tables, *self._bounds, cleaned)
-        return (cleaned.view(np.complex128) if self._options.complex else cleaned).reshape(checked.shape)
+        return (cleaned.view(np.complex128) if self._row_format.options.complex else cleaned).reshape(checked.shape)
 
 
 @kernel()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from equiquant.cli.kinds import scalar_choices, scalar_only
 from equiquant.cli.options import FileColumns, MethodOption, Name, ObjectiveOption, PinOption, SourceOption
 from equiquant.files.dialect import Dialect
 from equiquant.files.output import STANDARD
@@ -52,7 +53,8 @@ def quantize(
     """
     from equiquant.cli import converting
 
-    model, view = client.map(name), {"source": source, "method": method, "objective": objective, "pin": pin}
+    model = client.map(name)
+    view = {"source": source, "pin": pin, **scalar_choices(model, method=method, objective=objective)}
     job = converting.Conversion.for_map(model, file, column or (), dialect, output, rate)
     converting.quantize(job, model, view, values, distances, codebook)
 
@@ -92,5 +94,5 @@ def denoise(
     """
     from equiquant.cli.converting import Conversion
 
-    model = client.map(name)
+    model = scalar_only(client.map(name), "denoise")
     Conversion.for_map(model, file, column or (), dialect, output, rate).run(model.denoise)

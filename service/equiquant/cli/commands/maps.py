@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from equiquant.cli.display import listed, print_json, print_table, say, size_of
+from equiquant.cli.kinds import scalar_only
 from equiquant.cli.options import Channel, HalfLife, Json, Levels, Name, Rule, Shape, given, lattice
 from equiquant_api.errors import InvalidArgument
 
@@ -45,7 +46,7 @@ def create(
         raise InvalidArgument("give the columns' names with --column or their number with --columns, not both")
     scalar = given(
         levels=levels,
-        columns=column or columns,
+        columns=columns or (None if dim else column or None),
         half_life=half_life,
         half_life_seconds=half_life_seconds,
         clean_bounds=(clean_min, clean_max) if given(low=clean_min, high=clean_max) else None,
@@ -56,12 +57,13 @@ def create(
         raise InvalidArgument("--shape and --seed need --dim, which makes a vector map and excludes scalar options")
     for key in of_rule.keys() & {*scalar, *VectorOptions.model_fields, "name", "exist_ok"}:
         raise InvalidArgument(f"{key} is not an option of the rule; leave it out of --option")
+    options: ScalarOptions | VectorOptions
     if vector:
-        model = client.create_vector(name, exist_ok=exist_ok, **vector, **given(rule=rule), **of_rule)
+        options = VectorOptions.checked(**vector, **given(rule=rule), columns=column or None, rule_options=of_rule)
     else:
         options = ScalarOptions.checked(**scalar, **given(rule=rule), **of_rule)
-        model = client.create_scalar(name, exist_ok=exist_ok, **options.model_dump())
-    say(f"The {model.options.kind} map {name} is ready.")
+    client.create(name, options, exist_ok=exist_ok)
+    say(f"The {options.kind} map {name} is ready.")
 
 
 def list_maps(client: "Client", json: Json = False) -> None:
@@ -93,7 +95,7 @@ def show(client: "Client", name: Name, json: Json = False) -> None:
         return print_json(info)
     options = info.options.model_dump()
     options |= options.pop("rule_options", {})
-    options["names"] = listed(options.get("names", ()))
+    options["names"] = listed(info.names)
     shown = {key: value for key, value in options.items() if value not in (None, "", (None, None))}
     print_table(("map", name), ((key, str(value)) for key, value in shown.items()))
     print()
@@ -158,7 +160,7 @@ def copy_channel(
 
     if name == other:
         raise InvalidArgument(f"{name} already has its own {channel} channel; name two maps")
-    (model := client.map(name)).copy_channel(client.map(other), channel)
+    (model := scalar_only(client.map(name), "copy-channel")).copy_channel(client.map(other), channel)
     forget_files(model, channel)
     say(f"{name} now has the {channel} channel of {other}.")
 

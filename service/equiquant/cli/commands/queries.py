@@ -8,6 +8,7 @@ import typer
 
 from equiquant.cli.columns import labels, one_column, position
 from equiquant.cli.display import print_json, print_table, say
+from equiquant.cli.kinds import scalar_choices, scalar_only
 from equiquant.cli.options import (
     Json,
     MapColumn,
@@ -49,14 +50,16 @@ def codebook(
     from equiquant.cli.codebooks import Legend, print_codebook
 
     model = client.map(name)
+    choices = scalar_choices(model, method=method, objective=objective)
     if not every:
-        book = model.codebook(source, one_column(model.options, column), method, objective, pin=pin)
-        return print_json(book.to_dict()) if json else print_codebook(book)
+        choices |= scalar_choices(model, column=one_column(model, column) or None)
+        chosen = model.codebook(source, pin=pin, **choices)
+        return print_json(chosen.to_dict()) if json else print_codebook(chosen)
     if column is not None:
         raise InvalidArgument("give --column or --all, not both")
-    books, names = model.codebooks(source, method, objective, pin=pin), labels(model.options)
+    books, names = model.codebooks(source, pin=pin, **choices), labels(model)
     if json:
-        return print_json(Legend(books, names, getattr(model.options, "complex", False)).to_dict())
+        return print_json(Legend(books, names, model.options.complex).to_dict())
     for label, book in zip(names, books, strict=False):
         print_codebook(book, label if len(books) > 1 else None)
     return None
@@ -77,8 +80,9 @@ def quantiles(
 
         equiquant quantiles mic 0.5 0.99 --source clean
     """
-    model, levels = client.map(name), levels or USUAL_LEVELS
-    values = model.quantiles(levels, source or "observed", one_column(model.options, column), method).tolist()
+    model = scalar_only(client.map(name), "quantiles")
+    levels = levels or USUAL_LEVELS
+    values = model.quantiles(levels, source or "observed", one_column(model, column), method).tolist()
     if json:
         return print_json({"levels": levels, "values": values})
     return print_table(("level", "value"), zip(map(float, levels), values, strict=True))
@@ -99,8 +103,8 @@ def cdf(
 
         equiquant cdf stained 100 1000 --source clean
     """
-    model = client.map(name)
-    shares = model.cdf(values, source or "observed", one_column(model.options, column), method).tolist()
+    model = scalar_only(client.map(name), "cdf")
+    shares = model.cdf(values, source or "observed", one_column(model, column), method).tolist()
     if json:
         return print_json({"values": values, "shares": shares})
     return print_table(("value", "share"), zip(values, shares, strict=True))
@@ -123,19 +127,23 @@ def report(
 
         equiquant report mic --intervals --confidence 0.95
     """
+    from equiquant_client import RemoteVectorMap
+
     model = client.map(name)
-    index = None if column is None else position(model.options, column)
+    index = None if column is None else position(model, column)
     if source and model.options.kind == "scalar":
         raise InvalidArgument("a scalar map's report is about all its sources; leave --source out")
     if intervals or confidence is not None:
-        found = model.intervals(0.9 if confidence is None else confidence, one_column(model.options, column))
+        found = scalar_only(model, "--intervals").intervals(
+            0.9 if confidence is None else confidence, one_column(model, column)
+        )
         rows = zip(found.thresholds.tolist(), found.lower.tolist(), found.upper.tolist(), strict=True)
         return print_json(found) if json else print_table(("threshold", "lower", "upper"), rows)
-    if model.options.kind == "vector":
-        fit = model.report(source=source)
+    if isinstance(model, RemoteVectorMap):
+        fit = model.report(source or "observed")
         figures = ("distortion", "topographic_error", "entropy")
         return print_json(fit) if json else print_table(figures, [[getattr(fit, figure) for figure in figures]])
-    reports, names = model.reports() if index is None else [model.report(index)], labels(model.options)
+    reports, names = model.reports() if index is None else [model.report(index)], labels(model)
     if json:
         return print_json([{"name": names[each.column], **each.model_dump()} for each in reports])
     for each in reports:
@@ -166,7 +174,8 @@ def watch(
     from equiquant.cli.codebooks import summary
 
     model = client.map(name)
-    with model.watch(source, one_column(model.options, column), method, objective, interval=interval) as books:
+    choices = scalar_choices(model, column=one_column(model, column) or None, method=method, objective=objective)
+    with model.watch(source, interval=interval, **choices) as books:
         for book in islice(books, most):
             print_json(book.to_dict()) if json else print(summary(book), flush=True)
 
@@ -199,7 +208,7 @@ def plot(
     model, path = client.map(name), output or Path(f"{name}.png")
     if path.suffix.lower() not in PICTURES:
         raise InvalidArgument(f"cannot tell a format from {str(path)!r}; end it in one of {', '.join(PICTURES)}")
-    columns = [position(model.options, each) for each in column or ()]
+    columns = [position(model, each) for each in column or ()]
     if not columns and model.options.kind == "scalar" and model.options.columns > plots.USUAL_COLUMNS:
         say(f"These are the first {plots.USUAL_COLUMNS} of {model.options.columns:,} columns; choose with --column.")
     with writing(path) as file:

@@ -59,13 +59,6 @@ class Mer(Learner):
             learned += learn_block(*self._lattices(), rows, offsets[-size:], weights[-size:], time, self._half_life)
         return learned
 
-    def learn_one(self, value: float, clock: float) -> None:
-        place = self._queued
-        if place + 1 < len(self._times):
-            self._queue[place, 0], self._times[place], self._queued = value, clock, place + 1
-        else:
-            super().learn_one(value, clock)
-
     def _enqueue(self, samples: Array, clock: float) -> int:
         start, end = self._queued, self._queued + len(samples)
         if end > self._room:

@@ -4,8 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, Self
 
-import numpy as np
-
 from equiquant import snapshot
 from equiquant.distribution import Distribution
 from equiquant_api.arrays import Array
@@ -36,10 +34,6 @@ class Learner(ABC):
     @abstractmethod
     def learn(self, samples: Array, clock: float) -> int:
         """Learn checked samples whose last row is of this time, and return how many values were finite."""
-
-    def learn_one(self, value: float, clock: float) -> None:
-        """Learn one finite value of a map with one real column. A rule may know a quicker way."""
-        self.learn(np.array([value]), clock)
 
     @abstractmethod
     def read(self, columns: slice) -> Reading:

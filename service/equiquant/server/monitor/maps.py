@@ -71,7 +71,7 @@ class MapCollector(Collector):
                 skipped.add_metric([row.name, channel], info.skipped[channel])
                 if fed_at := getattr(row, f"{channel}_at"):
                     ages.add_metric([row.name, channel], time.time() - fed_at)
-            names = getattr(info.options, "names", ())
+            names = info.options.names if info.options.kind == "scalar" else ()
             for gauge, column, value in one.readings:
                 gauges[gauge].add_metric([row.name, names[column] if names else str(column)], value)
             columns_left_out += max(0, getattr(info.options, "columns", 0) - self._max_columns)

@@ -45,7 +45,7 @@ class Recent:
 
     def add(self, batches: list[Batch]) -> None:
         """Keep a random few rows of each large batch: neighbours in a real signal are alike, and a stride aliases."""
-        observed = [batch.samples for batch in batches if batch.channel == "observed" and len(batch.samples)]
+        observed = [batch.rows.values for batch in batches if batch.channel == "observed" and len(batch.rows.values)]
         share = self._capacity // BATCHES_REMEMBERED
         parts = [self.rows]
         for samples in observed[:: max(1, len(observed) // share)]:

@@ -15,10 +15,10 @@ from equiquant.server.registry.pacer import Pacer
 from equiquant.server.registry.producers import Feed, Ledger
 from equiquant.server.threads import Threads
 from equiquant.store import Commit, MapRow
-from equiquant_api.arrays import Array
 from equiquant_api.checks import Channel
 from equiquant_api.errors import EquiquantError, Unavailable, internal_error
 from equiquant_api.results import Learned
+from equiquant_api.samples import Rows
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ Answer = TypeVar("Answer")
 class Batch(NamedTuple):
     """The checked arguments of a map's `update`."""
 
-    samples: Array
+    rows: Rows
     channel: Channel
     timestamp: float | None
 
@@ -91,7 +91,7 @@ class LiveMap:
 
         def teach() -> tuple[int, Learned] | None:
             checked = list(batches)
-            rows = sum(len(batch.samples) for batch in checked)
+            rows = sum(len(batch.rows.values) for batch in checked)
             return (rows, self._teach(checked)) if rows and feed.is_next(offset, rows) else None
 
         async def step() -> None:

@@ -27,7 +27,9 @@ class Pins:
     def __init__(self, registry: Registry, threads: Threads, max_pins: int) -> None:
         self._store, self._store_threads = registry.store, registry.store_threads
         self._threads, self._max_pins = threads, max_pins
-        self._cache: LRUCache[tuple[str, PinRow], tuple[Quantizer, int]] = LRUCache(CACHE_BYTES, lambda item: item[1])
+        self._cache: LRUCache[tuple[str, PinRow | None, bool], tuple[Quantizer, int]] = LRUCache(
+            CACHE_BYTES, lambda item: item[1]
+        )
 
     async def create(
         self, uid: str, label: str, source: Source, codebooks: Sequence[Codebook | None], request_id: str
@@ -53,14 +55,15 @@ class Pins:
     async def quantizer(self, entry: Entry, label: str) -> Quantizer:
         """The store is asked each time, since another node may have deleted the pin or reused its label."""
         pin = await self._find(entry, label)
-        if pin and (cached := self._cache.get((entry.uid, pin))):
+        key = entry.uid, pin, bool(entry.info.names)  # A map may get its names after the pin was made.
+        if cached := self._cache.get(key):
             return cached[0]
         data = await self._store_threads.run(self._store.pin_data, entry.uid, pin) if pin else None
         if pin is None or data is None:
             raise _not_found(entry, label)
         quantizer = await self._threads.run(_decode, entry, label, data)
         if (size := 2 * len(data) + CACHE_ENTRY_BYTES) <= CACHE_BYTES:
-            self._cache[entry.uid, pin] = quantizer, size
+            self._cache[key] = quantizer, size
         return quantizer
 
     async def _find(self, entry: Entry, label: str) -> PinRow | None:
@@ -78,7 +81,7 @@ def _decode(entry: Entry, label: str, data: bytes) -> Quantizer:
         codebooks = convert.codebooks_from_messages(messages, {})
         whole = len(messages) == getattr(options, "columns", 1)
         if whole and all(book is None or book.id == sent.id for book, sent in zip(codebooks, messages, strict=True)):
-            return quantizer_of(options, codebooks)
+            return quantizer_of(entry.info.row_format, codebooks)
     except (DecodeError, ValueError):
         pass
     raise Damaged(f"pin {label!r} of map {entry.name!r} cannot be read, and its bytes are kept; restore a backup")

@@ -18,7 +18,7 @@ from equiquant_api.codebooks import Codebook
 from equiquant_api.errors import InvalidArgument, NotReady
 from equiquant_api.wire import convert
 from equiquant_api.wire.chunks import Response, split_response
-from equiquant_api.wire.tensors import fill_tensor, from_tensor
+from equiquant_api.wire.tensors import fill_tensor, from_tensor, rows_from_tensor
 from equiquant_api.wire.v1 import codebooks_pb2 as pb
 from equiquant_api.wire.v1.types_pb2 import MapRef, Tensor
 
@@ -88,7 +88,7 @@ class CodebookService:
         fixed = cache(await views.find_quantizer(self._registry, self._pins, first.map, first.view))
 
         def answer(request: pb.QuantizeRequest) -> pb.QuantizeResponse:
-            quantizer, samples = fixed(), from_tensor(request.samples)
+            quantizer, samples = fixed(), rows_from_tensor(request.samples)
             if not first.distances:
                 result = quantizer(samples)
             elif isinstance(quantizer, VectorQuantizer):
@@ -107,7 +107,7 @@ class CodebookService:
         fixed = cache((await self._scalar((await requests.first()).map, "denoise")).denoiser)
 
         def answer(request: pb.DenoiseRequest) -> pb.DenoiseResponse:
-            return _filled(pb.DenoiseResponse(), request.samples, values=fixed()(from_tensor(request.samples)))
+            return _filled(pb.DenoiseResponse(), request.samples, values=fixed()(rows_from_tensor(request.samples)))
 
         async for response in self._respond_to_each(requests, answer):
             yield response
@@ -125,6 +125,16 @@ class CodebookService:
 
         async for response in self._respond_to_each(requests, answer):
             yield response
+
+    async def GetDistribution(self, request: pb.GetDistributionRequest, _: object) -> pb.GetDistributionResponse:
+        model = await self._scalar(request.map, "distribution")
+        source = convert.SOURCE.word(request.source)
+        method = convert.METHOD.given(request.method)
+
+        def answer() -> pb.GetDistributionResponse:
+            return convert.distribution_to_message(model.distribution(source, request.column, method))
+
+        return await self._threads.run(answer)
 
     async def GetReport(self, request: pb.GetReportRequest, _: object) -> AsyncIterator[pb.GetReportResponse]:
         model = (await self._registry.reading(request.map.name, request.map.uid)).model

@@ -6,16 +6,16 @@ from contextlib import nullcontext, suppress
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from equiquant.kinds import Model
 from equiquant.server.registry import Batch, Feed, LiveMap, Registry
 from equiquant.server.rpc.requests import given_or_random
 from equiquant.server.rpc.traffic import Inbox, Slots
 from equiquant_api.checks import check_limit, check_name
 from equiquant_api.errors import EquiquantError, InvalidArgument
 from equiquant_api.limits import MAX_SEGMENTS
-from equiquant_api.options import Options, batch_time
-from equiquant_api.samples import check_samples
+from equiquant_api.options import batch_time
 from equiquant_api.wire.convert import CHANNEL
-from equiquant_api.wire.tensors import from_tensor
+from equiquant_api.wire.tensors import rows_from_tensor
 from equiquant_api.wire.v1 import ingest_pb2 as pb
 
 MAX_OFFSET = 2**62
@@ -72,7 +72,7 @@ async def _learn_all(live: LiveMap, feed: Feed, requests: Inbox[pb.IngestRequest
     try:
         async for request in requests:
             offset = request.offset if request.HasField("offset") else None
-            await live.learn(feed, offset, _batches(request, live.info.options))
+            await live.learn(feed, offset, _batches(request, live.model))
             if request.flush:
                 live.hurry()
             del request  # Or an idle stream would hold it.
@@ -84,8 +84,12 @@ async def _learn_all(live: LiveMap, feed: Feed, requests: Inbox[pb.IngestRequest
         feed.end(error)
 
 
-def _batches(request: pb.IngestRequest, options: Options) -> Iterator[Batch]:
+def _batches(request: pb.IngestRequest, model: Model) -> Iterator[Batch]:
+    """Each segment is checked as the map will find it, since an earlier one may name the columns."""
     check_limit("segments in one request", len(request.segments), MAX_SEGMENTS)
+    row_format = model.row_format
     for segment in request.segments:
-        timestamp = batch_time(options, segment.timestamp if segment.HasField("timestamp") else None)
-        yield Batch(check_samples(from_tensor(segment.rows), options), CHANNEL.word(segment.channel), timestamp)
+        rows = row_format.read(rows_from_tensor(segment.rows))
+        row_format = row_format.remembering(rows)
+        timestamp = batch_time(model.options, segment.timestamp if segment.HasField("timestamp") else None)
+        yield Batch(rows, CHANNEL.word(segment.channel), timestamp)

@@ -7,7 +7,7 @@ from equiquant.simd.inlining import inner, inner_sum, signed, unsigned
 from equiquant.simd.lanes import LANES, any_less, least, load, multiply_add, repeat, runs, store
 from equiquant.vector.nearest.exact import copy_finite, distance, nearest
 from equiquant.vector.nearest.scores import INVERSE_SCALE, WIDEST, close_call
-from equiquant.vector.rules.tiles import enter, no_winner, winner_of
+from equiquant.vector.tiles import enter, no_winner, winner_of
 from equiquant_api.arrays import Array, Floats
 
 BLOCK = 16  # Rows that share one pass over the units.

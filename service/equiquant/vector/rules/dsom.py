@@ -14,7 +14,7 @@ from equiquant.simd.lanes import lesser, load, root, store
 from equiquant.vector.rules.rule import Fraction, Moderate
 from equiquant.vector.rules.scaling import CUBE_DIAGONAL, KURTOSIS, RADIUS
 from equiquant.vector.rules.stepwise import Stepwise
-from equiquant.vector.rules.tiles import (
+from equiquant.vector.tiles import (
     LOG2_E,
     NEGLIGIBLE,
     enter,

@@ -17,7 +17,7 @@ from equiquant.vector.rules import scaling
 from equiquant.vector.rules.mer_cells import Topology, holds, mark_boxes, place_vertex, topology
 from equiquant.vector.rules.rule import Fraction, within
 from equiquant.vector.rules.stepwise import Stepwise
-from equiquant.vector.rules.tiles import find_winner, from_tiles
+from equiquant.vector.tiles import find_winner, from_tiles
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import Record
 from equiquant_api.errors import InvalidArgument

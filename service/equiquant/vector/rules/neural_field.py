@@ -29,7 +29,7 @@ from equiquant.simd.lanes import (
 from equiquant.vector.rules.rule import Fraction
 from equiquant.vector.rules.scaling import CUBE_DIAGONAL
 from equiquant.vector.rules.stepwise import Stepwise
-from equiquant.vector.rules.tiles import find_winner, pull
+from equiquant.vector.tiles import find_winner, pull
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import Record, check_limit
 from equiquant_api.errors import InvalidArgument

@@ -13,7 +13,7 @@ from equiquant.simd.lanes import LANES, any_less, if_less, lane_numbers, load, r
 from equiquant.vector.rules.rule import Moderate
 from equiquant.vector.rules.schedule import Annealed, annealed
 from equiquant.vector.rules.stepwise import Stepwise
-from equiquant.vector.rules.tiles import enter, find_winner, no_winner, pull, winner_of
+from equiquant.vector.tiles import enter, find_winner, no_winner, pull, winner_of
 from equiquant_api.arrays import Array, Floats
 
 LAST_RANK = 10.0  # In ranges. A later unit would step less than 5e-5 as far as the winner.

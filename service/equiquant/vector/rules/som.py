@@ -14,7 +14,7 @@ from equiquant.simd.lanes import any_less, greater, if_less, root
 from equiquant.vector.rules.rule import Moderate
 from equiquant.vector.rules.schedule import Annealed, annealed
 from equiquant.vector.rules.stepwise import Stepwise
-from equiquant.vector.rules.tiles import LOG2_E, NEGLIGIBLE, find_winner, halvings, lattice_squares, place_of, pull
+from equiquant.vector.tiles import LOG2_E, NEGLIGIBLE, find_winner, halvings, lattice_squares, place_of, pull
 from equiquant_api.arrays import Array, Floats
 
 Neighbourhood = Literal["gaussian", "bubble", "triangle"]

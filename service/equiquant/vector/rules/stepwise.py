@@ -11,7 +11,7 @@ from equiquant.vector import lattice
 from equiquant.vector.rules import scaling
 from equiquant.vector.rules.rule import Rule, Settings, read_only, within
 from equiquant.vector.rules.scaling import ENOUGH_VARIETY, MISFIT
-from equiquant.vector.rules.tiles import from_tiles, to_tiles
+from equiquant.vector.tiles import from_tiles, to_tiles
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.options import VectorOptions
 

@@ -1,0 +1,56 @@
+"""A stream for asyncio."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from equiquant_api.checks import Channel
+from equiquant_api.limits import CHUNK_BYTES
+from equiquant_api.results import Learned
+from equiquant_api.samples import Samples
+from equiquant_client.awaiting import Twin, awaitable, in_thread
+from equiquant_client.stream import Stream
+
+
+class AsyncStream(Twin[Stream]):
+    """A `Stream` that opens on entering `async with`."""
+
+    def __init__(self, open_stream: Callable[[], Stream]) -> None:
+        self._open = open_stream
+
+    @property
+    def offset(self) -> int:
+        return self._blocking.offset
+
+    @property
+    def counts(self) -> Learned:
+        return self._blocking.counts
+
+    async def send(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> None:
+        send = partial(self._blocking.send, samples, channel, timestamp)
+        if isinstance(samples, np.ndarray) and samples.nbytes <= CHUNK_BYTES // 4 and not self._blocking.full:
+            send()  # Copying a small batch takes less than waking a thread.
+        else:
+            await in_thread(send)
+
+    flush = awaitable(Stream.flush)
+
+    async def __aenter__(self) -> Self:
+        opening = in_thread(self._open)
+        try:
+            self._blocking = await asyncio.shield(opening)
+        except asyncio.CancelledError:
+            opening.add_done_callback(_abort)
+            raise
+        return self
+
+    async def __aexit__(self, *raised: Any) -> None:
+        await in_thread(partial(self._blocking.__exit__, *raised))
+
+
+def _abort(opened: asyncio.Future[Stream]) -> None:
+    if not opened.exception():
+        opened.result().abort()

@@ -1,0 +1,64 @@
+"""Makes the blocking client's calls awaitable, by running each in a thread. So the two clients behave alike.
+
+Cancelling a call stops the waiting, not the call: an `update` that was cancelled may still be learned, once.
+"""
+
+import asyncio
+import inspect
+from collections.abc import AsyncIterator, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial, wraps
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from equiquant_client.watch import Book, Watch
+
+Arguments = ParamSpec("Arguments")
+Blocking = TypeVar("Blocking", covariant=True)
+Result = TypeVar("Result")
+
+# Threads start on demand. asyncio's own pool is so small that a few watches would take all of it.
+THREADS = ThreadPoolExecutor(2048, "equiquant-client")
+
+
+class Twin(Generic[Blocking]):
+    """The async twin of an object of the blocking client."""
+
+    _blocking: Blocking
+
+
+def in_thread(call: Callable[[], Result]) -> asyncio.Future[Result]:
+    return asyncio.get_running_loop().run_in_executor(THREADS, call)
+
+
+def awaitable(
+    method: Callable[Concatenate[Any, Arguments], Result],
+) -> Callable[Concatenate[Any, Arguments], Coroutine[Any, Any, Result]]:
+    """A twin's method, with the signature and docstring of the blocking one."""
+
+    @wraps(method)
+    async def call(self: Twin[Any], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        positional = [_blocking_of(value) for value in args]
+        named = {name: _blocking_of(value) for name, value in kwargs.items()}
+        return await in_thread(partial(method, self._blocking, *positional, **named))
+
+    call.__doc__ = inspect.getdoc(method)  # It may be inherited from a protocol.
+    return call
+
+
+def async_watch(
+    method: Callable[Concatenate[Any, Arguments], Watch[Book]],
+) -> Callable[Concatenate[Any, Arguments], AsyncIterator[Book]]:
+    """A twin's `watch`, for `async for`."""
+
+    @wraps(method)
+    async def iterate(self: Twin[Any], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> AsyncIterator[Book]:
+        with await in_thread(partial(method, self._blocking, *args, **kwargs)) as watch:
+            while book := await in_thread(lambda: next(watch, None)):
+                yield book
+
+    return iterate
+
+
+def _blocking_of(value: Any) -> Any:
+    """An async map may be an argument, as of `merge`."""
+    return value._blocking if isinstance(value, Twin) else value

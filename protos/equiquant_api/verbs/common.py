@@ -1,0 +1,61 @@
+"""The verbs that maps of both kinds have."""
+
+from abc import abstractmethod
+from typing import Protocol, runtime_checkable
+
+from equiquant_api.checks import Channel
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.results import Learned, MapInfo
+from equiquant_api.samples import Samples
+
+Column = int | str
+"""A column's position from 0, or its name."""
+
+
+@runtime_checkable
+class HasBytes(Protocol):
+    def to_bytes(self) -> bytes: ...
+
+
+MapOrBytes = HasBytes | bytes
+"""A map in process, a map on any server, or a snapshot."""
+
+
+def snapshot_of(source: MapOrBytes) -> bytes:
+    snapshot = source.to_bytes() if isinstance(source, HasBytes) else source
+    if not isinstance(snapshot, bytes | bytearray):
+        raise InvalidArgument(f"expected a map or a snapshot's bytes, got {type(source).__name__}")
+    return snapshot
+
+
+class MapVerbs(Protocol):
+    """What every map can do. Reading never changes a map, and any number of threads may share one."""
+
+    @abstractmethod
+    def update(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> Learned:
+        """Learn a batch. Values that are missing or not finite are skipped, and counted.
+
+        Args:
+            samples: An array of shape (n,) or (n, columns), a dict of columns, or a pandas, Polars or Arrow table.
+            channel: `observed` for signal plus noise, or `noise` for the noise alone.
+            timestamp: The batch's time in Unix seconds, for a map with `half_life_seconds`. The default is now.
+
+        Returns:
+            How many values were learned and skipped. A vector map counts rows.
+        """
+
+    @abstractmethod
+    def reset(self, channel: Channel) -> None:
+        """Forget all that one channel has learned. The lifetime counts and the columns' names stay.
+
+        Args:
+            channel: `observed` or `noise`.
+        """
+
+    @abstractmethod
+    def info(self) -> MapInfo:
+        """Give the map's options, its columns' names and its lifetime counts."""
+
+    @abstractmethod
+    def to_bytes(self) -> bytes:
+        """Give a snapshot, from which `equiquant.from_bytes` or `Client.import_map` makes a map that goes on alike."""
