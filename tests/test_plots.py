@@ -37,6 +37,25 @@ def test_heavy_tails_get_an_axis_on_which_the_area_is_still_one(rng):
     assert "noise" in curves.get_title("left")
 
 
+@pytest.mark.parametrize("sigma", [0.02, 1, 3, 9])
+def test_gaussian_noise_has_one_hump_on_that_axis(rng, sigma):
+    model = ScalarMap()
+    model.update(sigma * rng.lognormal(3, 2, 200_000))
+    model.update(rng.normal(0, sigma, 200_000), "noise")
+    curves = drawn(model, method="shortcut").axes[0]
+    x, density = curves.lines[1].get_data()
+    assert curves.get_xscale() == "asinh"
+    assert np.interp(0, x, density) > 0.95 * density.max()
+
+
+def test_repeated_values_are_drawn_as_spikes():
+    model = ScalarMap()
+    model.update([0] * 70 + [1] * 30)
+    curves, _, spikes = drawn(model).axes
+    assert not curves.lines[0].get_ydata().any()
+    np.testing.assert_allclose(spikes.collections[0].get_segments(), [[[0, 0], [0, 0.7]], [[1, 0], [1, 0.3]]])
+
+
 @pytest.mark.parametrize("samples", [[], [0], [7e20] * 9, [0, 1] * 50, [0] * 99 + [1e9], [1e-30, 2e-30, 5e-30]])
 def test_odd_samples_are_drawn(samples):
     model = ScalarMap()
