@@ -2,15 +2,32 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints requirements.lock
 STUBS := protos/equiquant_api/wire/v1
+LOWEST := build/lowest
+# The kernels are compiled first, or each of pytest's processes would compile them for itself.
+WARM_UP := -c "from equiquant.kinds import warm_up; warm_up()"
+PYTEST := -m pytest --numprocesses 2 --dist loadfile
+KERNEL_TESTS := tests/scalar tests/vector tests/clean tests/simd
+INTERFACE_TESTS := tests/api tests/contract tests/files tests/store tests/cli/test_commands.py tests/server/test_access.py \
+	tests/server/test_metrics.py tests/test_dask.py tests/test_plots.py
 
-.PHONY: run test lint bench protos lock
+.PHONY: run test test-bounds test-lowest lint bench protos reference lock
 
 run: .venv/.run  ## Start a server with a demonstration map
 	$(BIN)/equiquant serve --demo
 
 test: .venv/.dev  ## Run the tests
-	$(BIN)/python -c "from equiquant.kinds import warm_up; warm_up()"
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/python $(WARM_UP)
+	$(BIN)/python $(PYTEST) $(ARGS)
+
+test-bounds: .venv/.dev  ## Run the kernels' tests with every index checked
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python $(WARM_UP)
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python $(PYTEST) $(KERNEL_TESTS)
+
+test-lowest: $(BIN)/uv  ## Run the interfaces' tests with the lowest versions that pyproject.toml allows
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[postgres,dask]' --group test
+	$(LOWEST)/bin/python $(WARM_UP)
+	$(LOWEST)/bin/python $(PYTEST) $(INTERFACE_TESTS)
 
 lint: .venv/.dev  ## Check style, types and layering
 	$(BIN)/ruff format --check .
@@ -30,6 +47,9 @@ protos: .venv/.dev  ## Generate the stubs from the .proto files
 	for stub in build/stubs/equiquant/v1/*; do \
 		sed -E 's/equiquant\.v1(\.[a-z]+_pb2| import)/equiquant_api.wire.v1\1/g' $$stub > $(STUBS)/$${stub##*/}; \
 	done
+
+reference: .venv/.dev  ## Generate docs/reference.md from the docstrings
+	$(BIN)/python docs/make_reference.py > docs/reference.md
 
 lock: $(BIN)/uv  ## Pin every dependency
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml \

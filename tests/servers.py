@@ -50,7 +50,8 @@ def run_cli(*words, env=None, **options):
 class Server:
     """An `equiquant serve` process. It keeps its ports and its store when it is started again."""
 
-    def __init__(self, folder, *options, store=None, env=None):
+    def __init__(self, folder, *options, store=None, env=None, command=COMMAND):
+        self.command = command
         self.folder, self.address, self.http = Path(folder), free_address(), free_address()
         self.folder.mkdir(parents=True, exist_ok=True)
         self.data = self.folder / "data"
@@ -58,7 +59,7 @@ class Server:
         self.env, self.process = CLEAN_ENVIRONMENT | (env or {}), None
 
     def start(self):
-        command = [COMMAND, "serve", "--listen", self.address, "--http", self.http, *map(str, self.options)]
+        command = [self.command, "serve", "--listen", self.address, "--http", self.http, *map(str, self.options)]
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self.env)
         try:
