@@ -6,7 +6,7 @@ from PIL import Image
 
 from equiquant import InvalidArgument, ScalarMap, VectorMap, plots
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning", "ignore:.*deprecated - use")
 
 
 def drawn(model, *columns, **options):

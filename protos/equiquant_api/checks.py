@@ -40,6 +40,7 @@ class Record(pydantic.BaseModel):
 
     @classmethod
     def _describe(cls, fault: Any) -> str:
+        """One of pydantic's errors as a sentence."""
         if not fault["loc"]:
             return str(fault["msg"]).removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden":
@@ -48,6 +49,7 @@ class Record(pydantic.BaseModel):
 
 
 def check_choice(what: str, value: object, choices: Collection[Choice]) -> Choice:
+    """The value, if it is one of the choices. `what` names it in the error."""
     for choice in choices:
         if isinstance(value, str) and value == choice:
             return choice
@@ -55,6 +57,7 @@ def check_choice(what: str, value: object, choices: Collection[Choice]) -> Choic
 
 
 def check_limit(what: str, amount: int, limit: int) -> None:
+    """Raise `LimitExceeded` if the amount is over the limit."""
     if amount > limit:
         raise LimitExceeded(f"{what}: {amount:,} is over the limit of {limit:,}; ask for less")
 
@@ -70,7 +73,7 @@ def check_name(what: str, name: object) -> str:
 
 
 def check_timestamp(timestamp: object) -> float:
-    """A batch's time in Unix seconds: the given one, or now."""
+    """Give a batch's time in Unix seconds: the given one, or now."""
     now = time.time()
     if timestamp is None:
         return now

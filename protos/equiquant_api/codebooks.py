@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from equiquant_api.arrays import Array, Codes, Floats
+from equiquant_api.arrays import Array, Codes, Floats, freeze_arrays
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.samples import as_numbers, as_table
+
+OFFSETS_AT_ONCE = 2**18  # Between rows and units: 2 MiB of them, which stay in the cache.
 
 
 def code_type(cells: int) -> np.dtype[Any]:
@@ -27,6 +29,7 @@ def entropy_bits(shares: Floats) -> float:
 
 
 def check_codes(codes: ArrayLike, cells: int) -> Codes:
+    """The codes as an array, if a codebook of this many cells could have given them."""
     array = as_numbers(codes, "codes")
     if not array.size:
         return array.astype(np.int8)
@@ -37,16 +40,15 @@ def check_codes(codes: ArrayLike, cells: int) -> Codes:
 
 @dataclass(frozen=True, eq=False)
 class Codebook(ABC):
-    """What each code decodes to (`values`), and the share of samples that get it (`probabilities`)."""
+    """A quantizer that never changes, and needs only numpy."""
 
     values: Floats
+    """What each code decodes to."""
     probabilities: Floats
+    """The share of the samples that get each code."""
 
     def __post_init__(self) -> None:
-        for name in ("values", "probabilities", "thresholds"):
-            if name in self.__dict__:
-                self.__dict__[name] = array = np.array(self.__dict__[name], np.float64, order="C")
-                array.flags.writeable = False
+        freeze_arrays(self, "values", "probabilities")
 
     @cached_property
     def id(self) -> str:
@@ -67,17 +69,19 @@ class Codebook(ABC):
 
     @abstractmethod
     def quantize(self, samples: ArrayLike) -> Codes:
-        """The code of each sample."""
+        """Give the code of each sample."""
 
     def decode(self, codes: ArrayLike) -> Floats:
-        """The value of each code; NaN for -1."""
+        """Give the value of each code, and NaN for -1."""
         with_gap = np.concatenate([self.values, np.full_like(self.values[:1], np.nan)])
         return with_gap.take(check_codes(codes, len(self)), axis=0)
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the id and the fields as plain lists and numbers."""
         return {"id": self.id} | {field.name: np.asarray(getattr(self, field.name)).tolist() for field in fields(self)}
 
     def to_json(self) -> str:
+        """Give `to_dict` as JSON, which loses no digit."""
         return json.dumps(self.to_dict())
 
     @staticmethod
@@ -95,6 +99,7 @@ class Codebook(ABC):
 
     @staticmethod
     def from_json(text: str | bytes) -> "ScalarCodebook | VectorCodebook":
+        """The inverse of `to_json`, for either kind."""
         try:
             content = json.loads(text)
         except ValueError as error:
@@ -102,19 +107,26 @@ class Codebook(ABC):
         return Codebook.from_dict(content)
 
     @abstractmethod
-    def _is_sound(self) -> bool: ...
+    def _is_sound(self) -> bool:
+        """Whether the fields that this kind adds fit the values."""
 
 
 @dataclass(frozen=True, eq=False)
 class ScalarCodebook(Codebook):
-    """Cells on a line. `thresholds` increase strictly, and a sample on one belongs to the cell above it."""
+    """Cells on a line."""
 
     thresholds: Floats
+    """The cuts between the cells, strictly increasing. A sample on one belongs to the cell above it."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        freeze_arrays(self, "thresholds")
 
     def quantize(self, samples: ArrayLike) -> Codes:
-        """The cell of each sample, in the samples' shape; -1 for NaN."""
+        """Give the cell of each sample, in the samples' shape, and -1 for NaN."""
         x = as_numbers(samples)
-        return np.where(np.isnan(x), -1, np.searchsorted(self.thresholds, x, "right")).astype(code_type(len(self)))
+        cells = np.searchsorted(self.thresholds, x, "right")
+        return np.where(np.isnan(x), -1, cells).astype(code_type(len(self)))
 
     def _is_sound(self) -> bool:
         cuts = np.concatenate([[-np.inf], self.thresholds, [np.inf]])
@@ -123,20 +135,21 @@ class ScalarCodebook(Codebook):
 
 @dataclass(frozen=True, eq=False)
 class VectorCodebook(Codebook):
-    """Units of shape (units, dim), in row-major order on a lattice of this `shape`."""
+    """Units in several dimensions. `values` has a row for each, in row-major order on the lattice."""
 
     shape: tuple[int, ...]
+    """The sides of the lattice."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.__dict__["shape"] = tuple(map(int, self.shape))
+        object.__setattr__(self, "shape", tuple(map(int, self.shape)))
 
     def quantize(self, samples: ArrayLike) -> Codes:
-        """The nearest unit to each row; -1 for a row that is not finite."""
+        """Give the nearest unit to each row, and -1 for a row that is not finite."""
         dim = self.values.shape[1]
         rows = as_table(samples, dim, "dim").reshape(-1, 1, dim)
         codes = np.empty(len(rows), code_type(len(self)))
-        step = max(1, 2**18 // self.values.size)
+        step = max(1, OFFSETS_AT_ONCE // self.values.size)
         for start in range(0, len(rows), step):
             offsets = rows[start : start + step] - self.values
             codes[start : start + step] = np.einsum("nud,nud->nu", offsets, offsets).argmin(axis=1)
@@ -144,7 +157,7 @@ class VectorCodebook(Codebook):
         return codes
 
     def positions(self, codes: ArrayLike) -> Array:
-        """Each code's place on the lattice, one index an axis; -1 throughout for the code -1."""
+        """Give each code's place on the lattice, as an index for each axis. The code -1 gets -1 throughout."""
         places = np.indices(self.shape).reshape(len(self.shape), -1).T
         return np.vstack([places, np.full(len(self.shape), -1)])[check_codes(codes, len(self))]
 

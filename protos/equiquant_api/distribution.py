@@ -8,16 +8,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from equiquant_api.arrays import Floats
+from equiquant_api.arrays import Floats, freeze_arrays
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.samples import as_numbers
 
 
 class Spikes(NamedTuple):
-    """The repeated values that a density leaves out, in rising order, and the share of the samples on each."""
+    """The repeated values that a density leaves out."""
 
     values: Floats
+    """In rising order."""
     shares: Floats
+    """The share of the samples on each value."""
 
 
 class Picture(NamedTuple):
@@ -44,10 +46,7 @@ class Distribution(ABC):
     """How many samples of equal weight would hold as much information, were they independent."""
 
     def __post_init__(self) -> None:
-        for name in ("knots", "below", "upto"):
-            array = np.array(getattr(self, name), np.float64)
-            array.setflags(write=False)
-            object.__setattr__(self, name, array)
+        freeze_arrays(self, "knots", "below", "upto")
 
     def cdf(self, x: ArrayLike) -> Floats:
         """Give the share at or under each value, and NaN for NaN."""

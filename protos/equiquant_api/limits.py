@@ -2,15 +2,19 @@
 
 MIB = 1 << 20
 
+# These keep the work of one call, and the size of one reply, within seconds and megabytes.
 MAX_LEVELS = 4096
 MAX_COLUMNS = 4096
 MAX_DIM = 4096
 MAX_UNITS = 65_536
-MAX_COLUMN_NAME = 256
-MAX_STATE_BYTES = 256 * MIB
-MAX_MESSAGE_BYTES = 4 * MIB
+MAX_COLUMN_NAME = 256  # In characters, so that the names of all columns fit one message.
+MAX_STATE_BYTES = 256 * MIB  # A snapshot is one value in the store, and is held in memory whole.
+
+MAX_MESSAGE_BYTES = 4 * MIB  # gRPC's default, so that no client needs a setting.
 MAX_SNAPSHOT_BYTES = MAX_STATE_BYTES + MAX_MESSAGE_BYTES  # The state, and a header with the columns' names.
-MAX_SEGMENTS = 16_384
+MAX_SEGMENTS = 16_384  # In one request. Each costs Python time, however few its rows.
+
+# A time that is further ahead is taken for a mistake, such as milliseconds. It would fade all that came before.
 MAX_SECONDS_AHEAD = 86_400
 
 # Large enough to hide gRPC's cost per message, and far enough below its limit to leave room for other fields.

@@ -32,6 +32,7 @@ class ScalarOptions(Record):
     @model_validator(mode="before")
     @classmethod
     def _split_names(cls, fields: Any) -> Any:
+        """Users give `columns` as a count or as names."""
         columns = fields.get("columns") if isinstance(fields, dict) else None
         if _is_list(columns):
             return {**fields, "columns": len(columns), "names": tuple(columns)}  # type: ignore[arg-type]
@@ -40,7 +41,10 @@ class ScalarOptions(Record):
     @field_validator("clean_bounds", mode="before")
     @classmethod
     def _open_bounds(cls, bounds: Any) -> Any:
-        match (None, None) if bounds is None else bounds:
+        """An infinite bound is no bound, and JSON has no infinity."""
+        match bounds:
+            case None:
+                return None, None
             case (low, high):
                 return None if low == -math.inf else low, None if high == math.inf else high
         return bounds
@@ -77,6 +81,7 @@ class VectorOptions(Record):
     @model_validator(mode="before")
     @classmethod
     def _take_names(cls, fields: Any) -> Any:
+        """Users give the names as `columns`, as for a scalar map, and may then leave `dim` out."""
         if not isinstance(fields, dict) or "columns" not in fields:
             return fields
         fields = dict(fields)

@@ -16,7 +16,7 @@ from equiquant_api.rows import RowFormat
 
 Counts = dict[Channel, Annotated[int, Field(ge=0, lt=2**63)]]
 
-GAP = np.array([np.nan])
+GAP = np.array([np.nan])  # What the code -1 decodes to.
 
 
 class Learned(NamedTuple):
@@ -27,17 +27,22 @@ class Learned(NamedTuple):
 
 
 class MapInfo(Record):
-    """A map's options and its lifetime counts by channel. `name` is empty for a map in process."""
+    """What describes a map, apart from what it has learned."""
 
     name: str = ""
+    """Empty for a map in process."""
     options: Annotated[Options, Field(discriminator="kind")]
+    """Those that the map was created with, and the defaults of the others."""
     learned: Counts
+    """For each channel, the values that it has learned in the map's life. A vector map counts rows."""
     skipped: Counts
+    """Likewise, those that were missing or not finite."""
     remembered_names: tuple[str, ...] = ()
     """Where the options name no columns: the names in the first table that the map learned."""
 
     @property
     def row_format(self) -> RowFormat:
+        """What checks samples for this map, and puts their columns in order."""
         return RowFormat(self.options, self.remembered_names)
 
     @property
@@ -48,20 +53,19 @@ class MapInfo(Record):
 
 @dataclass(frozen=True, eq=False)
 class Quantized:
-    """Codes, with the codebooks that give them their meaning.
-
-    A scalar map has a codebook for each column (None where the column is not ready), and its codes have the samples'
-    shape; complex samples add a last axis for the real and imaginary part. A vector map has one codebook and one code
-    a row, and `distances` to the nearest unit on request.
-    """
+    """Codes, with the codebooks that give them their meaning."""
 
     codes: Codes
+    """A scalar map's have the samples' shape, and a last axis of 2 if those are complex. A vector map has one a row."""
     codebooks: tuple[Codebook | None, ...]
+    """One for each column of a scalar map, or None where the column is not ready. A vector map has one."""
     distances: Floats | None = None
+    """From each row to its unit, if a vector map was asked for them."""
     complex: bool = False
+    """Whether the samples were complex."""
 
     def decode(self) -> Array:
-        """The value of each code, in the samples' shape; NaN for -1."""
+        """Give the value of each code, in the samples' shape, and NaN for -1."""
         first = self.codebooks[0]
         if isinstance(first, VectorCodebook):
             return first.decode(self.codes)
@@ -70,7 +74,7 @@ class Quantized:
         table = np.concatenate([part for values in columns for part in (GAP, values)] + [GAP])
         codes: Array = self.codes
         if len(columns) == 1:
-            table = table[1:]
+            table = table[1:]  # The code -1 then finds the NaN at the table's end.
         else:
             starts = np.cumsum([1] + [len(values) + 1 for values in columns[:-1]])
             codes = codes + (starts[:, None] if self.complex else starts)
@@ -78,7 +82,7 @@ class Quantized:
         return decoded.view(np.complex128)[..., 0] if self.complex else decoded
 
     def positions(self) -> Array:
-        """Each code's place on a vector map's lattice."""
+        """Give each code's place on a vector map's lattice."""
         first = self.codebooks[0]
         if not isinstance(first, VectorCodebook):
             raise InvalidArgument("only a vector map's codes have lattice positions")
@@ -89,9 +93,11 @@ class ColumnReport(Record):
     """What a scalar map knows of one column's noise and clean signal. A figure that cannot be had is None."""
 
     column: int
+    """Its position."""
     not_ready: str | None = None
     """Why this column has no clean codebook; None when it has one."""
     noise_mean: float | None = None
+    """The noise's mean."""
     noise_level: float | None = None
     """The noise's standard deviation."""
     snr_db: float | None = None
@@ -123,6 +129,7 @@ class VectorReport:
     entropy: float
     """Of `hit_shares`, in bits."""
     hit_shares: Floats
+    """Each unit's share of the rows."""
     u_matrix: Floats
     """Each unit's mean distance to its lattice neighbours."""
     activations: Floats | None = None

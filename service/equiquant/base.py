@@ -37,12 +37,14 @@ class Map(MapVerbs, ABC, Generic[MapOptions]):
 
     @classmethod
     def from_options(cls, options: MapOptions) -> Self:
+        """An empty map, from options that are a record already."""
         model = cls.__new__(cls)
         Map.__init__(model, options)
         return model
 
     @classmethod
     def from_snapshot(cls, info: MapInfo, arrays: snapshot.Arrays) -> Self:
+        """The map that a decoded snapshot holds."""
         model = cls.from_options(info.options)  # type: ignore[arg-type]
         snapshot.require(len(info.remembered_names) in (0, info.options.width), "its names do not fit its columns")
         model.row_format = RowFormat(model.options, info.remembered_names)

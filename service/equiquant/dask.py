@@ -55,14 +55,19 @@ def learn(
 def _columns_of(data: Collection) -> int | list[str]:
     if isinstance(data, dask.dataframe.DataFrame):
         return [str(name) for name in data.columns]
-    return int(data.shape[1]) if isinstance(data, dask.array.Array) and data.ndim > 1 else 1
+    if isinstance(data, dask.array.Array) and data.ndim > 1:
+        return int(data.shape[1])
+    return 1
 
 
 def _partitions(data: Collection, options: ScalarOptions) -> list[Any]:
     """Lazy blocks of whole rows. What the collection's shape and names show to be wrong is refused here."""
     if isinstance(data, dask.array.Array):
-        as_table(np.ones((1, *data.shape[1:])[: data.ndim], data.dtype), options.columns, complex=options.complex)
-        return list((data.rechunk({1: -1}) if data.ndim > 1 else data).to_delayed().flat)
+        one_row = np.ones((1, *data.shape[1:]) if data.ndim else (), data.dtype)
+        as_table(one_row, options.columns, complex=options.complex)
+        if data.ndim > 1:
+            data = data.rechunk({1: -1})  # A block needs all the columns.
+        return list(data.to_delayed().flat)
     if isinstance(data, dask.dataframe.DataFrame) and options.names:
         places = find_columns(options.names, [str(name) for name in data.columns])
         data = data[list(data.columns[list(places)])]  # So that Dask reads no other column.

@@ -17,23 +17,30 @@ QUANTIZERS: dict[str, Any] = {"scalar": ScalarQuantizer, "vector": VectorQuantiz
 
 
 def from_options(options: Options) -> Model:
+    """An empty map of the kind that the options are for."""
     model: Model = MAPS[options.kind].from_options(options)
     return model
 
 
 def from_bytes(data: bytes) -> Model:
-    """The map that gave these bytes through `to_bytes`, or through an export from a server."""
+    """Make the map that a snapshot holds.
+
+    Args:
+        data: The bytes of any map's `to_bytes`, or of `equiquant export`, from this release or an earlier one.
+    """
     info, arrays = snapshot.decode(data)
     model: Model = MAPS[info.options.kind].from_snapshot(info, arrays)
     return model
 
 
 def quantizer_of(row_format: RowFormat, codebooks: tuple[Codebook | None, ...]) -> Quantizer:
+    """A quantizer for codebooks that were stored apart from their map."""
     quantizer: Quantizer = QUANTIZERS[row_format.options.kind](row_format, codebooks)
     return quantizer
 
 
 def state_bytes(options: Options) -> int:
+    """The most memory that the state of a map with these options can take."""
     size: int = MAPS[options.kind].state_bytes(options)
     return size
 

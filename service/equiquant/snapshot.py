@@ -73,11 +73,13 @@ def nested(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
 
 
 def require(condition: object, fault: str) -> None:
+    """Refuse the snapshot unless the condition holds."""
     if not condition:
-        raise InvalidArgument(f"the snapshot is damaged: {fault}; export it again or restore a backup")
+        raise _damaged(fault)
 
 
 def encode(info: MapInfo, arrays: Mapping[str, Array]) -> bytes:
+    """The snapshot of a map with this info and this state."""
     index = {name: (array.dtype.name, array.shape) for name, array in arrays.items()}
     header = Header.model_validate({"info": info, "arrays": index}).model_dump_json(exclude_none=True).encode()
     parts: list[bytes | memoryview] = [PREFIX.pack(MAGIC, VERSION, len(header)), header]
@@ -89,6 +91,7 @@ def encode(info: MapInfo, arrays: Mapping[str, Array]) -> bytes:
 
 
 def decode(data: bytes) -> tuple[MapInfo, Arrays]:
+    """The inverse of `encode`, for this format and every earlier one."""
     if not isinstance(data, bytes | bytearray | memoryview) or data[: len(MAGIC)] != MAGIC:
         raise InvalidArgument("this is not an equiquant snapshot; give the bytes of to_bytes() or of an export")
     require(len(data) >= PREFIX.size + CHECKSUM.size, "it is cut short")
@@ -99,15 +102,28 @@ def decode(data: bytes) -> tuple[MapInfo, Arrays]:
         raise InvalidArgument(
             f"the snapshot has format {version}, and this release reads 1 to {VERSION}; upgrade equiquant"
         )
-    start = PREFIX.size + length
+    header_end = PREFIX.size + length
     try:
-        header = Header.model_validate_json(bytes(body[PREFIX.size : start]))
-        arrays = {}
-        for name, (dtype, shape) in header.arrays.items():
-            little = np.dtype(dtype).newbyteorder("<")
-            end = start + math.prod(shape) * little.itemsize
-            arrays[name], start = np.frombuffer(body[start:end], little).reshape(shape), end
+        header = Header.model_validate_json(bytes(body[PREFIX.size : header_end]))
+        arrays = _split(body[header_end:], header)
     except ValueError:
-        start = -1
-    require(start == len(body), "its header does not describe its contents")
+        raise _damaged("its header does not describe its contents") from None
     return header.info, Arrays(arrays, version)
+
+
+def _split(content: memoryview, header: Header) -> dict[str, Array]:
+    """Views of the arrays that the header lists. Raises `ValueError` unless they fill the content exactly."""
+    arrays = {}
+    start = 0
+    for name, (dtype, shape) in header.arrays.items():
+        little_endian = np.dtype(dtype).newbyteorder("<")
+        end = start + math.prod(shape) * little_endian.itemsize
+        arrays[name] = np.frombuffer(content[start:end], little_endian).reshape(shape)
+        start = end
+    if start != len(content):
+        raise ValueError("bytes are left over")
+    return arrays
+
+
+def _damaged(fault: str) -> InvalidArgument:
+    return InvalidArgument(f"the snapshot is damaged: {fault}; export it again or restore a backup")

@@ -221,7 +221,7 @@ def test_imports_wait_until_they_are_needed():
         return set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
 
     assert not loaded("equiquant.cli") & {"numpy", "grpc", "pydantic"}
-    heavy = loaded("equiquant.cli.pushing, equiquant.cli.converting, equiquant.plots")
+    heavy = loaded("equiquant.cli.pushing, equiquant.cli.coding, equiquant.plots")
     assert not heavy & {"numba", "pyarrow", "matplotlib.pyplot"}
 
 

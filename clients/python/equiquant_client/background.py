@@ -15,6 +15,7 @@ _loops: dict[int, asyncio.AbstractEventLoop] = {}
 
 
 def background_loop() -> asyncio.AbstractEventLoop:
+    """The loop, started on first use. It is kept by process id, so that a forked child finds it missing."""
     with _starting:
         if not _loops:
             loop = _loops[os.getpid()] = asyncio.new_event_loop()

@@ -153,7 +153,8 @@ class Client:
 
     def list(self) -> builtins.list[MapInfo]:
         """Give every map's name, options and counts, in order of name."""
-        infos, request = [], pb.ListMapsRequest()
+        infos = []
+        request = pb.ListMapsRequest()
         while True:
             page = self._connection.call(self._connection.maps.ListMaps, request)
             infos += [convert.info_from_map(message) for message in page.maps if message.WhichOneof("options")]
@@ -177,7 +178,8 @@ class Client:
         Args:
             path: The file to write, or to replace.
         """
-        target, connection = Path(path), self._connection
+        target = Path(path)
+        connection = self._connection
         with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as folder:
             partial = Path(folder, target.name)
             partial.touch(0o600)

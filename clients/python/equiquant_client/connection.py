@@ -40,6 +40,7 @@ class Closable(Protocol):
 
 
 def credentials(ca: File | None, cert: File | None, key: File | None) -> grpc.ChannelCredentials:
+    """TLS settings from PEM files."""
     if (cert is None) != (key is None):
         raise InvalidArgument("a client certificate needs both cert and key")
     try:
@@ -55,24 +56,29 @@ class Connection:
         self, patience: Patience, token: str | None, tls: grpc.ChannelCredentials | None, insecure: bool
     ) -> None:
         address = patience.address
-        if not (parts := re.fullmatch(r"(?!(?:https?|grpc)://)(.+):\d+", str(address))):
-            raise InvalidArgument(f"{address!r} is not an address; write it as host:port, like 127.0.0.1:50061")
+        is_local = is_loopback(_host_of(address))
         if token and not re.fullmatch(r"[!-~]+", token):
             raise InvalidArgument("a token has only ASCII characters, and no space or line break")
-        if token and not (tls or insecure or is_loopback(parts[1])):
-            raise InvalidArgument(f"the token would travel to {parts[1]} in the clear; use TLS, or say insecure")
-        self.patience, self._closed = patience, threading.Event()
+        if token and not (tls or insecure or is_local):
+            raise InvalidArgument(
+                f"the token would travel to {_host_of(address)} in the clear; use TLS, or say insecure"
+            )
+        self.patience = patience
         self.streams: set[Closable] = set()
+        self._closed = threading.Event()
         self._authorization = (("authorization", f"Bearer {token}"),) if token else ()
-        self._open_channel = partial(
-            _channel, address, tls, [*OPTIONS, ("grpc.enable_http_proxy", int(not is_loopback(parts[1])))]
-        )
+
+        options = [*OPTIONS, ("grpc.enable_http_proxy", int(not is_local))]  # A proxy's loopback is not ours.
+        self._open_channel = partial(_channel, address, tls, options)
         self._channel = self._open_channel(grpc)
         self._stream_channel: aio.Channel | None = None
-        self.maps, self.producers = MapServiceStub(self._channel), IngestServiceStub(self._channel)
-        self.codebooks, self.pins = CodebookServiceStub(self._channel), PinServiceStub(self._channel)
+        self.maps = MapServiceStub(self._channel)
+        self.producers = IngestServiceStub(self._channel)
+        self.codebooks = CodebookServiceStub(self._channel)
+        self.pins = PinServiceStub(self._channel)
 
     def metadata(self, name: str | None = None) -> tuple[tuple[str, str], ...]:
+        """The headers of a call: the token, and the name of the map that it is about."""
         if self._closed.is_set():
             raise InvalidArgument("the client is closed; make a new one")
         return (*self._authorization, (MAP_HEADER, name)) if name else self._authorization
@@ -94,12 +100,14 @@ class Connection:
                 return result
 
     def pause(self, seconds: float) -> None:
+        """Wait, unless the client is closed meanwhile."""
         self._closed.wait(seconds)
 
     def ingest(self, name: str) -> IngestCall:
         """Start a call on the background loop. It takes bytes, so a request that is sent again is serialized once."""
         metadata = self.metadata(name)
-        channel = self._stream_channel = self._stream_channel or self._open_channel(aio)
+        channel = self._stream_channel or self._open_channel(aio)
+        self._stream_channel = channel
         method: aio.StreamStreamMultiCallable[bytes, IngestResponse] = channel.stream_stream(
             "/equiquant.v1.IngestService/Ingest", None, IngestResponse.FromString
         )
@@ -117,6 +125,13 @@ class Connection:
         self._channel.close()
         if self._stream_channel:
             asyncio.run_coroutine_threadsafe(self._stream_channel.close(None), background_loop()).result()
+
+
+def _host_of(address: str) -> str:
+    parts = re.fullmatch(r"(?!(?:https?|grpc)://)(.+):\d+", str(address))
+    if not parts:
+        raise InvalidArgument(f"{address!r} is not an address; write it as host:port, like 127.0.0.1:50061")
+    return parts[1]
 
 
 def _channel(address: str, tls: grpc.ChannelCredentials | None, options: list[tuple[str, int]], api: Any) -> Any:

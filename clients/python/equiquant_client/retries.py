@@ -9,9 +9,11 @@ from equiquant_api.errors import EquiquantError, Unavailable
 from equiquant_api.wire.network import ERROR_TRAILER, MESSAGE_TRAILER
 
 KINDS = EquiquantError.__subclasses__()
-BY_NAME, BY_STATUS = {kind.__name__: kind for kind in KINDS}, {kind.status: kind for kind in KINDS}
+BY_NAME = {kind.__name__: kind for kind in KINDS}
+BY_STATUS = {kind.status: kind for kind in KINDS}
 # How gRPC reports a connection that broke, also behind a proxy.
 BROKEN = {"UNAVAILABLE", "CANCELLED", "INTERNAL", "UNKNOWN"}
+# In seconds. The delay doubles, so a brief fault costs little, and a restarted server is found within half a second.
 FIRST_DELAY, LONGEST_DELAY = 0.01, 0.5
 
 
@@ -38,21 +40,28 @@ class Retries:
         self._delay = FIRST_DELAY
 
     def progressed(self) -> None:
-        self._patience.reached, self._since, self._delay = True, None, FIRST_DELAY
+        """Note that the server has answered, which ends the run."""
+        self._patience.reached = True
+        self._since = None
+        self._delay = FIRST_DELAY
 
     def pause_after(self, failure: Any) -> float:
         """The seconds to wait before the next attempt. Raises the `grpc.RpcError` as one of ours if there is none."""
-        error, patience = self._translate(failure), self._patience
+        patience = self._patience
+        error = self._translate(failure)
         if not isinstance(error, Unavailable):
             raise error from None
         self._since = self._since or time.monotonic()
         if time.monotonic() - self._since >= patience.seconds:
             raise Unavailable(f"gave up on {patience.address} after {patience.seconds:g} s: {error}") from None
-        pause, self._delay = self._delay, min(2 * self._delay, LONGEST_DELAY)
+        pause = self._delay
+        self._delay = min(2 * pause, LONGEST_DELAY)
         return pause * random.uniform(0.5, 1.5)  # Jitter keeps rivals from colliding again.
 
     def _translate(self, failure: Any) -> EquiquantError:
-        trailers, status = dict(tuple(failure.trailing_metadata() or ())), failure.code().name
+        """The server's own error if it sent one, else the one that fits gRPC's status."""
+        trailers = dict(tuple(failure.trailing_metadata() or ()))
+        status = failure.code().name
         if ERROR_TRAILER in trailers:
             self._patience.reached = True
             message = trailers.get(MESSAGE_TRAILER, b"").decode(errors="replace")

@@ -19,7 +19,9 @@ class Watch(Iterator[Book]):
     """Made by a map's `watch`. It reconnects by itself, and ends when it is closed or dropped."""
 
     def __init__(self, connection: Connection, request: WatchCodebookRequest) -> None:
-        self._connection, self._request, self._retries = connection, request, Retries(connection.patience)
+        self._connection = connection
+        self._request = request
+        self._retries = Retries(connection.patience)
         self._call: Any = None
         self._responses: Iterator[WatchCodebookResponse] | None = None
         self._closed = False

@@ -22,10 +22,13 @@ Response = TypeVar(
 
 
 def to_chunks(source: IO[bytes]) -> Iterator[Chunk]:
-    checksum, data = 0, source.read(CHUNK_BYTES)
+    """A file's bytes in chunks. It reads one ahead, since the last chunk must carry the checksum."""
+    checksum = 0
+    data = source.read(CHUNK_BYTES)
     while following := source.read(CHUNK_BYTES):
         yield Chunk(data=data)
-        checksum, data = zlib.crc32(data, checksum), following
+        checksum = zlib.crc32(data, checksum)
+        data = following
     yield Chunk(data=data, crc32=zlib.crc32(data, checksum))
 
 
@@ -33,20 +36,23 @@ class Joiner:
     """Writes chunks to a file. A cancelled call can look like one that ended, so only the checksum marks the end."""
 
     def __init__(self, sink: IO[bytes]) -> None:
-        self.sink, self.done, self._checksum = sink, False, 0
+        self._sink = sink
+        self._checksum = 0
+        self._is_whole = False
 
     def add(self, chunk: Chunk) -> None:
         data = chunk.data
-        self.sink.write(data)
+        self._sink.write(data)
         self._checksum = zlib.crc32(data, self._checksum)
-        self.done = chunk.HasField("crc32") and chunk.crc32 == self._checksum
+        self._is_whole = chunk.HasField("crc32") and chunk.crc32 == self._checksum
 
     def finish(self) -> None:
-        if not self.done:
+        if not self._is_whole:
             raise InvalidArgument("the last chunk's crc32 is missing or wrong; send everything again")
 
 
 def join_chunks(chunks: Iterable[Chunk], sink: IO[bytes]) -> None:
+    """The inverse of `to_chunks`."""
     joiner = Joiner(sink)
     for chunk in chunks:
         joiner.add(chunk)
@@ -70,6 +76,7 @@ def join_responses(responses: Iterable[Response]) -> Iterator[Response]:
             continue
         chunks.append(response.chunk)
         if response.chunk.HasField("crc32"):
-            join_chunks(chunks, whole := io.BytesIO())
+            whole = io.BytesIO()
+            join_chunks(chunks, whole)
             chunks.clear()
             yield response.FromString(whole.getvalue())  # type: ignore[misc]

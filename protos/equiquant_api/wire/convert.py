@@ -21,14 +21,17 @@ class Enum(Generic[Choice]):
     """A protobuf enum beside the words that Python uses for it. The first word is the default."""
 
     def __init__(self, enum: Any, words: tuple[Choice, ...]) -> None:
-        self._what, self._default = enum.DESCRIPTOR.name.lower(), words[0]
+        self._what = enum.DESCRIPTOR.name.lower()
+        self._default = words[0]
         self._numbers = {word: enum.Value(f"{self._what}_{word}".upper()) for word in words}
         self._words = {number: word for word, number in self._numbers.items()}
 
     def number(self, word: str | None) -> Any:
+        """The number on the wire. None leaves the field out."""
         return 0 if word is None else self._numbers[check_choice(self._what, word, self._numbers)]
 
     def word(self, number: int) -> Choice:
+        """The word, or the default where the field was left out."""
         if number and number not in self._words:
             raise InvalidArgument(f"unknown {self._what} number {number}; the server may be older than the client")
         return self._words.get(number, self._default)
@@ -77,6 +80,7 @@ def options_from_map(message: maps_pb2.Map) -> Options:
 
 
 def info_to_map(name: str, uid: str, info: MapInfo | None) -> maps_pb2.Map:
+    """A map whose stored info is damaged has None, and travels without options."""
     if info is None:
         return maps_pb2.Map(name=name, uid=uid)
     message = options_to_map(name, info.options)
@@ -103,6 +107,7 @@ def info_from_map(message: maps_pb2.Map) -> MapInfo:
 
 
 def codebook_to_message(book: Codebook | None, known_ids: Container[str] = ()) -> codebooks_pb2.Codebook:
+    """A codebook that the receiver holds travels as its id alone, and a missing one as an empty message."""
     if book is None:
         return codebooks_pb2.Codebook()
     if book.id in known_ids:

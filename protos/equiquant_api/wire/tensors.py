@@ -17,6 +17,7 @@ DTYPES = {
     if number != DTYPE_UNSPECIFIED
 }
 NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
+MOST_AXES = 3  # Rows, columns, and the two parts of a complex sample's code.
 
 
 def wire_type(array: Array) -> np.dtype[np.generic]:
@@ -39,7 +40,8 @@ def fill_tensor(tensor: Tensor, array: Array, *, plain: bool = False) -> None:
 
 def from_tensor(tensor: Tensor) -> Array:
     """The tensor as an array, which may be read-only."""
-    data, dtype = tensor.data, DTYPES.get(tensor.dtype)
+    data = tensor.data  # Each read of the field would copy it.
+    dtype = DTYPES.get(tensor.dtype)
     if tensor.dtype == DTYPE_UNSPECIFIED and not data:
         flat = np.array(tensor.values, np.float64)
     elif dtype is None or tensor.values:
@@ -49,7 +51,8 @@ def from_tensor(tensor: Tensor) -> Array:
     else:
         flat = np.frombuffer(data, dtype)
     shape = tuple(tensor.shape) or flat.shape
-    if len(shape) > 3 or math.prod(shape) != flat.size or 0 in shape[1:] or math.prod(shape[1:]) > CHUNK_BYTES:
+    has_sane_rows = 0 < math.prod(shape[1:]) <= CHUNK_BYTES  # With no rows, the size alone would allow any width.
+    if len(shape) > MOST_AXES or math.prod(shape) != flat.size or not has_sane_rows:
         raise InvalidArgument(f"a tensor of {flat.size} elements cannot have shape {shape!s:.80}")
     return flat.reshape(shape)
 

@@ -14,6 +14,7 @@ MOST_LISTED = 12
 
 
 def say(message: str) -> None:
+    """Tell the user something that is not the command's result."""
     print(printable(message), file=sys.stderr, flush=True)
 
 
@@ -23,12 +24,13 @@ def printable(text: str) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
+    """The first few names, and how many more there are."""
     more = len(names) - MOST_LISTED
     return ", ".join(names[:MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def size_of(options: "Options") -> str:
@@ -42,7 +44,9 @@ def print_json(content: Any) -> None:
     from pydantic_core import to_jsonable_python
 
     plain = to_jsonable_python(content, fallback=lambda array: array.tolist())
-    print(json.dumps(json.loads(json.dumps(plain), parse_constant=lambda _: None)), flush=True)
+    # Python writes NaN and Infinity into JSON, and only its parser has a hook for them.
+    strict = json.loads(json.dumps(plain), parse_constant=lambda _: None)
+    print(json.dumps(strict), flush=True)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -52,22 +56,28 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     columns = []
     for title, *cells in zip(header, *rows, strict=True):
         texts = [printable(title), *_texts(cells)]
-        width, right = max(map(cell_len, texts)), any(isinstance(cell, int | float) for cell in cells)
+        width = max(map(cell_len, texts))
+        is_numeric = any(isinstance(cell, int | float) for cell in cells)
         pads = (" " * (width - cell_len(text)) for text in texts)
-        columns.append([pad + text if right else text + pad for pad, text in zip(pads, texts, strict=True)])
+        columns.append([pad + text if is_numeric else text + pad for pad, text in zip(pads, texts, strict=True)])
     for line in zip(*columns, strict=True):
         print("  ".join(line).rstrip())
 
 
 def _texts(cells: Sequence[object]) -> list[str]:
     """Floats get six digits, or as many more as it takes to tell them apart."""
-    floats = {float(f"{cell:.12g}") + 0 for cell in cells if isinstance(cell, float) and math.isfinite(cell)}
-    digits = next(n for n in range(6, 18) if len({f"{cell:.{n}g}" for cell in floats}) == len(floats))
+    # Floats that agree to 12 digits differ only by rounding, and need not be told apart.
+    distinct = {float(f"{cell:.12g}") for cell in cells if isinstance(cell, float) and math.isfinite(cell)}
+    digits = 6
+    while len({f"{cell:.{digits}g}" for cell in distinct}) < len(distinct):
+        digits += 1
 
     def text(cell: object) -> str:
         if isinstance(cell, float):
             return f"{cell:.{digits}g}"
-        return "-" if cell is None else f"{cell:,}" if type(cell) is int else printable(str(cell))
+        if type(cell) is int:
+            return f"{cell:,}"
+        return "-" if cell is None else printable(str(cell))
 
     return list(map(text, cells))
 

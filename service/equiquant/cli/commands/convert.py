@@ -9,6 +9,7 @@ from equiquant.cli.kinds import scalar_choices, scalar_only
 from equiquant.cli.options import FileColumns, MethodOption, Name, ObjectiveOption, PinOption, SourceOption
 from equiquant.files.dialect import Dialect
 from equiquant.files.output import STANDARD
+from equiquant_api.errors import InvalidArgument
 
 if TYPE_CHECKING:
     from equiquant_client import Client
@@ -20,7 +21,7 @@ Output = Annotated[
 Rate = Annotated[
     int | None, typer.Option(help="The sample rate of a WAV output.", show_default="the input's", min=1, max=2**30)
 ]
-CodebookFile = Annotated[
+CodebookPath = Annotated[
     Path | None, typer.Option(help="The codebook's file.", show_default="the codes' file name, plus .codebook.json")
 ]
 
@@ -40,7 +41,7 @@ def quantize(
     distances: Annotated[
         bool, typer.Option("--distances", help="Write each row's distance to a vector map's nearest unit instead.")
     ] = False,
-    codebook: CodebookFile = None,
+    codebook: CodebookPath = None,
     rate: Rate = None,
 ) -> None:
     """Write a file's codes, and beside them the codebook that they need.
@@ -51,19 +52,23 @@ def quantize(
 
         equiquant quantize palette photo.png --values -o poster.png
     """
-    from equiquant.cli import converting
+    from equiquant.cli import coding
+    from equiquant.cli.converting import Conversion
 
     model = client.map(name)
     view = {"source": source, "pin": pin, **scalar_choices(model, method=method, objective=objective)}
-    job = converting.Conversion.for_map(model, file, column or (), dialect, output, rate)
-    converting.quantize(job, model, view, values, distances, codebook)
+    job = Conversion.for_map(model, file, column or (), dialect, output, rate)
+    if distances and (values or model.options.kind == "scalar"):
+        raise InvalidArgument("--distances is for vector maps, and is written in place of --values")
+    written: coding.Written = "values" if values else "codes"
+    coding.quantize(job, model, view, "distances" if distances else written, codebook)
 
 
 def decode(
     dialect: Dialect,
     file: Annotated[Path, typer.Argument(help="Codes that quantize wrote; - is standard input.")],
     output: Output = STANDARD,
-    codebook: CodebookFile = None,
+    codebook: CodebookPath = None,
     rate: Rate = None,
 ) -> None:
     """Turn codes back into values, with their codebook. It needs no server.
@@ -72,9 +77,9 @@ def decode(
 
         equiquant decode codes.npy -o values.csv
     """
-    from equiquant.cli import converting
+    from equiquant.cli import coding
 
-    converting.decode(file, codebook, dialect, output, rate)
+    coding.decode(file, codebook, dialect, output, rate)
 
 
 def denoise(

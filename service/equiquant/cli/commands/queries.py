@@ -47,7 +47,8 @@ def codebook(
 
         equiquant codebook rig --all --pin v1 --json > rig.codebook.json
     """
-    from equiquant.cli.codebooks import Legend, print_codebook
+    from equiquant.cli.codebook_file import CodebookFile
+    from equiquant.cli.codebook_text import print_codebook
 
     model = client.map(name)
     choices = scalar_choices(model, method=method, objective=objective)
@@ -57,9 +58,10 @@ def codebook(
         return print_json(chosen.to_dict()) if json else print_codebook(chosen)
     if column is not None:
         raise InvalidArgument("give --column or --all, not both")
-    books, names = model.codebooks(source, pin=pin, **choices), labels(model)
+    books = model.codebooks(source, pin=pin, **choices)
+    names = labels(model)
     if json:
-        return print_json(Legend(books, names, model.options.complex).to_dict())
+        return print_json(CodebookFile(books, names, model.options.complex).to_dict())
     for label, book in zip(names, books, strict=False):
         print_codebook(book, label if len(books) > 1 else None)
     return None
@@ -143,7 +145,8 @@ def report(
         fit = model.report(source or "observed")
         figures = ("distortion", "topographic_error", "entropy")
         return print_json(fit) if json else print_table(figures, [[getattr(fit, figure) for figure in figures]])
-    reports, names = model.reports() if index is None else [model.report(index)], labels(model)
+    reports = model.reports() if index is None else [model.report(index)]
+    names = labels(model)
     if json:
         return print_json([{"name": names[each.column], **each.model_dump()} for each in reports])
     for each in reports:
@@ -171,13 +174,16 @@ def watch(
 
         equiquant watch demo --source clean --json
     """
-    from equiquant.cli.codebooks import summary
+    from equiquant.cli.codebook_text import summary
 
     model = client.map(name)
     choices = scalar_choices(model, column=one_column(model, column) or None, method=method, objective=objective)
     with model.watch(source, interval=interval, **choices) as books:
         for book in islice(books, most):
-            print_json(book.to_dict()) if json else print(summary(book), flush=True)
+            if json:
+                print_json(book.to_dict())
+            else:
+                print(summary(book), flush=True)
 
 
 def plot(
@@ -205,7 +211,8 @@ def plot(
     from equiquant import plots
     from equiquant.files.output import writing
 
-    model, path = client.map(name), output or Path(f"{name}.png")
+    model = client.map(name)
+    path = output or Path(f"{name}.png")
     if path.suffix.lower() not in PICTURES:
         raise InvalidArgument(f"cannot tell a format from {str(path)!r}; end it in one of {', '.join(PICTURES)}")
     columns = [position(model, each) for each in column or ()]
