@@ -110,3 +110,55 @@ def test_reset_empties_one_channel():
     assert model.codebook().values.tolist() == [1, 2]
     with pytest.raises(NotReady, match="noise channel is empty"):
         model.quantize([1], "noise")
+
+
+def table(names, rows=1500, unit=1):
+    """Each column holds the place of its name in the alphabet."""
+    return {name: np.full(rows, unit * (ord(name) - ord("a"))) for name in names}
+
+
+def named(names, rows=1500, **options):
+    model = ScalarMap(columns=len(names), **options)
+    model.update(table(names, rows, 1 + 1j if model.options.complex else 1))
+    return model
+
+
+def copy_observed(model, other):
+    model.copy_channel(other, "observed")
+
+
+each_way_to_share = pytest.mark.parametrize("share", [ScalarMap.merge, copy_observed])
+
+
+@each_way_to_share
+@pytest.mark.parametrize("rows", [10, 1500])
+@pytest.mark.parametrize("options", [{}, {"complex": True, "half_life": 1e4}])
+def test_the_same_names_in_another_order_are_put_in_order(share, rows, options):
+    model = named("abc", **options)
+    share(model, named("cab", rows, **options).to_bytes())
+    assert [book.values.tolist() for book in model.codebooks()] == [[0], [1], [2]]
+
+
+def test_the_papers_rules_copy_a_channel_by_name():
+    model = named("abc", rule="mer-fast")
+    copy_observed(model, named("bca", rule="mer-fast"))
+    assert [book.values.tolist() for book in model.codebooks()] == [[0], [1], [2]]
+
+
+@each_way_to_share
+def test_names_that_overlap_in_part_are_refused(share):
+    model = named("abc")
+    before = model.to_bytes()
+    with pytest.raises(InvalidArgument, match="lack c"):
+        share(model, named("abd"))
+    assert model.to_bytes() == before
+
+
+@each_way_to_share
+def test_a_map_without_names_adopts_them_and_other_names_go_by_position(share):
+    model = ScalarMap(columns=2)
+    share(model, named("ba"))
+    assert model.quantiles(1, column="b") == 1
+    share(model, named("yz"))
+    assert model.info().remembered_names == ("b", "a")
+    assert model.quantiles(1, column="a") == 25

@@ -1,30 +1,39 @@
 """Scalar maps: an independent quantizer for each column."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from equiquant import snapshot
 from equiquant.scalar.queries import Queries
 from equiquant.scalar.rules import RULES
-from equiquant.scalar.rules.rule import Learner
+from equiquant.scalar.rules.rule import Rule, parts_per_column
 from equiquant_api.arrays import Array
-from equiquant_api.checks import (
-    CHANNELS,
-    Channel,
-    check_choice,
-)
+from equiquant_api.checks import CHANNELS, Channel, check_choice
 from equiquant_api.errors import InvalidArgument, LimitExceeded
 from equiquant_api.options import ScalarOptions
-from equiquant_api.results import Learned
+from equiquant_api.results import Learned, MapInfo
 from equiquant_api.verbs import MapOrBytes, snapshot_of
+
+COUNT_LIMIT = 2**63  # Counts are int64 in a store and on the wire.
+
+
+class Donation(NamedTuple):
+    """Copies of some of another map's channels, and what else that map knew at the same moment."""
+
+    rules: dict[Channel, Rule]
+    clock: float
+    info: MapInfo
+    names: tuple[str, ...]
 
 
 class ScalarMap(Queries):
     """Learns the distribution of each column of a stream, and gives quantizers whose cells are equally likely.
 
     Fed noise alone as well, it also infers the clean signal. With the default rule a quantile's rank is typically right
-    to within 2e-4, from under 20 kB of state for each column and channel.
+    to within 2e-4, from under 20 kB of state for each real column and channel.
 
     Args:
         levels: The cells of each codebook.
@@ -35,7 +44,7 @@ class ScalarMap(Queries):
             noiseless input signals".
         half_life_seconds: As `half_life`, by the timestamps of the batches.
         learning_rate: The step of the paper's rules, in the samples' units.
-        complex: Samples are complex, and both parts share their column's quantizer.
+        complex: Samples are complex, and both parts share their column's codebook. Each part is modelled by itself.
         clean_bounds: The least and greatest possible clean value; None for no bound.
 
     Example:
@@ -71,55 +80,66 @@ class ScalarMap(Queries):
         super().__init__(options)
 
     def merge(self, other: MapOrBytes) -> None:
-        other = self._alike(other, "merge", tuple(ScalarOptions.model_fields))
-        # One lock at a time, so that two maps can merge each other, and a map itself.
-        with other._lock:
-            learners, clock, info = other._copies(CHANNELS), other._clock, other._info()
+        donation = self._compatible(other, "merge")._donate(CHANNELS)
+        learned, skipped = donation.info.learned, donation.info.skipped
         with self._lock:
-            totals = [self._learned[c] + info.learned[c] + self._skipped[c] + info.skipped[c] for c in CHANNELS]
-            if max(totals) >= 2**63:
+            totals = [self._learned[c] + self._skipped[c] + learned[c] + skipped[c] for c in CHANNELS]
+            if max(totals) >= COUNT_LIMIT:
                 raise LimitExceeded("the merged counts would pass 2^63; merge each map only once")
-            for channel, learner in learners.items():
-                self._learners[channel].merge(self._on_own_clock(learner, clock))
-                self._learned[channel] += info.learned[channel]
-                self._skipped[channel] += info.skipped[channel]
+            self._align(donation)
+            for channel, rule in donation.rules.items():
+                self._rules[channel].merge(rule)
+                self._learned[channel] += learned[channel]
+                self._skipped[channel] += skipped[channel]
                 self._replaced(channel)
+            self._adopt(donation.names)
 
     def copy_channel(self, other: MapOrBytes, channel: Channel = "noise") -> None:
         channel = check_choice("channel", channel, CHANNELS)
-        other = self._alike(
-            other, "share a channel", [name for name in ScalarOptions.model_fields if name != "clean_bounds"]
-        )
-        with other._lock:
-            learner, clock, info = other._copies((channel,))[channel], other._clock, other._info()
+        donation = self._compatible(other, "share a channel", may_differ=["clean_bounds"])._donate([channel])
         with self._lock:
-            self._learners[channel] = self._on_own_clock(learner, clock)
-            self._learned[channel], self._skipped[channel] = info.learned[channel], info.skipped[channel]
+            self._align(donation)
+            self._rules[channel] = donation.rules[channel]
+            self._learned[channel] = donation.info.learned[channel]
+            self._skipped[channel] = donation.info.skipped[channel]
             self._replaced(channel)
+            self._adopt(donation.names)
 
-    def _alike(self, other: MapOrBytes, verb: str, names: Sequence[str]) -> "ScalarMap":
-        """The other map, in this process. It must have the same values of these options."""
+    def _compatible(self, other: MapOrBytes, verb: str, may_differ: Sequence[str] = ()) -> "ScalarMap":
+        """Bring the other map into this process, and refuse it unless it has the same options."""
         if not isinstance(other, ScalarMap):
             info, arrays = snapshot.decode(snapshot_of(other))
             if info.options.kind != "scalar":
                 raise InvalidArgument(f"only two scalar maps can {verb}, and the other is a vector map")
             other = ScalarMap.from_snapshot(info, arrays)
-        for name in names:
+        for name in ScalarOptions.model_fields:
             ours, theirs = getattr(self.options, name), getattr(other.options, name)
-            if ours != theirs:
+            if ours != theirs and name not in may_differ:
                 raise InvalidArgument(
                     f"maps need equal options to {verb}, but {name} is {ours!r:.80} and {theirs!r:.80}"
                 )
         return other
 
-    def _copies(self, channels: Sequence[Channel]) -> dict[Channel, Learner]:
-        return {channel: self._learners[channel].copy() for channel in channels}
+    def _donate(self, channels: Sequence[Channel]) -> Donation:
+        """With copies, only one lock is held at a time. So two maps can merge each other, and a map itself."""
+        with self._lock:
+            rules = {channel: self._rules[channel].copy() for channel in channels}
+            return Donation(rules, self._clock, self._info(), self.row_format.names)
 
-    def _on_own_clock(self, learner: Learner, clock: float) -> Learner:
-        """Timestamps mean the same in every map, but a count of rows is a map's own."""
-        if self.options.half_life:
-            learner.shift(self._clock - clock)
-        return learner
+    def _align(self, donation: Donation) -> None:
+        """Put donated channels in this map's order of columns, and on its clock."""
+        if donation.names and donation.names != self.row_format.names:
+            parts = np.arange(self.options.columns * parts_per_column(self.options)).reshape(self.options.columns, -1)
+            order = parts[self.row_format.places_in(donation.names)].ravel()
+            for rule in donation.rules.values():
+                rule.reorder(order)
+        if self.options.half_life:  # Timestamps mean the same in every map, but a count of rows is a map's own.
+            for rule in donation.rules.values():
+                rule.shift(self._clock - donation.clock)
+
+    def _adopt(self, names: tuple[str, ...]) -> None:
+        if not self.row_format.names:
+            self.row_format = replace(self.row_format, remembered_names=names)
 
     @classmethod
     def settle(cls, options: ScalarOptions) -> ScalarOptions:
@@ -131,30 +151,30 @@ class ScalarMap(Queries):
 
     def _start(self) -> None:
         super()._start()
-        self._clock = 0.0  # The rows of both channels.
+        self._clock = 0.0  # The rows of both channels, which is the time by which `half_life` fades.
 
     def _learn(self, samples: Array, channel: Channel, time: float | None) -> Learned:
         if not len(samples):
             return Learned(0, 0)
         clock = self._clock + len(samples)
-        learned = self._learners[channel].learn(samples, clock if time is None else time)
+        learned = self._rules[channel].learn(samples, clock if time is None else time)
         self._clock = clock
         self._changed(channel)
         return Learned(learned, samples.size - learned)
 
     def _reset(self, channel: Channel) -> None:
-        self._learners[channel] = self._rule(self.options)
+        self._rules[channel] = RULES[self.options.rule](self.options)
         self._replaced(channel)
 
     # A snapshot holds `clock`, the rows of both channels as one float64, and each channel's arrays under its name.
     def _arrays(self) -> Mapping[str, Array]:
         arrays = {"clock": np.array([self._clock])}
-        for channel, learner in self._learners.items():
-            arrays |= snapshot.nested(channel, learner.arrays())
+        for channel, rule in self._rules.items():
+            arrays |= snapshot.nested(channel, rule.arrays())
         return arrays
 
     def _restore(self, arrays: snapshot.Arrays) -> None:
         self._clock = float(arrays.take("clock", np.float64, 1)[0])
         snapshot.require(0 <= self._clock < 2.0**63, "its clock is out of range")
-        for channel, learner in self._learners.items():
-            learner.restore(arrays.under(channel))
+        for channel, rule in self._rules.items():
+            rule.restore(arrays.under(channel))

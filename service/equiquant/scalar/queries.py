@@ -1,25 +1,19 @@
 """What can be asked of a scalar map."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, field
 
 from equiquant.base import Map
 from equiquant.clean import CleanSource, Denoiser, Pair
 from equiquant.distribution import Distribution
 from equiquant.scalar.codebooks import codebook_of
+from equiquant.scalar.complex.clean import ComplexCleanSource
+from equiquant.scalar.complex.mixture import mixture_of
 from equiquant.scalar.quantizer import ScalarQuantizer
 from equiquant.scalar.rules import RULES
-from equiquant_api.arrays import Array
-from equiquant_api.checks import (
-    CHANNELS,
-    OBJECTIVES,
-    SOURCES,
-    Channel,
-    Method,
-    Objective,
-    Source,
-    check_choice,
-)
+from equiquant.scalar.rules.rule import parts_per_column
+from equiquant_api.arrays import Array, Floats
+from equiquant_api.checks import CHANNELS, OBJECTIVES, SOURCES, Channel, Method, Objective, Source, check_choice
 from equiquant_api.codebooks import ScalarCodebook
 from equiquant_api.errors import InvalidArgument, NotReady
 from equiquant_api.options import ScalarOptions
@@ -28,25 +22,33 @@ from equiquant_api.samples import Samples
 from equiquant_api.verbs import Column, ScalarVerbs
 
 
+@dataclass
+class Functions:
+    """The quantizers and the denoiser that have been made from one state of a map."""
+
+    quantizers: dict[tuple[Source, Method | None, Objective], ScalarQuantizer] = field(default_factory=dict)
+    denoiser: Denoiser | None = None
+
+
 class Queries(Map[ScalarOptions], ScalarVerbs):
     """The reading half of `ScalarMap`. Each answer comes from one state, and is kept until that changes."""
 
     def _start(self) -> None:
-        self._rule = RULES[self.options.rule]
-        self._learners = {channel: self._rule(self.options) for channel in CHANNELS}
-        self._clean = CleanSource(self.options, self._rule.clean_methods)
+        self._rules = {channel: RULES[self.options.rule](self.options) for channel in CHANNELS}
+        self._clean = self._new_clean_source()
         self._distributions: dict[Channel, dict[int, Distribution | None]] = {}
-        self._functions: dict[object, Any] = {}
+        self._functions: Functions | None = None
 
     def distribution(
         self, source: Source = "observed", column: Column = 0, method: Method | None = None
     ) -> Distribution:
-        index, method = self.row_format.column_index(column), self._method(source, method)
+        index = self.row_format.column_index(column)
+        method = self._checked_method(source, method)
         if source == "clean":
             return self._clean.distribution(index, self._pair(index), method)
-        ((found,),) = self._read((source,), range(index, index + 1))
+        ((found,),) = self._read([source], range(index, index + 1))
         if found is None:
-            raise _empty(source, f" in column {column!r}" * (self.options.columns > 1))
+            raise _empty(source, f" in column {column!r}" if self.options.columns > 1 else "")
         return found
 
     def codebook(
@@ -62,22 +64,22 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
     def quantizer(
         self, source: Source = "observed", method: Method | None = None, objective: Objective = "entropy"
     ) -> ScalarQuantizer:
-        method, objective = self._method(source, method), check_choice("objective", objective, OBJECTIVES)
-        key, known = (source, method, objective), self._functions
-        if key not in known:
+        method = self._checked_method(source, method)
+        objective = check_choice("objective", objective, OBJECTIVES)
+        quantizers = self._current_functions().quantizers
+        key = (source, method, objective)
+        if key not in quantizers:
             found = self._clean.distributions(self._pairs(), method) if source == "clean" else self._all_of(source)
             books = [codebook_of(each, self.options.levels, objective) if each else None for each in found]
-            known[key] = ScalarQuantizer(self.row_format, books)
-        quantizer: ScalarQuantizer = known[key]
-        return quantizer
+            quantizers[key] = ScalarQuantizer(self.row_format, books)
+        return quantizers[key]
 
     def denoiser(self) -> Denoiser:
-        """`denoise`, as a function that later learning does not change."""
-        known = self._functions
-        if Denoiser not in known:
-            known[Denoiser] = self._clean.denoiser(self._pairs(), self.row_format)
-        denoiser: Denoiser = known[Denoiser]
-        return denoiser
+        """Give `denoise` as a function of samples, which later learning does not change."""
+        functions = self._current_functions()
+        if functions.denoiser is None:
+            functions.denoiser = self._clean.denoiser(self._pairs(), self.row_format)
+        return functions.denoiser
 
     def denoise(self, samples: Samples) -> Array:
         return self.denoiser()(samples)
@@ -90,12 +92,25 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
         return tuple(self._clean.report(column, pair) for column, pair in enumerate(self._pairs()))
 
     def intervals(self, confidence: float = 0.9, column: Column = 0) -> Intervals:
-        index, levels = self.row_format.column_index(column), self.options.levels
-        return self._clean.intervals(
-            index, self._pair(index), confidence, lambda clean: codebook_of(clean, levels, "entropy").thresholds
-        )
+        def thresholds_of(clean: Distribution) -> Floats:
+            return codebook_of(clean, self.options.levels, "entropy").thresholds
 
-    def _method(self, source: Source, method: Method | None) -> Method | None:
+        index = self.row_format.column_index(column)
+        return self._clean.intervals(index, self._pair(index), confidence, thresholds_of)
+
+    def _new_clean_source(self) -> CleanSource | ComplexCleanSource:
+        kind = ComplexCleanSource if self.options.complex else CleanSource
+        return kind(self.options, RULES[self.options.rule].clean_methods)
+
+    def _current_functions(self) -> Functions:
+        """They are made on demand, so that a small update need not pay for new ones."""
+        functions = self._functions
+        if functions is None:
+            functions = self._functions = Functions()
+        return functions
+
+    def _checked_method(self, source: Source, method: Method | None) -> Method | None:
+        """The method that infers the source, with its default filled in. A channel has none."""
         if check_choice("source", source, SOURCES) == "clean":
             return self._clean.choose(method)
         if method is not None:
@@ -104,17 +119,20 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
 
     def _read(self, channels: Sequence[Channel], columns: range) -> list[list[Distribution | None]]:
         """These columns' distributions in each channel, from one state. They are kept until their channel changes."""
+        width = parts_per_column(self.options)
+        parts = slice(width * columns.start, width * columns.stop)
         with self._lock:
-            known = [self._distributions.setdefault(channel, {}) for channel in channels]
+            caches = [self._distributions.setdefault(channel, {}) for channel in channels]
             readings = [
-                (found, self._learners[channel].read(slice(columns.start, columns.stop)))
-                for channel, found in zip(channels, known, strict=True)
-                if not all(map(found.__contains__, columns))
+                (cache, self._rules[channel].read(parts))
+                for channel, cache in zip(channels, caches, strict=True)
+                if not all(column in cache for column in columns)
             ]
-        for found, reading in readings:
-            for column, distribution in zip(columns, reading(), strict=True):
-                found.setdefault(column, distribution)
-        return [[found[column] for column in columns] for found in known]
+        for cache, reading in readings:
+            found = _mixtures(reading()) if self.options.complex else reading()
+            for column, distribution in zip(columns, found, strict=True):
+                cache.setdefault(column, distribution)
+        return [[cache[column] for column in columns] for cache in caches]
 
     def _pair(self, column: int) -> Pair:
         (observed,), (noise,) = self._read(CHANNELS, range(column, column + 1))
@@ -125,7 +143,7 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
         return list(zip(observed, noise, strict=True))
 
     def _all_of(self, channel: Channel) -> list[Distribution | None]:
-        (found,) = self._read((channel,), range(self.options.columns))
+        (found,) = self._read([channel], range(self.options.columns))
         if not any(found):
             raise _empty(channel)
         return found
@@ -133,12 +151,18 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
     def _changed(self, channel: Channel) -> None:
         # Dropped, not cleared: a reader that is still at work must fill the old ones.
         self._distributions.pop(channel, None)
-        self._functions = {}
+        self._functions = None
 
     def _replaced(self, channel: Channel) -> None:
         """After a change that is not learning, a solve is not reused even if it still fits."""
-        self._clean = CleanSource(self.options, self._rule.clean_methods)
+        self._clean = self._new_clean_source()
         self._changed(channel)
+
+
+def _mixtures(parts: Sequence[Distribution | None]) -> list[Distribution | None]:
+    """The distributions of complex columns, given those of their parts."""
+    pairs = zip(parts[::2], parts[1::2], strict=True)
+    return [mixture_of(real, imaginary) if real and imaginary else None for real, imaginary in pairs]
 
 
 def _empty(channel: Channel, where: str = "") -> NotReady:

@@ -22,3 +22,6 @@ def warm_up() -> None:
     model.update(values)
     model.merge(model)
     model.cdf(0)
+    model = ScalarMap(complex=True)
+    model.update(values + 1j)
+    model.codebook()

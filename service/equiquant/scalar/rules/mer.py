@@ -1,40 +1,74 @@
 """The default rule: the fixed point of Van Hulle's maximum entropy rule, reached by counting instead of stepping."""
 
 import math
-from typing import Self
-
-import numpy as np
+from typing import NamedTuple, Self
 
 from equiquant import snapshot
 from equiquant.distribution import Distribution
-from equiquant.jit import kernel, kernel_rows
+from equiquant.jit import kernel_rows
 from equiquant.scalar.blocks import blocks
-from equiquant.scalar.rules.rule import Learner, Reading
-from equiquant.scalar.sketch import batch_means, storage
-from equiquant.scalar.sketch.columns import LEDGER, Columns, learn_block, merge_columns
-from equiquant.scalar.sketch.knots import capacity_for, shares_of
-from equiquant.scalar.sketch.weights import ramp, weigh
+from equiquant.scalar.rules.queue import Queue
+from equiquant.scalar.rules.rule import (
+    LEAST_SHARE_OF_PART,
+    MOST_CHANNEL_BYTES,
+    Reading,
+    Rule,
+    parts_per_column,
+    shares_parts,
+)
+from equiquant.scalar.sketch import storage
+from equiquant.scalar.sketch.knots import capacity_for
+from equiquant.scalar.sketch.sketches import HEADER, Sketches, learn_block, merge_sketches
+from equiquant.scalar.sketch.weights import weigh_evenly_spaced, weigh_times
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.options import ScalarOptions
 
+# This many rows hide the cost of a pass over a sketch. A lone column has half, to keep its snapshot within 20 kB.
+QUEUE_ROWS = 1024
+QUEUE_ROWS_PER_LEVEL = 2  # Many levels make a sketch longer.
+FLOAT_BYTES = 8
+KNOT_BYTES = 3 * FLOAT_BYTES  # Its value, the mass on it, and the mass in the gap below it.
 
-class Mer(Learner):
-    """A lattice for each column. Small batches wait in a queue, which repays a pass over the lattices when it is full.
 
-    Nothing is allocated before it is needed.
-    """
+class Layout(NamedTuple):
+    """The sizes of a channel's state."""
+
+    parts: int
+    capacity: int
+    queue_rows: int
+
+    @classmethod
+    def of(cls, options: ScalarOptions) -> "Layout":
+        rows = max(QUEUE_ROWS if options.columns > 1 else QUEUE_ROWS // 2, QUEUE_ROWS_PER_LEVEL * options.levels)
+        layout = cls(options.columns * parts_per_column(options), capacity_for(options.levels), rows)
+        return layout._shrunk() if options.complex and layout.bytes > MOST_CHANNEL_BYTES else layout
+
+    @property
+    def bytes(self) -> int:
+        queue = FLOAT_BYTES * self.queue_rows * (self.parts + 1)  # Each row has a time too.
+        return queue + self.parts * (KNOT_BYTES * self.capacity + HEADER.itemsize)
+
+    def _shrunk(self) -> "Layout":
+        """Half the queue, and as many knots as the limit on a map's state then leaves room for."""
+        bare = Layout(self.parts, 0, self.queue_rows // 2)
+        fitting = (MOST_CHANNEL_BYTES - bare.bytes) // (KNOT_BYTES * self.parts)
+        fewest = int(LEAST_SHARE_OF_PART * self.capacity)
+        return bare._replace(capacity=min(max(fitting, fewest), self.capacity))
+
+
+class Mer(Rule):
+    """Keeps a sketch for each part, and a queue for small batches. Nothing is allocated before it is needed."""
 
     clean_methods = ("likelihood", "shortcut", "cepstrum")
 
     def __init__(self, options: ScalarOptions) -> None:
         self._options = options
+        self._layout = Layout.of(options)
         self._half_life = options.half_life or options.half_life_seconds or math.inf
         self._tick = 1.0 if options.half_life else 0.0  # The time from one row of a batch to the next.
-        self._parts = 1 + options.complex
-        self._capacity, self._room = capacity_for(options.levels), _queue_rows(options)
-        self._columns: Columns | None = None
-        self._queue, self._times, self._queued = np.empty((0, options.columns * self._parts)), np.empty(0), 0
+        self._sketches: Sketches | None = None
+        self._queue = Queue(self._layout.queue_rows, self._layout.parts, options.complex)
 
     @classmethod
     def settle(cls, options: ScalarOptions) -> ScalarOptions:
@@ -44,131 +78,92 @@ class Mer(Learner):
 
     @classmethod
     def state_bytes(cls, options: ScalarOptions) -> int:
-        queue = _queue_rows(options) * (options.columns * (1 + options.complex) + 1)
-        return 8 * queue + options.columns * (24 * capacity_for(options.levels) + LEDGER.itemsize)
+        return Layout.of(options).bytes
 
-    def learn(self, samples: Array, clock: float) -> int:
-        if len(samples) < self._room:
-            return self._enqueue(samples, clock)
+    def learn(self, samples: Array, time: float) -> int:
+        if len(samples) < self._queue.room:
+            return self._enqueue(samples, time)
         self._flush()
         learned = 0
         for start, rows in blocks(samples):
-            size = len(rows) * self._parts
-            offsets, weights = ramp(self._tick and self._half_life, self._parts, size.bit_length())
-            time = clock - self._tick * (len(samples) - start - len(rows))
-            learned += learn_block(*self._lattices(), rows, offsets[-size:], weights[-size:], time, self._half_life)
+            weighting = weigh_evenly_spaced(len(rows), self._tick, self._half_life)
+            later_rows = len(samples) - start - len(rows)
+            newest = time - self._tick * later_rows
+            learned += learn_block(self._allocated(), rows, weighting, newest, self._options.complex)
         return learned
 
-    def _enqueue(self, samples: Array, clock: float) -> int:
-        start, end = self._queued, self._queued + len(samples)
-        if end > self._room:
-            head, rest = samples[: self._room - start], samples[self._room - start :]
-            return self._enqueue(head, clock - self._tick * len(rest)) + self._enqueue(rest, clock)
-        if not len(self._times):
-            self._allocate_queue()
-        queue = self._queue if self._parts == 1 else self._queue.view(np.complex128)
-        queue[start:end, 0 if samples.ndim == 1 else ...] = samples
-        learned = _admit(self._queue, self._times, start, end, self._parts, clock, self._tick)
-        self._queued = end
-        if end == self._room:
-            self._flush()
-        return learned
-
-    def _allocate_queue(self) -> None:
-        self._queue, self._times = np.empty((self._room, self._queue.shape[1])), np.empty(self._room)
-
-    def _lattices(self) -> Columns:
-        if self._columns is None:
-            self._columns = Columns.empty(self._options.columns, self._capacity)
-        return self._columns
-
-    def _flush(self) -> None:
-        if self._queued:
-            self._learn_queue(self._lattices(), self._queue[: self._queued], self._times[: self._queued])
-            self._queued = 0
-
-    def _learn_queue(self, columns: Columns, rows: Floats, times: Floats) -> None:
-        offsets, weights, time = weigh(times, self._parts, self._half_life)
-        learn_block(*columns, kernel_rows(rows), offsets, weights, time, self._half_life)
-
-    def read(self, columns: slice) -> Reading:
-        count = columns.stop - columns.start
-        if self._columns is None and not self._queued:
+    def read(self, parts: slice) -> Reading:
+        count = parts.stop - parts.start
+        if self._sketches is None and not self._queue.size:
             return lambda: [None] * count
-        copy = Columns.empty(count, self._capacity) if self._columns is None else self._columns.copy(columns)
-        rows = self._queue[: self._queued, columns.start * self._parts : columns.stop * self._parts].copy()
-        times = self._times[: self._queued].copy()
+        copy = Sketches.empty(count, self._layout.capacity) if self._sketches is None else self._sketches.copy(parts)
+        rows = self._queue.rows[:, parts].copy()
+        times = self._queue.times.copy()
 
         def distributions() -> list[Distribution | None]:
             if len(rows):
-                self._learn_queue(copy, rows, times)
-            return [_distribution(copy, column) for column in range(count)]
+                self._learn_queued(copy, rows, times)
+            return [copy.distribution(part) for part in range(count)]
 
         return distributions
 
     def copy(self) -> Self:
         twin = type(self)(self._options)
-        if self._columns is not None:
-            twin._columns = self._columns.copy(slice(None))
-        twin._queue, twin._times, twin._queued = self._queue.copy(), self._times.copy(), self._queued
+        twin._queue = self._queue.copy()
+        if self._sketches is not None:
+            twin._sketches = self._sketches.copy(slice(None))
         return twin
 
+    def reorder(self, parts: Array) -> None:
+        self._queue.rows[:] = self._queue.rows[:, parts]
+        if self._sketches is not None:
+            self._sketches = self._sketches.copy(parts)
+
     def shift(self, rows: float) -> None:
-        self._times[: self._queued] += rows
-        if self._columns is not None:
-            self._columns.ledgers["time"] += rows
+        self._queue.times[:] += rows
+        if self._sketches is not None:
+            self._sketches.headers["time"] += rows
 
     def merge(self, other: Self) -> None:
         other._flush()
-        if other._columns is not None:
+        if other._sketches is not None:
             self._flush()
-            merge_columns(self._lattices(), other._columns, self._half_life)
+            merge_sketches(self._allocated(), other._sketches, self._half_life)
 
     def arrays(self) -> dict[str, Array]:
-        arrays = {} if self._columns is None else storage.lattice_arrays(self._columns)
-        if self._queued:
-            arrays |= storage.queue_arrays(self._queue[: self._queued])
-            if self._half_life < math.inf:
-                arrays["times"] = self._times[: self._queued]
-        return arrays
+        arrays = {} if self._sketches is None else storage.arrays_of(self._sketches)
+        return arrays | self._queue.arrays(with_times=self._half_life < math.inf)
 
     def restore(self, arrays: snapshot.Arrays) -> None:
-        if "ledgers" in arrays:
-            self._columns = storage.take_lattices(arrays, self._options.columns, self._capacity)
-        if "queue" in arrays:
-            rows = storage.take_queue(arrays, self._queue.shape[1], self._room)
-            times = arrays.take("times", np.float64, len(rows)) if self._half_life < math.inf else 0
-            self._allocate_queue()
-            self._queue[: len(rows)], self._times[: len(rows)], self._queued = rows, times, len(rows)
+        if storage.HEADERS in arrays:
+            if shares_parts(arrays, self._options):
+                shared = storage.take(arrays, self._options.columns, capacity_for(self._options.levels))
+                self._sketches = storage.split_in_two(shared, self._layout.capacity)
+            else:
+                self._sketches = storage.take(arrays, self._layout.parts, self._layout.capacity)
+        self._queue.restore(arrays, with_times=self._half_life < math.inf)
 
+    def _allocated(self) -> Sketches:
+        if self._sketches is None:
+            self._sketches = Sketches.empty(self._layout.parts, self._layout.capacity)
+        return self._sketches
 
-def _queue_rows(options: ScalarOptions) -> int:
-    """Enough to hide the cost of a pass over a lattice. One column must also keep its snapshot within 20 kB."""
-    return max(512 if options.columns == 1 else 1024, 2 * options.levels) // (1 + options.complex)
+    def _enqueue(self, samples: Array, time: float) -> int:
+        """The queue is learned exactly when it is full, so that the cuts between small batches change nothing."""
+        free = self._queue.room - self._queue.size
+        if len(samples) > free:
+            head, rest = samples[:free], samples[free:]
+            return self._enqueue(head, time - self._tick * len(rest)) + self._enqueue(rest, time)
+        learned = self._queue.add(samples, time, self._tick)
+        if len(samples) == free:
+            self._flush()
+        return learned
 
+    def _flush(self) -> None:
+        if self._queue.size:
+            self._learn_queued(self._allocated(), self._queue.rows, self._queue.times)
+            self._queue.clear()
 
-def _distribution(columns: Columns, column: int) -> Distribution | None:
-    ledger = columns.ledgers[column]
-    size = int(ledger["size"])
-    if not size:
-        return None
-    ranks, total = shares_of(columns.masses[column, : 2 * size])
-    count = total * total / float(ledger["squares"])
-    return Distribution(
-        columns.knots[column, :size], ranks[::2], ranks[1::2], count, batch_means.covariance(ledger, count)
-    )
-
-
-@kernel()
-def _admit(queue: Floats, times: Floats, start: int, end: int, parts: int, clock: float, tick: float) -> int:
-    """Give new rows of the queue their times, and count their finite values."""
-    for i in range(start, end):
-        times[i] = clock - tick * (end - 1 - i)
-    x, finite = queue[start:end].reshape(-1), 0
-    if parts == 1:
-        for i in range(len(x)):
-            finite += abs(x[i]) < np.inf
-    else:
-        for i in range(0, len(x), 2):
-            finite += (abs(x[i]) < np.inf) & (abs(x[i + 1]) < np.inf)
-    return finite
+    def _learn_queued(self, sketches: Sketches, rows: Floats, times: Floats) -> None:
+        weighting, newest = weigh_times(times, self._half_life)
+        learn_block(sketches, kernel_rows(rows), weighting, newest, self._options.complex)

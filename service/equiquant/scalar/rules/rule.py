@@ -7,14 +7,33 @@ from typing import ClassVar, Self
 from equiquant import snapshot
 from equiquant.distribution import Distribution
 from equiquant_api.arrays import Array
-from equiquant_api.checks import Method
+from equiquant_api.checks import CHANNELS, Method
+from equiquant_api.limits import MAX_STATE_BYTES
 from equiquant_api.options import ScalarOptions
 
 Reading = Callable[[], list[Distribution | None]]
+"""Gives the distributions of parts that were copied earlier, with None for each that is empty."""
+
+MOST_CHANNEL_BYTES = MAX_STATE_BYTES // len(CHANNELS)
+# The largest complex maps give each part fewer knots or weights than a real column has, but at least this share. It is
+# under a half, so a map fits in the limit with complex samples whenever it does with real ones.
+LEAST_SHARE_OF_PART = 0.45
 
 
-class Learner(ABC):
-    """One channel of a scalar map, for all its columns. The map calls every method under its lock."""
+def parts_per_column(options: ScalarOptions) -> int:
+    return 2 if options.complex else 1
+
+
+def shares_parts(arrays: snapshot.Arrays, options: ScalarOptions) -> bool:
+    """Whether a snapshot has one state for both parts of each complex column, as format 1 did."""
+    return options.complex and arrays.version == 1
+
+
+class Rule(ABC):
+    """Learns one channel of a scalar map. The map calls every method under its lock.
+
+    A rule learns each *part* by itself. A real column has one part, and complex column c has parts 2c and 2c + 1.
+    """
 
     clean_methods: ClassVar[tuple[Method, ...]]
     """The methods that can infer a clean signal from this rule's distributions. The first is the default."""
@@ -25,22 +44,27 @@ class Learner(ABC):
     @classmethod
     @abstractmethod
     def settle(cls, options: ScalarOptions) -> ScalarOptions:
-        """The options with the rule's defaults filled in. Refuses those that the rule cannot honour."""
+        """Fill in the rule's defaults, and refuse options that it cannot honour."""
 
     @classmethod
     @abstractmethod
-    def state_bytes(cls, options: ScalarOptions) -> int: ...
+    def state_bytes(cls, options: ScalarOptions) -> int:
+        """The most memory that one channel can take."""
 
     @abstractmethod
-    def learn(self, samples: Array, clock: float) -> int:
-        """Learn checked samples whose last row is of this time, and return how many values were finite."""
+    def learn(self, samples: Array, time: float) -> int:
+        """Learn checked samples whose last row is of this time, and return how many were finite."""
 
     @abstractmethod
-    def read(self, columns: slice) -> Reading:
-        """Copy these columns. The result, called outside the lock, gives their distributions: None if empty."""
+    def read(self, parts: slice) -> Reading:
+        """Copy these parts, and leave the slow work to the result, which is called outside the lock."""
 
     @abstractmethod
     def copy(self) -> Self: ...
+
+    @abstractmethod
+    def reorder(self, parts: Array) -> None:
+        """Put the parts in this order."""
 
     @abstractmethod
     def shift(self, rows: float) -> None:
@@ -48,10 +72,11 @@ class Learner(ABC):
 
     @abstractmethod
     def merge(self, other: Self) -> None:
-        """Add a copy's masses to this channel's, or refuse and change nothing."""
+        """Add what a copy has learned, which spoils the copy; or refuse, and change nothing."""
 
     @abstractmethod
-    def arrays(self) -> dict[str, Array]: ...
+    def arrays(self) -> dict[str, Array]:
+        """The whole state, for a snapshot."""
 
     @abstractmethod
     def restore(self, arrays: snapshot.Arrays) -> None:

@@ -1,43 +1,65 @@
-"""What the paper's rules share (Van Hulle 1996): N weights a column, which step after every sample.
+"""What the paper's rules share (Van Hulle 1996): N weights for each part, which step after every sample.
 
 With the cell weighting of eq. 1 the weights settle at the quantiles (i - 1/2) / N, the medians of N equal cells.
 """
 
 from abc import abstractmethod
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from equiquant import snapshot
 from equiquant.distribution import Distribution
 from equiquant.jit import kernel
-from equiquant.scalar.blocks import blocks, fill_tile, new_tile
-from equiquant.scalar.rules.rule import Learner, Reading
+from equiquant.scalar.blocks import blocks, fill_tile_with_parts, new_tile
+from equiquant.scalar.rules.rule import (
+    LEAST_SHARE_OF_PART,
+    MOST_CHANNEL_BYTES,
+    Reading,
+    Rule,
+    parts_per_column,
+    shares_parts,
+)
 from equiquant.snapshot import require
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.options import ScalarOptions
 
-PAPER_RATE = 1e-4
+PAPER_RATE = 1e-4  # The default step, which suits samples of about unit size.
 # A step that is smaller than the spacing of the largest floats cannot make a weight overflow.
 MOST_RATE = 1e250
+NUMBER_BYTES = 8
+NUMBERS_BESIDE_WEIGHTS = 3  # A size and two extremes.
 
 
-class Stepping(Learner):
-    """A column's first N samples, in order, are its starting weights. Its extremes are kept beside them."""
+class State(NamedTuple):
+    """A channel, with a row for each part. A snapshot holds these arrays under these names."""
+
+    weights: Floats
+    """In shape (parts, N), in the order of the paper's chain of neurons."""
+    sizes: Array
+    """How many of each part's weights have been set, as int64."""
+    extremes: Floats
+    """In shape (parts, 2): the least and the greatest sample."""
+
+    def copy(self, parts: slice | Array) -> "State":
+        return State(*(array[parts].copy() for array in self))
+
+
+class Stepping(Rule):
+    """A part's first N samples, sorted, are its starting weights."""
 
     clean_methods = ("shortcut", "cepstrum")
 
     def __init__(self, options: ScalarOptions) -> None:
         self._options = options
-        self._weights = np.zeros((options.columns, options.levels))
-        self._sizes = np.zeros(options.columns, np.int64)
-        self._extremes = np.zeros((options.columns, 2))
+        parts, weights = _shape(options)
+        self._state = State(np.zeros((parts, weights)), np.zeros(parts, np.int64), np.zeros((parts, 2)))
 
     @staticmethod
     @abstractmethod
     def step(weights: Floats, samples: Floats, rate: float) -> None:
-        """Apply the rule to one column's weights, sample by sample."""
+        """Apply the rule to one part's weights, sample by sample."""
 
     @classmethod
     def settle(cls, options: ScalarOptions) -> ScalarOptions:
@@ -51,28 +73,33 @@ class Stepping(Learner):
 
     @classmethod
     def state_bytes(cls, options: ScalarOptions) -> int:
-        return 8 * options.columns * (options.levels + 3)
+        parts, weights = _shape(options)
+        return NUMBER_BYTES * parts * (weights + NUMBERS_BESIDE_WEIGHTS)
 
-    def learn(self, samples: Array, clock: float) -> int:
-        parts, learned = 1 + self._options.complex, 0
+    def learn(self, samples: Array, time: float) -> int:
+        rate = self._options.learning_rate or PAPER_RATE
+        finite_values = 0
         for _, rows in blocks(samples):
-            tile = new_tile(rows, parts)
-            for first in range(0, len(self._sizes), len(tile)):
-                for column in range(first, first + fill_tile(tile, rows, first, parts)):
-                    x = tile[column - first, : len(rows) * parts]
-                    finite, rest = _start(self._weights, self._sizes, self._extremes, column, x, parts)
-                    self.step(self._weights[column], rest, self._options.learning_rate or PAPER_RATE)
-                    learned += finite
-        return learned
+            tile = new_tile(rows, 1)
+            for first in range(0, rows.shape[1], len(tile)):
+                count = fill_tile_with_parts(tile, rows, first, self._options.complex)
+                for part in range(first, first + count):
+                    finite, rest = _admit(*self._state, part, tile[part - first, : len(rows)])
+                    self.step(self._state.weights[part], rest, rate)
+                    finite_values += finite
+        return finite_values // parts_per_column(self._options)
 
-    def read(self, columns: slice) -> Reading:
-        copies = [array[columns].copy() for array in (self._weights, self._sizes, self._extremes)]
-        return lambda: [_distribution(*column) for column in zip(*copies, strict=True)]
+    def read(self, parts: slice) -> Reading:
+        copy = self._state.copy(parts)
+        return lambda: [_distribution(*part) for part in zip(*copy, strict=True)]
 
     def copy(self) -> Self:
         twin = type(self)(self._options)
-        twin._weights, twin._sizes, twin._extremes = self._weights.copy(), self._sizes.copy(), self._extremes.copy()
+        twin._state = self._state.copy(slice(None))
         return twin
+
+    def reorder(self, parts: Array) -> None:
+        self._state = self._state.copy(parts)
 
     def shift(self, rows: float) -> None:
         """These rules keep no time."""
@@ -80,29 +107,53 @@ class Stepping(Learner):
     def merge(self, other: Self) -> None:
         raise InvalidArgument(f"the rule {self._options.rule} keeps no counts to add; to merge maps use rule='mer'")
 
-    # A channel's part of a snapshot:
-    #
-    #   weights   (columns, levels), float64   in lattice order
-    #   sizes     (columns,), int64            how many of them have been set
-    #   extremes  (columns, 2), float64        the least and the greatest sample
     def arrays(self) -> dict[str, Array]:
-        return {"weights": self._weights, "sizes": self._sizes, "extremes": self._extremes}
+        return self._state._asdict()
 
     def restore(self, arrays: snapshot.Arrays) -> None:
-        columns, levels = self._weights.shape
-        self._weights = arrays.take("weights", np.float64, columns, levels)
-        self._sizes = arrays.take("sizes", np.int64, columns)
-        self._extremes = arrays.take("extremes", np.float64, columns, 2)
-        require(((self._sizes >= 0) & (self._sizes <= levels)).all(), "a column has a wrong number of weights")
-        require((self._extremes[:, 0] <= self._extremes[:, 1]).all(), "a column's extremes are out of order")
+        parts, weights = _shape(self._options)
+        if shares_parts(arrays, self._options):
+            shared = _thinned(_take(arrays, self._options.columns, self._options.levels), weights)
+            self._state = shared.copy(np.arange(parts) // 2)
+        else:
+            self._state = _take(arrays, parts, weights)
+
+
+def _shape(options: ScalarOptions) -> tuple[int, int]:
+    """The number of parts, and of weights for each: `levels`, unless complex parts would then pass the state limit."""
+    parts = options.columns * parts_per_column(options)
+    if not options.complex:
+        return parts, options.levels
+    fitting = MOST_CHANNEL_BYTES // (NUMBER_BYTES * parts) - NUMBERS_BESIDE_WEIGHTS
+    fewest = int(LEAST_SHARE_OF_PART * options.levels)
+    return parts, min(max(fitting, fewest), options.levels)
+
+
+def _take(arrays: snapshot.Arrays, parts: int, weights: int) -> State:
+    state = State(
+        weights=arrays.take("weights", np.float64, parts, weights),
+        sizes=arrays.take("sizes", np.int64, parts),
+        extremes=arrays.take("extremes", np.float64, parts, 2),
+    )
+    require(((state.sizes >= 0) & (state.sizes <= weights)).all(), "a column has a wrong number of weights")
+    require((state.extremes[:, 0] <= state.extremes[:, 1]).all(), "a column's extremes are out of order")
+    return state
+
+
+def _thinned(state: State, count: int) -> State:
+    """The state with room for `count` weights a part. Where there are more, evenly spaced ones stay."""
+    strides = np.maximum(state.sizes / count, 1)
+    kept = (strides[:, None] * (np.arange(count) + 0.5)).astype(int)
+    return State(np.take_along_axis(state.weights, kept, axis=1), np.minimum(state.sizes, count), state.extremes)
 
 
 def _distribution(weights: Floats, size: int, extremes: Floats) -> Distribution | None:
     if not size:
         return None
-    if size < len(weights):
+    if size < len(weights):  # The weights are still the samples themselves.
         knots, counts = np.unique(weights[:size], return_counts=True)
-        return Distribution(knots, (counts.cumsum() - counts) / size, counts.cumsum() / size)
+        upto = counts.cumsum()
+        return Distribution(knots, (upto - counts) / size, upto / size)
     values = np.concatenate([extremes[:1], np.sort(weights).clip(*extremes), extremes[1:]])
     levels = np.concatenate([[0], (np.arange(size) + 0.5) / size, [1]])
     knots = np.unique(values)
@@ -110,22 +161,37 @@ def _distribution(weights: Floats, size: int, extremes: Floats) -> Distribution 
 
 
 @kernel()
-def _start(weights: Floats, sizes: Array, extremes: Floats, column: int, x: Floats, parts: int) -> tuple[int, Floats]:
-    """Count the finite values, note their extremes, and set any missing weights. Gives the samples left to learn."""
-    rest, count, finite = np.empty(len(x)), 0, 0
-    own, size = weights[column], sizes[column]
-    low, high = (extremes[column, 0], extremes[column, 1]) if size else (np.inf, -np.inf)
-    for i, value in enumerate(x):
-        if not (abs(value) < np.inf and abs(x[i ^ (parts - 1)]) < np.inf):
+def _admit(weights: Floats, sizes: Array, extremes: Floats, part: int, x: Floats) -> tuple[int, Floats]:
+    """Note a part's extremes, and set any of its weights that are missing.
+
+    Returns how many samples are finite, and those of them that are left to learn.
+    """
+    own = weights[part]
+    size = sizes[part]
+    low, high = (extremes[part, 0], extremes[part, 1]) if size else (np.inf, -np.inf)
+    rest = np.empty(len(x))
+    finite = left = 0
+    for value in x:
+        if not abs(value) < np.inf:
             continue
-        low, high, finite = min(low, value), max(high, value), finite + 1
+        finite += 1
+        low, high = min(low, value), max(high, value)
         if size < len(own):
-            place, size = size, size + 1
-            while place and own[place - 1] > value:
-                own[place], place = own[place - 1], place - 1
-            own[place] = value
+            _insert_sorted(own, size, value)
+            size += 1
         else:
-            rest[count], count = value, count + 1
+            rest[left] = value
+            left += 1
     if size:
-        sizes[column], extremes[column, 0], extremes[column, 1] = size, low, high
-    return finite // parts, rest[:count]
+        sizes[part] = size
+        extremes[part, 0], extremes[part, 1] = low, high
+    return finite, rest[:left]
+
+
+@kernel(inline=True)
+def _insert_sorted(values: Floats, size: int, value: float) -> None:
+    place = size
+    while place and values[place - 1] > value:
+        values[place] = values[place - 1]
+        place -= 1
+    values[place] = value

@@ -1,66 +1,78 @@
-"""A channel of the rule `mer` in a snapshot.
+"""A channel's sketches in a snapshot. The arrays are float64, and are left out until a sketch exists.
 
-The arrays are float64 but for `gaps`. The first three are left out until a lattice exists, and the rest while no row
-waits.
+    ledgers  (parts, 76)   each sketch's `HEADER`, field by field
+    knots    (knots,)      the knots in use, part after part
+    masses   (knots, 2)    the mass in the gap below each knot, and on it
 
-    ledgers  (columns, 76)    each column's `LEDGER`, field by field
-    knots    (knots,)         the knots in use, column after column
-    masses   (knots, 2)       the mass in the gap below each knot, and on it
-    queue    (rows, width)    the rows that wait; 0 stands in for each value that is not finite
-    gaps     (bytes,), uint8  a bit for each value of the queue, highest first, set where it is not finite
-    times    (rows,)          the times of those rows, in a map that forgets
+In format 1 both parts of a complex column shared a sketch.
 """
 
 import numpy as np
 
 from equiquant.scalar.sketch import batch_means
-from equiquant.scalar.sketch.columns import LEDGER, Columns
+from equiquant.scalar.sketch.knots import prune
+from equiquant.scalar.sketch.sketches import HEADER, Sketches
 from equiquant.snapshot import Arrays, require
-from equiquant_api.arrays import Array, Floats
+from equiquant_api.arrays import Array
 
+HEADERS = "ledgers"  # The array's name in every format so far.
+HEADER_FLOATS = HEADER.itemsize // 8
 # No stream reaches this, and below it no sum or square of a snapshot's numbers overflows.
 MOST_MASS = 2.0**100
-# A lattice's newest sample weighs 1.
+# A sketch's newest sample weighs 1, and this leaves room for rounding.
 LEAST_MASS = 0.5
 
 
-def lattice_arrays(columns: Columns) -> dict[str, Array]:
-    knots, masses, ledgers = columns
-    used = _used(ledgers, knots.shape[1])
+def arrays_of(sketches: Sketches) -> dict[str, Array]:
+    used = _used(sketches.headers, sketches.knots.shape[1])
     return {
-        "ledgers": ledgers.view(np.float64).reshape(len(ledgers), -1),
-        "knots": knots[used],
-        "masses": masses[used.repeat(2, axis=1)].reshape(-1, 2),
+        HEADERS: sketches.headers.view(np.float64).reshape(-1, HEADER_FLOATS),
+        "knots": sketches.knots[used],
+        "masses": sketches.masses[used.repeat(2, axis=1)].reshape(-1, 2),
     }
 
 
-def take_lattices(arrays: Arrays, columns: int, capacity: int) -> Columns:
-    ledgers = arrays.take("ledgers", np.float64, columns, LEDGER.itemsize // 8).view(LEDGER)[:, 0]
-    sizes, squares = ledgers["size"], ledgers["squares"]
-    require(((sizes >= 0) & (sizes <= capacity) & (sizes % 1 == 0)).all(), "a lattice has a wrong size")
-    used, (knots, masses, _) = _used(ledgers, capacity), Columns.empty(columns, capacity)
+def take(arrays: Arrays, parts: int, capacity: int) -> Sketches:
+    """The inverse of `arrays_of`. It refuses whatever no stream could have left."""
+    headers = arrays.take(HEADERS, np.float64, parts, HEADER_FLOATS).view(HEADER)[:, 0]
+    sizes = headers["size"]
+    require(((sizes >= 0) & (sizes <= capacity) & (sizes % 1 == 0)).all(), "a sketch has a wrong size")
+    used = _used(headers, capacity)
+    knots, masses, _ = Sketches.empty(parts, capacity)
     knots[used] = arrays.take("knots", np.float64, int(sizes.sum()))
     masses[used.repeat(2, axis=1)] = arrays.take("masses", np.float64, int(sizes.sum()), 2).ravel()
 
-    require(((knots[:, 1:] > knots[:, :-1]) | ~used[:, 1:]).all(), "a lattice's knots are out of order")
+    require(((knots[:, 1:] > knots[:, :-1]) | ~used[:, 1:]).all(), "a sketch's knots are out of order")
     require(masses.min() >= 0 and masses.max() <= MOST_MASS and not masses[:, 0].any(), "a mass is out of range")
-    weighty = (masses.sum(axis=1) >= LEAST_MASS) & (squares >= LEAST_MASS) & (squares <= MOST_MASS)
-    require(np.where(sizes > 0, weighty, squares == 0).all(), "a lattice's weights do not add up")
-    require(batch_means.are_sound(ledgers, MOST_MASS), "a column's stretches are out of range")
-    return Columns(knots, masses, ledgers)
+    require(batch_means.are_sound(headers, MOST_MASS), "a column's stretches are out of range")
+    sketches = Sketches(knots, masses, headers)
+    _check_weights(sketches)
+    return sketches
 
 
-def queue_arrays(rows: Floats) -> dict[str, Array]:
-    gaps = ~np.isfinite(rows)
-    return {"queue": np.where(gaps, 0.0, rows), "gaps": np.packbits(gaps)}
+def split_in_two(shared: Sketches, capacity: int) -> Sketches:
+    """Give each sketch of format 1 to both parts of its column, with half of its samples for each.
+
+    Their mixture is then the shared sketch. Only the largest maps have less capacity for a part, and are pruned.
+    """
+    knots, masses, headers = shared
+    for column in np.flatnonzero(headers["size"] > capacity):
+        size = int(headers["size"][column])
+        headers["size"][column] = prune(knots[column, :size], masses[column, : 2 * size], capacity)
+    halved = Sketches(knots[:, :capacity], masses[:, : 2 * capacity] / 2, headers)
+    headers["squares"] /= 2
+    headers["hits"] = headers["seen"] = 0  # The open stretch held both parts.
+    halved.masses[~_used(headers, capacity).repeat(2, axis=1)] = 0
+    _check_weights(halved)
+    return halved.copy(np.arange(len(headers)).repeat(2))
 
 
-def take_queue(arrays: Arrays, width: int, room: int) -> Floats:
-    rows = arrays.take("queue", np.float64, None, width)
-    require(len(rows) < room, "its queue is too long")
-    gaps = np.unpackbits(arrays.take("gaps", np.uint8, (rows.size + 7) // 8), count=rows.size)
-    return np.where(gaps.reshape(rows.shape), np.nan, rows)
+def _check_weights(sketches: Sketches) -> None:
+    sizes, squares = sketches.headers["size"], sketches.headers["squares"]
+    weighty = (sketches.masses.sum(axis=1) >= LEAST_MASS) & (squares >= LEAST_MASS) & (squares <= MOST_MASS)
+    require(np.where(sizes > 0, weighty, squares == 0).all(), "a sketch's weights do not add up")
 
 
-def _used(ledgers: Array, capacity: int) -> Array:
-    return np.asarray(np.arange(capacity) < ledgers["size"].astype(int)[:, None])
+def _used(headers: Array, capacity: int) -> Array:
+    """Which places of each row of knots are in use."""
+    return np.asarray(np.arange(capacity) < headers["size"].astype(int)[:, None])

@@ -1,7 +1,8 @@
-"""The weights of a block's samples. A sample that is a half-life older than the newest weighs half as much."""
+"""The weights of a block's rows. A row that is a half-life older than the newest weighs half as much."""
 
 import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,41 +10,64 @@ from equiquant.jit import kernel
 from equiquant.scalar.blocks import MOST_ROWS
 from equiquant_api.arrays import Array, Floats
 
-# Weights are integers, whose sums are quick and exact. This is the weight of a block's newest row.
+# Weights are integers, whose sums are quick and exact. The newest row has this one, and 2^16 such fit in an int64.
 UNIT = 1 << 40
+# A row that is 24 half-lives old is passed over: a sketch would forget it at once.
 NEGLIGIBLE = UNIT >> 24
-PRECISE = UNIT >> 8  # A column whose newest value weighs less than this is weighed afresh.
+# If a part's newest finite value weighs less than this, its weights have lost 8 bits, and are computed afresh.
+PRECISE = UNIT >> 8
 
 
-@lru_cache(maxsize=32)
-def ramp(half_life: float, parts: int, size_bits: int) -> tuple[Floats, Array]:
-    """The offsets and weights of rows that are one tick apart, newest last. A half-life of 0 makes them all alike."""
-    rows = min(1 << size_bits, MOST_ROWS)
-    offsets, weights, _ = weigh(np.arange(rows, dtype=np.float64) * (half_life > 0), parts, half_life or math.inf)
-    return offsets, weights
+class Weighting(NamedTuple):
+    """Each row's time, as an offset from the newest row's, and its weight."""
+
+    offsets: Floats
+    weights: Array
+    half_life: float
+
+
+def weigh_times(times: Floats, half_life: float) -> tuple[Weighting, float]:
+    """Weigh rows of these times, in any order. Also gives the newest time."""
+    offsets, weights, newest = _weigh(times, half_life)
+    return Weighting(offsets, weights, half_life), newest
+
+
+def weigh_evenly_spaced(rows: int, tick: float, half_life: float) -> Weighting:
+    """Weigh at least this many rows that are `tick` apart, newest last. Blocks of like sizes share the result."""
+    return _evenly_spaced(rows.bit_length(), tick, half_life)
+
+
+@lru_cache(maxsize=32)  # Up to 1 MiB each.
+def _evenly_spaced(bits: int, tick: float, half_life: float) -> Weighting:
+    rows = min(1 << bits, MOST_ROWS)
+    return weigh_times(np.arange(rows, dtype=np.float64) * tick, half_life)[0]
 
 
 @kernel()
-def weigh(times: Floats, parts: int, half_life: float) -> tuple[Floats, Array, float]:
-    """The offset and weight of each part of each row, beside the newest; and the newest's time."""
-    offsets, weights, newest = np.zeros(len(times) * parts), np.full(len(times) * parts, UNIT), 0.0
-    if half_life < np.inf:
-        newest = times[0]
-        for time in times:
-            newest = max(newest, time)
-        for i in range(len(offsets)):
-            offsets[i] = times[i >> (parts - 1)] - newest
-            same = i > 0 and offsets[i] == offsets[i - 1]
-            weights[i] = weights[i - 1] if same else int(UNIT * math.exp2(offsets[i] / half_life))
+def _weigh(times: Floats, half_life: float) -> tuple[Floats, Array, float]:
+    offsets = np.zeros(len(times))
+    weights = np.full(len(times), UNIT)
+    if half_life == np.inf:
+        return offsets, weights, 0.0
+    newest = times[0]
+    for time in times:
+        newest = max(newest, time)
+    for i in range(len(times)):
+        offsets[i] = times[i] - newest
+        if i > 0 and offsets[i] == offsets[i - 1]:
+            weights[i] = weights[i - 1]
+        else:
+            weights[i] = int(UNIT * math.exp2(offsets[i] / half_life))
     return offsets, weights, newest
 
 
 @kernel(reorder=True)
-def moments_of(weights: Array, half_life: float) -> tuple[float, float]:
+def sums_of(weights: Array, half_life: float) -> tuple[float, float]:
     """The sum of the weights, and of their squares."""
     if half_life == np.inf:
         return len(weights) * float(UNIT), len(weights) * float(UNIT) ** 2
-    total, squares = 0, 0.0
+    total = 0
+    squares = 0.0
     for i in range(len(weights)):
         total += weights[i]
         squares += float(weights[i]) ** 2
@@ -51,19 +75,25 @@ def moments_of(weights: Array, half_life: float) -> tuple[float, float]:
 
 
 @kernel()
-def sift(x: Floats, offsets: Floats, weights: Array, parts: int, half_life: float) -> tuple[Floats, Array, float, int]:
-    """The values whose parts are all finite, their weights, and the offset and weight of the newest."""
-    places, count = np.empty(len(x), np.uint32), 0
+def keep_finite(x: Floats, offsets: Floats, weights: Array, half_life: float) -> tuple[Floats, Array, float, int]:
+    """Move the finite values to the front of x. Returns them, their weights, and the newest one's offset and weight."""
+    places = np.empty(len(x), np.uint32)
+    count = 0
     for i in range(len(x)):
         places[np.uint64(count)] = i
-        count += (abs(x[i]) < np.inf) & (abs(x[np.uint64(i ^ (parts - 1))]) < np.inf)
-    kept, newest, unit = np.empty(count, np.int64), -np.inf, 0
+        count += abs(x[i]) < np.inf
+
+    kept = np.empty(count, np.int64)
+    newest_offset = -np.inf
+    newest_weight = 0
     for j in range(count):
         i = places[j]
-        x[j], kept[j] = x[i], weights[i]
-        newest, unit = max(newest, offsets[i]), max(unit, weights[i])
-    if unit < PRECISE:
+        x[j] = x[i]
+        kept[j] = weights[i]
+        newest_offset = max(newest_offset, offsets[i])
+        newest_weight = max(newest_weight, weights[i])
+    if newest_weight < PRECISE:
         for j in range(count):
-            kept[j] = UNIT * math.exp2((offsets[places[j]] - newest) / half_life)
-        unit = UNIT
-    return x[:count], kept, newest, unit
+            kept[j] = UNIT * math.exp2((offsets[places[j]] - newest_offset) / half_life)
+        newest_weight = UNIT
+    return x[:count], kept, newest_offset, newest_weight

@@ -1,0 +1,98 @@
+"""Gathers small batches, since a pass over a sketch costs as much as counting about a thousand samples."""
+
+from typing import Self
+
+import numpy as np
+
+from equiquant.jit import kernel
+from equiquant.snapshot import Arrays, require
+from equiquant_api.arrays import Array, Floats
+
+
+class Queue:
+    """Up to `room` rows that wait to be learned, with their times. Memory is taken on first use.
+
+    In a snapshot, while any row waits:
+
+        queue  (rows, parts), float64   0 stands in for each value that is not finite
+        gaps   (bytes,), uint8          a bit for each value of the queue, highest first, set where it is not finite
+        times  (rows,), float64         only in a map that forgets
+    """
+
+    def __init__(self, room: int, parts: int, is_complex: bool) -> None:
+        self.room = room
+        self.size = 0
+        self._is_complex = is_complex
+        self._rows = np.empty((0, parts))
+        self._times = np.empty(0)
+
+    @property
+    def rows(self) -> Floats:
+        return self._rows[: self.size]
+
+    @property
+    def times(self) -> Floats:
+        return self._times[: self.size]
+
+    def add(self, samples: Array, time: float, tick: float) -> int:
+        """Append rows that fit, are `tick` apart, and end at `time`. Returns how many samples are finite."""
+        if not len(self._times):
+            self._allocate()
+        start = self.size
+        self.size = end = start + len(samples)
+        rows = self._rows.view(np.complex128) if self._is_complex else self._rows
+        rows[start:end, 0 if samples.ndim == 1 else ...] = samples
+        return _stamp_and_count(self._rows, self._times, (start, end), time, tick, self._is_complex)
+
+    def clear(self) -> None:
+        self.size = 0
+
+    def copy(self) -> Self:
+        twin = type(self)(self.room, self._rows.shape[1], self._is_complex)
+        twin.size = self.size
+        twin._rows = self._rows.copy()
+        twin._times = self._times.copy()
+        return twin
+
+    def arrays(self, with_times: bool) -> dict[str, Array]:
+        if not self.size:
+            return {}
+        gaps = ~np.isfinite(self.rows)
+        arrays = {"queue": np.where(gaps, 0.0, self.rows), "gaps": np.packbits(gaps)}
+        if with_times:
+            arrays["times"] = self.times
+        return arrays
+
+    def restore(self, arrays: Arrays, with_times: bool) -> None:
+        if "queue" not in arrays:
+            return
+        rows = arrays.take("queue", np.float64, None, self._rows.shape[1])
+        require(len(rows) < self.room, "its queue is too long")
+        gaps = np.unpackbits(arrays.take("gaps", np.uint8, (rows.size + 7) // 8), count=rows.size)
+        self._allocate()
+        self.size = len(rows)
+        self.rows[:] = np.where(gaps.reshape(rows.shape), np.nan, rows)
+        self.times[:] = arrays.take("times", np.float64, len(rows)) if with_times else 0
+
+    def _allocate(self) -> None:
+        self._rows = np.empty((self.room, self._rows.shape[1]))
+        self._times = np.empty(self.room)
+
+
+@kernel()
+def _stamp_and_count(
+    rows: Floats, times: Floats, span: tuple[int, int], time: float, tick: float, is_complex: bool
+) -> int:
+    """Give the rows of a span their times, and count their finite samples."""
+    start, end = span
+    for i in range(start, end):
+        times[i] = time - tick * (end - 1 - i)
+    x = rows[start:end].reshape(-1)
+    finite = 0
+    if is_complex:
+        for i in range(0, len(x), 2):
+            finite += (abs(x[i]) < np.inf) & (abs(x[i + 1]) < np.inf)
+    else:
+        for i in range(len(x)):
+            finite += abs(x[i]) < np.inf
+    return finite

@@ -1,0 +1,162 @@
+"""All the sketches of one channel, and the kernels that learn and merge them."""
+
+import math
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from equiquant.distribution import Distribution
+from equiquant.jit import kernel
+from equiquant.scalar.blocks import fill_tile_with_parts, new_tile
+from equiquant.scalar.sketch import batch_means
+from equiquant.scalar.sketch.batch_means import follow, under_probes
+from equiquant.scalar.sketch.counting import Block, absorb
+from equiquant.scalar.sketch.knots import forget, prune, shares_of
+from equiquant.scalar.sketch.merging import join
+from equiquant.scalar.sketch.sorting import extremes
+from equiquant.scalar.sketch.weights import NEGLIGIBLE, UNIT, Weighting, keep_finite, sums_of
+from equiquant.simd.inlining import signed
+from equiquant_api.arrays import Array, Floats
+
+# What is known of a sketch beside its knots and masses. Snapshots hold the fields in this order.
+HEADER = np.dtype([
+    ("size", np.float64),  # The knots in use.
+    ("time", np.float64),  # Of the newest sample, which weighs 1.
+    ("squares", np.float64),  # The sum of the samples' squared weights.
+    *batch_means.FIELDS,
+])  # fmt: skip
+
+
+class Sketches(NamedTuple):
+    """Each array has a row for each part. The rows of `knots` and `masses` have room for a full sketch."""
+
+    knots: Floats
+    masses: Floats
+    headers: Array
+
+    @classmethod
+    def empty(cls, parts: int, capacity: int) -> Self:
+        return cls(np.zeros((parts, capacity)), np.zeros((parts, 2 * capacity)), np.zeros(parts, HEADER))
+
+    def copy(self, parts: slice | Array) -> "Sketches":
+        headers = self.headers[parts].view(np.float64).copy().view(HEADER)  # Far quicker than field by field.
+        return Sketches(self.knots[parts].copy(), self.masses[parts].copy(), headers)
+
+    def distribution(self, part: int) -> Distribution | None:
+        header = self.headers[part]
+        size = int(header["size"])
+        if not size:
+            return None
+        ranks, total = shares_of(self.masses[part, : 2 * size])
+        count = total * total / float(header["squares"])  # Kish's effective sample size.
+        covariance = batch_means.covariance(header, count)
+        return Distribution(self.knots[part, :size], ranks[::2], ranks[1::2], count, covariance)
+
+
+@kernel()
+def learn_block(sketches: Sketches, rows: Array, weighting: Weighting, time: float, is_complex: bool) -> int:
+    """Learn rows whose newest is of this time, and return how many samples were finite.
+
+    The rows take the last entries of the weighting.
+    """
+    half_life = weighting.half_life
+    offsets = weighting.offsets[-len(rows) :]
+    weights = weighting.weights[-len(rows) :]
+    stale = 0  # The first rows, which are too light to matter.
+    while weights[stale] < NEGLIGIBLE:
+        stale += 1
+    fresh_sums = sums_of(weights[stale:], half_life)
+
+    finite_values = 0
+    tile = new_tile(rows, signed(1))
+    for first in range(0, rows.shape[1], len(tile)):
+        for c in range(fill_tile_with_parts(tile, rows, first, is_complex)):
+            x = tile[c, : len(rows)]
+            low, high = extremes(x)
+            if abs(low) < np.inf and abs(high) < np.inf:
+                finite_values += len(x)
+                x = x[stale:]
+                kept_weights = weights[stale:]
+                newest_offset, newest_weight = 0.0, UNIT
+                total, squares = fresh_sums
+                if stale:
+                    low, high = extremes(x)
+            else:
+                x, kept_weights, newest_offset, newest_weight = keep_finite(x, offsets, weights, half_life)
+                if not len(x):
+                    continue
+                finite_values += len(x)
+                total, squares = sums_of(kept_weights, half_life)
+                low, high = extremes(x)
+
+            part = first + c
+            header = sketches.headers[part]
+            scale = _fade_to(sketches.masses[part], header, time + newest_offset, half_life) / newest_weight
+            header.squares += scale * scale * squares
+            block = Block(x, kept_weights, scale, scale * total, low, high)
+            _learn_part(sketches.knots[part], sketches.masses[part], header, block, half_life < np.inf)
+    return finite_values // 2 if is_complex else finite_values
+
+
+@kernel()
+def _learn_part(knots: Floats, masses: Floats, header: Any, block: Block, fading: bool) -> None:
+    size = int(header.size)
+    old_knots, old_masses = knots[:size], masses[: 2 * size]
+    before = under_probes(header, old_knots, old_masses)
+    new_knots, new_masses = absorb(old_knots, old_masses, block, len(knots), fading)
+    follow(header, new_knots, new_masses, block.x, before, block.mass)
+    header.size = _store(knots, masses, new_knots, new_masses, fading)
+
+
+@kernel()
+def merge_sketches(ours: Sketches, theirs: Sketches, half_life: float) -> None:
+    """Add their masses to ours. Theirs are overwritten."""
+    capacity = ours.knots.shape[1]
+    for part in range(len(ours.headers)):
+        header, other = ours.headers[part], theirs.headers[part]
+        size, other_size = int(header.size), int(other.size)
+        if not other_size:
+            continue
+        scale = _fade_to(ours.masses[part], header, other.time, half_life)
+        knots, masses = theirs.knots[part][:other_size], theirs.masses[part][: 2 * other_size]
+        for i in range(len(masses)):
+            masses[i] *= scale
+        if size:
+            knots, masses = join(ours.knots[part][:size], ours.masses[part][: 2 * size], knots, masses, capacity)
+        added_squares = scale * scale * other.squares
+        batch_means.pool(header, other, header.squares, added_squares)
+        header.squares += added_squares
+        header.size = _store(ours.knots[part], ours.masses[part], knots, masses, half_life < np.inf)
+
+
+@kernel()
+def _fade_to(masses: Floats, header: Any, time: float, half_life: float) -> float:
+    """Fade a sketch to a later time, and return the weight of a sample of that time: under 1 if it is late.
+
+    A sketch fades only when it gets samples, so age alone can neither empty it nor underflow.
+    """
+    if not header.size:
+        header.time = time
+    if half_life == np.inf:
+        return 1.0
+    factor = math.exp2(-abs(time - header.time) / half_life)
+    if time <= header.time:
+        return factor
+    for i in range(2 * int(header.size)):
+        masses[i] *= factor
+    header.time = time
+    header.squares = header.squares * factor * factor
+    return 1.0
+
+
+@kernel()
+def _store(knots: Floats, masses: Floats, new_knots: Floats, new_masses: Floats, fading: bool) -> int:
+    """Cut a new sketch down to the room in `knots`, copy it there, and return its size."""
+    size = forget(new_knots, new_masses) if fading else len(new_knots)
+    if size > len(knots):
+        size = prune(new_knots[:size], new_masses[: 2 * size], len(knots))
+    for i in range(size):
+        knots[i] = new_knots[i]
+    for i in range(2 * size):
+        masses[i] = new_masses[i]
+    return size
