@@ -4,8 +4,12 @@ import itertools
 
 import matplotlib.pyplot as plt
 import numpy as np
+from minisom import MiniSom
 from PIL import Image
+from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
+from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.preprocessing import scale
 
 from benchmarks.harness import IMAGES, recordings, table
 from equiquant.vector import VectorMap
@@ -210,8 +214,66 @@ def palettes():
     table("One pass of kmeans over converged k-means, 32 colours", header, map(measure, recordings("photos/*.png")))
 
 
+def shares(model, rows):
+    return np.bincount(model.quantize(rows).codes, minlength=model.options.units) / len(rows)
+
+
+def misplaced(model, rows):
+    """The share of the probability that the codebook puts in the wrong cells."""
+    return np.abs(shares(model, rows) - model.codebook().probabilities).sum() / 2
+
+
+def equal_use():
+    rng = np.random.default_rng(0)
+    count = 100_000
+    cases = {
+        f"Colours of {path.stem}": rng.choice(np.asarray(Image.open(path).convert("RGB")).reshape(-1, 3), 2 * count)
+        for path in recordings("photos/*.png")
+    }
+    cases["A Gaussian 100 times as long as wide"] = rng.normal(size=(2 * count, 2)) @ [[1, 1], [0, 0.02]]
+    cases["Cauchy"] = rng.standard_cauchy((2 * count, 2))
+    cases["Square"] = square(rng, 2 * count)
+
+    def measure(name, rows):
+        yield name
+        for rule in "mer", "kmeans", "dsom":
+            model = learn(rows[:count], rule, SHAPE if rows.shape[1] == 2 else (4, 4, 4))
+            yield f"{model.options.units * np.sum(shares(model, rows[count:]) ** 2):.2f}"
+
+    table("Imbalance of 64 units", ["Data", "mer", "kmeans", "dsom"], (list(measure(*case)) for case in cases.items()))
+
+
+def folding():
+    rng = np.random.default_rng(0)
+    cases = {
+        "Student's t with 3 degrees of freedom": rng.standard_t(3, (8000, 5)),
+        "Breast cancer": scale(load_breast_cancer().data),
+        "Digits": scale(load_digits().data),
+        "A curved sheet of 6 dimensions": np.tanh(rng.normal(size=(3000, 6)) @ rng.normal(size=(6, 800))),
+    }
+
+    def measure(name, rows):
+        model = learn(rng.choice(rows, 25_600), "dsom", (16, 16))
+        peer = MiniSom(16, 16, rows.shape[1], random_seed=0)
+        peer.train(rows, 10_000, random_order=True)
+        peers_error = cdist(rows, peer.get_weights().reshape(256, -1)).min(axis=1).mean()
+        error = model.quantize(rows, distances=True).distances.mean()
+        used = np.count_nonzero(shares(model, rows))
+        return [
+            name,
+            rows.shape[1],
+            error / peers_error,
+            used,
+            model.report().topographic_error,
+            misplaced(model, rows),
+        ]
+
+    header = ["Data", "dim", "Error over MiniSom's", "Units used", "Topographic error", "Probability misplaced"]
+    table("The default dsom, 16 x 16", header, (measure(*case) for case in cases.items()))
+
+
 if __name__ == "__main__":
     plt.switch_backend("Agg")
     plt.rcParams["axes.titlesize"] = 10
-    for experiment in supports, densities, gallery, magnification, parameter_grid, palettes:
+    for experiment in supports, densities, gallery, magnification, parameter_grid, palettes, equal_use, folding:
         experiment()

@@ -32,6 +32,14 @@ def dsom(w, v, shape, learning_rate, elasticity, diameter):
     return w + (learning_rate * d * h)[:, None] * (v - w)
 
 
+def folded_dsom(w, v, shape, learning_rate, links):
+    lengths = np.linalg.norm(v - w, axis=1)
+    places = np.array(list(np.ndindex(*shape)), float)
+    apart = np.linalg.norm(places - places[lengths.argmin()], axis=1)
+    h = np.exp(-((apart / (links * min(16 * lengths.min(), 1))) ** 2))
+    return w + (learning_rate * np.minimum(4 * lengths, 1) * h)[:, None] * (v - w)
+
+
 def som(w, v, shape, rate, radius, neighbourhood):
     x = lattice_distances(shape, np.linalg.norm(v - w, axis=1).argmin()) / radius
     h = {"gaussian": np.exp(-(x**2)), "bubble": x < 1, "triangle": np.maximum(1 - x, 0)}[neighbourhood]
@@ -88,3 +96,7 @@ def cell_holds(corners, v):
         weights = np.linalg.solve(np.transpose(edges), v - origin)
         inside ^= bool(weights.min() >= 0 and weights.sum() <= 1)
     return inside
+
+
+def shares(model, rows):
+    return np.bincount(model.quantize(rows).codes, minlength=model.options.units) / len(rows)

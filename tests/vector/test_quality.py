@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+from minisom import MiniSom
 from PIL import Image
+from sklearn.datasets import load_digits, load_sample_image
+from sklearn.preprocessing import scale
 
 from equiquant.vector import VectorMap
 from tests.data import recordings
-from tests.vector.naive import distortion
+from tests.vector.naive import distances, distortion, shares
 
 
 def learned(rows, shape, rule, **settings):
@@ -86,7 +89,7 @@ def test_mer_unfolds_a_tangled_lattice(rng, settings):
 
 @pytest.mark.parametrize("shape", [(12,), (5, 6), (3, 4, 3)])
 def test_mer_moves_to_the_quantiles_of_a_new_density(rng, shape):
-    scales = np.array([1, 1e6, 1e-6])[: len(shape)]
+    scales = np.array([1e6, 2e6, 1e6])[: len(shape)]
     model = learned(rng.random((5000, len(shape))) * scales, shape, "mer")
     model.update(rng.random((100_000, len(shape))) ** 2 * scales)
     levels = (np.indices(shape).reshape(len(shape), -1).T + 0.5) / shape
@@ -135,3 +138,59 @@ def test_rare_glitches_do_not_drag_the_map_away(rng):
     good, model = rng.normal(size=(100_000, 2)), VectorMap(2)
     model.update(np.where(np.arange(len(good))[:, None] % 1000 == 0, 9999, good))
     assert np.mean(model.quantize(good, distances=True).distances ** 2) < 0.1
+
+
+def clusters(rng, count):
+    """Five clusters of very different shares and widths."""
+    chosen = rng.choice(5, count, p=[0.5, 0.25, 0.15, 0.07, 0.03])
+    widths = np.array([0.05, 1, 0.3, 2, 1])[chosen, None]
+    return 10 * rng.normal(size=(5, 3))[chosen] + widths * rng.normal(size=(count, 3))
+
+
+AWKWARD = {
+    "colours": lambda rng, count: rng.choice(load_sample_image("china.jpg").reshape(-1, 3), count),
+    "thin": lambda rng, count: rng.normal(size=(count, 2)) @ [[1, 1], [0, 0.02]],
+    "heavy tails": lambda rng, count: rng.standard_cauchy((count, 2)),
+    "unlike scales": lambda rng, count: rng.random((count, 3)) * [1, 1e6, 1e-6],
+    "clusters": clusters,
+}
+
+
+@pytest.mark.parametrize("count", [6000, 40_000])
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_mer_uses_its_codes_equally(rng, kind, count):
+    rows = AWKWARD[kind](rng, count + 20_000)
+    model = learned(rows[:count], (8, 8) if rows.shape[1] == 2 else (4, 4, 4), "mer")
+    assert 64 * np.sum(shares(model, rows[count:]) ** 2) < 1.25
+
+
+def test_mer_shares_out_all_but_a_repeated_row(rng):
+    rows = rng.random((60_000, 2)) * (rng.random((60_000, 1)) > 0.2)
+    best = 0.2**2 + 0.8**2 / 63
+    assert np.sum(shares(learned(rows, (8, 8), "mer"), rows) ** 2) < 1.1 * best
+
+
+TABLES = {
+    "digits": lambda rng: scale(load_digits().data),
+    "heavy tails": lambda rng: rng.standard_t(3, (3000, 5)),
+    "wide": lambda rng: np.tanh(rng.normal(size=(500, 4)) @ rng.normal(size=(4, 200))),
+}
+
+
+@pytest.mark.parametrize("kind", TABLES)
+def test_dsom_folds_into_many_dimensions_as_well_as_minisom(rng, kind):
+    table = TABLES[kind](rng)
+    model = learned(rng.choice(table, 10_000), (10, 10), "dsom")
+    peer = MiniSom(10, 10, table.shape[1], random_seed=0)
+    peer.train(table, 4000, random_order=True)
+    peers_error = distances(peer.get_weights().reshape(100, -1), table).min(axis=1).mean()
+    assert model.quantize(table, distances=True).distances.mean() < 1.12 * peers_error
+    assert np.count_nonzero(shares(model, table)) >= 85
+    assert model.report().topographic_error < 0.35
+
+
+def test_a_folded_dsom_follows_a_jump(rng):
+    before, after = rng.normal(size=(2, 20_000, 10))
+    after += 5
+    moved = learned(np.r_[before, after], (8, 8), "dsom")
+    assert distortion(moved, after[:2000]) < 1.15 * distortion(learned(after, (8, 8), "dsom"), after[:2000])

@@ -5,7 +5,7 @@ import pytest
 
 from equiquant.vector import VectorMap
 from equiquant.vector.rules import RULES
-from equiquant.vector.rules.scaling import CUBE_DIAGONAL, KURTOSIS, RADIUS
+from equiquant.vector.rules.scaling import CUBE_DIAGONAL, EXTENT, KURTOSIS, RADIUS
 from equiquant.vector.tiles import from_tiles
 from tests.vector import naive
 
@@ -15,7 +15,7 @@ LATTICES = [((5,), 1), ((7, 9), 2), ((4, 3, 3), 5), ((8, 8), 40)]
 def placed(rule, shape, dim, rng, **settings):
     model = RULES[rule](VectorMap(dim, shape, rule, **settings).options)
     weights = rng.uniform(-1, 1, (np.prod(shape), dim)).astype(np.float32)
-    model.frame[[RADIUS, KURTOSIS]] = 2.0, 1.4
+    model.frame[[RADIUS, EXTENT, KURTOSIS]] = 2.0, 1.0, 1.4
     model.place(weights)
     return model, weights.astype(float), rng.uniform(-1, 1, (12, dim)).astype(np.float32)
 
@@ -34,8 +34,12 @@ def assert_steps(model, weights, points, formula):
 @pytest.mark.parametrize(("shape", "dim"), LATTICES)
 @pytest.mark.parametrize("diameter", [None, 3.0])
 def test_dsom(shape, dim, diameter, rng):
-    case = placed("dsom", shape, dim, rng, elasticity=2.5, diameter=diameter)
-    assert_steps(*case, lambda w, v, t: naive.dsom(w, v, shape, 0.1, 2.5, diameter / 2 if diameter else 3.5))
+    def formula(w, v, t):
+        if dim > len(shape) and not diameter:
+            return naive.folded_dsom(w, v, shape, 0.1, 3 * 2.5)
+        return naive.dsom(w, v, shape, 0.1, 2.5, diameter / 2 if diameter else 3.5)
+
+    assert_steps(*placed("dsom", shape, dim, rng, elasticity=2.5, diameter=diameter), formula)
 
 
 def test_dsom_ignores_a_sample_on_a_unit(rng):

@@ -10,7 +10,9 @@ from equiquant.simd.inlining import unsigned
 from equiquant.vector import moments
 from equiquant.vector.nearest.exact import copy_finite
 from equiquant.vector.rules import RULES
-from equiquant.vector.rules.rule import Rule, read_only, within
+from equiquant.vector.rules.arrays import read_only, within
+from equiquant.vector.rules.reservoir import Reservoir
+from equiquant.vector.rules.rule import Rule
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.options import VectorOptions
 
@@ -35,7 +37,9 @@ class Learner:
     def state_bytes(options: VectorOptions) -> int:
         kind = RULES[options.rule]
         covariance = (options.dim + 2) * options.dim if options.dim <= moments.MAX_CLEAN_DIM else 0
-        return kind.state_bytes(options) + 8 * (kind.start_rows(options) * options.dim + covariance)
+        return kind.state_bytes(options) + 8 * (
+            (kind.start_rows(options) + Reservoir.capacity(options)) * options.dim + covariance
+        )
 
     @property
     def empty(self) -> bool:

@@ -1,5 +1,7 @@
 """The lattice: where units sit on it, how it is first laid over the data, and how well it is ordered."""
 
+import math
+
 import numpy as np
 
 from equiquant.jit import kernel
@@ -20,6 +22,11 @@ def places(shape: tuple[int, ...]) -> Floats:
     """Each unit's place on two axes or three, scaled so that opposite corners are 1 apart."""
     index = indices(shape if len(shape) > 1 else (*shape, 1))
     return np.asarray(index / max(np.linalg.norm(index[-1]), 1.0))
+
+
+def spacing(shape: tuple[int, ...]) -> float:
+    """The distance between the `places` of two neighbours."""
+    return 1 / max(math.hypot(*(side - 1 for side in shape)), 1.0)
 
 
 def ordered_grid(points: Floats, shape: tuple[int, ...]) -> Floats:
@@ -54,6 +61,15 @@ def quantile_grid(points: Floats, shape: tuple[int, ...]) -> Floats:
     starts = (levels * len(points) - size / 2).clip(0, len(points) - size).astype(int)
     rest = [quantile_grid(points[order[start : start + size], 1:], shape[1:]) for start in starts]
     return np.column_stack([first.repeat(len(rest[0])), np.concatenate(rest)])
+
+
+def slab_order(units: Floats, shape: tuple[int, ...]) -> Array:
+    """The order that lays units out as `quantile_grid` does: in slabs along the first axis, and so on."""
+    order = np.arange(len(units))
+    for axis in range(len(shape)):
+        slabs = order.reshape(-1, int(np.prod(shape[axis:])))
+        order = np.take_along_axis(slabs, units[slabs, axis].argsort(axis=1, kind="stable"), axis=1).ravel()
+    return order
 
 
 def link_sizes(units: Array, shape: tuple[int, ...]) -> Array:

@@ -26,14 +26,23 @@ from equiquant_api.verbs import VectorVerbs
 class VectorMap(Map[VectorOptions], VectorVerbs):
     """Units in `dim` dimensions, on a lattice of one to three axes, that learn from a stream of rows.
 
-    `rule` is one of dsom, mer, som, neural-gas, kmeans and neural-field, and further keywords are its options.
-    The same seed and rows give the same map, however the rows are cut into batches.
+    On one type of processor, the same seed and rows give the same map, however the rows are cut into batches.
 
-    >>> palette = VectorMap(dim=3, shape=(2,), rule="kmeans")
-    >>> palette.update([[0, 0, 0], [250, 0, 0], [0, 0, 10]])
-    Learned(learned=3, skipped=0)
-    >>> palette.quantize([[9, 9, 9]]).decode()
-    array([[0., 0., 5.]])
+    Args:
+        dim: The values in a row. It may be left out if `columns` is given.
+        shape: The units along each axis of the lattice.
+        rule: How the units move. `dsom` covers the data with an ordered lattice and follows drift, `kmeans` has the
+            least error, and `mer` uses its units equally often. The others are `som`, `neural-gas` and `neural-field`.
+        seed: Decides the random choices with which a rule starts.
+        columns: The names of a row's values. A data frame's columns are then matched by name.
+        **rule_options: The rule's own options, such as `learning_rate`, or `half_life` for `kmeans`.
+
+    Example:
+        >>> palette = VectorMap(dim=3, shape=(2,), rule="kmeans")
+        >>> palette.update([[0, 0, 0], [250, 0, 0], [0, 0, 10]])
+        Learned(learned=3, skipped=0)
+        >>> palette.quantize([[9, 9, 9]]).decode()
+        array([[0., 0., 5.]])
     """
 
     def __init__(
@@ -102,8 +111,7 @@ class VectorMap(Map[VectorOptions], VectorVerbs):
 
     def _quantizer(self, channel: Channel) -> VectorQuantizer:
         if channel not in self._quantizers:
-            units, hits = self._ready(channel).rule().read()
-            self._quantizers[channel] = self._wrap(units, hits / hits.sum())
+            self._quantizers[channel] = VectorQuantizer(self.row_format, (self._ready(channel).rule().codebook(),))
         return self._quantizers[channel]
 
     def _wrap(self, units: Floats, probabilities: Floats) -> VectorQuantizer:

@@ -85,6 +85,17 @@ def find_winner(tiles: Array, points: Array, row: int, squares: Array) -> tuple[
 
 
 @inner
+def next_nearest(squares: Array, taken: int) -> int:
+    """Strike a unit from `squares`, and give the nearest that remains."""
+    race = no_winner()
+    for tile in range(len(squares) // LANES):
+        apart = lane_numbers() + (tile * LANES - taken)
+        store(squares, tile, if_less(apart * apart, 0.5, math.inf, load(squares, tile)))
+        race = enter(race, tile, load(squares, tile))
+    return winner_of(race)[0]
+
+
+@inner
 def place_of(places: Array, unit: int) -> tuple[float, float, float]:
     """`places` are tiles of the units' places on the lattice, with two axes or three."""
     tile, lane = unsigned(unit // LANES), unit % LANES

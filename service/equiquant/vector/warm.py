@@ -16,6 +16,10 @@ def warm_up() -> None:
         model = VectorMap(dim=2, shape=(2, 3), rule=name, **quick)
         model.update(rows[: rule.start_rows(model.options) + rule.window_rows(model.options)])
         model.report()
+    diagonal = np.linspace(0, 1, 512).repeat(2).reshape(-1, 2) ** 4  # Thin, so that `mer` has to balance its units.
+    thin = VectorMap(dim=2, shape=(3, 3), rule="mer")
+    thin.update(diagonal)
+    thin.codebook()
     for dtype in np.float32, np.float64:
         model.update(rows[:1].astype(dtype))
         for count in 1, 64, 1:  # One for each way to search.

@@ -11,8 +11,9 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.simd.lanes import lesser, load, root, store
+from equiquant.vector import lattice
 from equiquant.vector.rules.rule import Fraction, Moderate
-from equiquant.vector.rules.scaling import CUBE_DIAGONAL, KURTOSIS, RADIUS
+from equiquant.vector.rules.scaling import CUBE_DIAGONAL, EXTENT, KURTOSIS, RADIUS
 from equiquant.vector.rules.stepwise import Stepwise
 from equiquant.vector.tiles import (
     LOG2_E,
@@ -51,16 +52,27 @@ class Dsom(Stepwise[DsomSettings]):
 
     @classmethod
     def settle(cls, options: VectorOptions) -> Record:
-        folds = options.dim > sum(side > 1 for side in options.shape)
+        folds = _folds(options)
         return DsomSettings.checked(**({"elasticity": FOLDING_ELASTICITY} if folds else {}) | options.rule_options)
 
     def step(self, points: Array, done: int) -> None:
         s, field = self.settings, self.frame.item
+        elasticity = s.elasticity
         if s.diameter:
-            inverse = min(field(RADIUS) / s.diameter, 1e18)  # Its square must fit single precision.
+            inverse = loosening = min(field(RADIUS) / s.diameter, 1e18)  # Its square must fit single precision.
+        elif _folds(self.options):
+            inverse, loosening = 4.0, 16.0
+            settled = done - done % self.window_rows(self.options)
+            opening = 1 + 2 * 0.5 ** (settled / (16 * self.options.units))
+            elasticity *= opening * field(EXTENT) * lattice.spacing(self.options.shape)
         else:
-            inverse = 1 / (CUBE_DIAGONAL * max(field(KURTOSIS) / SQUARE_KURTOSIS, 1))
-        _step(points, self.tiles, self.places, self.squares, self.hits, (s.learning_rate, s.elasticity, inverse))
+            inverse = loosening = 1 / (CUBE_DIAGONAL * max(field(KURTOSIS) / SQUARE_KURTOSIS, 1))
+        constants = s.learning_rate, elasticity, inverse, loosening
+        _step(points, self.tiles, self.places, self.squares, self.hits, constants)
+
+
+def _folds(options: VectorOptions) -> bool:
+    return options.dim > sum(side > 1 for side in options.shape)
 
 
 @kernel()
@@ -68,11 +80,12 @@ def _step(
     points: Array, tiles: Array, places: Array, squares: Array, hits: Floats, constants: tuple[float, ...]
 ) -> None:
     e, n, inverse = np.float32(constants[0]), np.float32(constants[1]), np.float32(constants[2])
+    loosening = np.float32(constants[3])
     winner, square = find_winner(tiles, points, 0, squares)
     for row in range(len(points)):
         hits[winner] += 1
         place = place_of(places, winner)
-        width = n * n * min(square * (inverse * inverse), np.float32(1))
+        width = n * n * min(square * (loosening * loosening), np.float32(1))
         rate, sharpness = (e, np.float32(LOG2_E) / width) if width > 1e-30 else (np.float32(0), np.float32(0))
         race = no_winner()
         for tile in range(len(tiles)):

@@ -14,9 +14,10 @@ from equiquant.jit import kernel
 from equiquant.simd.inlining import signed
 from equiquant.vector.nearest import Search
 from equiquant.vector.nearest.exact import LARGEST, nearest
+from equiquant.vector.rules.arrays import read_only, within
 from equiquant.vector.rules.kmeans_seeding import choose_seeds
 from equiquant.vector.rules.kmeans_splits import FAINTEST, add, blend, rebalance
-from equiquant.vector.rules.rule import Rule, read_only, within
+from equiquant.vector.rules.rule import Rule
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import Record
 from equiquant_api.options import Positive, VectorOptions
@@ -51,6 +52,7 @@ class KMeans(Rule[KMeansSettings]):
     def __init__(self, options: VectorOptions) -> None:
         super().__init__(options)
         self.half_life = self.settings.half_life or math.inf
+        self._decay = 0.5 ** (1 / self.half_life)
         self.anchors, self.costs = np.zeros((options.units, options.dim)), np.zeros(options.units)
         self.halves, self.masses = np.zeros((2 * options.units, options.dim)), np.zeros(2 * options.units)
         self.weight, self.alarm, self.used = np.ones(1), np.zeros(2), np.zeros(1, np.int64)
@@ -73,11 +75,14 @@ class KMeans(Rule[KMeansSettings]):
         winners, places = np.unique(Search(read_only(means))(rows), return_inverse=True)
         self.used[0], self.anchors[: len(winners)] = len(winners), means[winners]
         self._add(rows, places.astype(np.int32), LARGEST)
+        self.reservoir.add(rows, self._decay)
         self.review(rows)
 
     def learn(self, rows: Floats, idle: int) -> None:
         if idle:
             self.weight[0] *= 2 ** min(idle / self.half_life, LONGEST)
+            self.reservoir.fade(0.5 ** (idle / self.half_life))
+        self.reservoir.add(rows, self._decay)
         if self.used[0] < len(self.anchors):
             codes = np.empty(len(rows), np.int32)
             count = _fill(rows, self.anchors, self._anchors, self.used, codes)
@@ -100,8 +105,8 @@ class KMeans(Rule[KMeansSettings]):
         means[used:] = means[0]
         return means, masses[::2] + masses[1::2]
 
-    def restore(self, arrays: snapshot.Arrays) -> None:
-        super().restore(arrays)
+    def _restore(self, arrays: snapshot.Arrays) -> None:
+        super()._restore(arrays)
         used = self.used[0]
         snapshot.require(
             0 < used <= len(self.anchors)

@@ -14,10 +14,13 @@ from equiquant.jit import kernel
 from equiquant.simd.lanes import LANES
 from equiquant.vector import lattice
 from equiquant.vector.rules import scaling
+from equiquant.vector.rules.arrays import within
+from equiquant.vector.rules.mer_balancing import TOLERANCE, balance, imbalance
 from equiquant.vector.rules.mer_cells import Topology, holds, mark_boxes, place_vertex, topology
-from equiquant.vector.rules.rule import Fraction, within
+from equiquant.vector.rules.reservoir import Reservoir
+from equiquant.vector.rules.rule import Fraction
 from equiquant.vector.rules.stepwise import Stepwise
-from equiquant.vector.tiles import find_winner, from_tiles
+from equiquant.vector.tiles import find_winner, from_tiles, to_tiles
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import Record
 from equiquant_api.errors import InvalidArgument
@@ -28,6 +31,11 @@ START_ROWS = 4096
 # hardly move the large ones, and a unit's resting point does not depend on its own eta.
 LINK_SHARE = 0.004
 SHORTEST_LINK = 0.01  # As a share of the links of an even lattice, so that cells of no size can open.
+# Where eq. 2 spoils the balance of the codes, it is slowed until it does no more than this between two balancings.
+TOLERATED_EXCESS = 0.04
+SLOWEST_PACE = 2.0**-14
+FASTEST_RECOVERY = 2.0  # The most by which the pace grows from one balancing to the next.
+FEWEST_ROWS_PER_UNIT = 8  # Balancing on fewer would fit chance.
 
 
 class MerSettings(Record):
@@ -46,6 +54,7 @@ class Mer(Stepwise[MerSettings]):
     def __init__(self, options: VectorOptions) -> None:
         super().__init__(options)
         self.active, self.etas = np.zeros(options.units), np.zeros((options.units, options.dim), np.float32)
+        self.pace = np.ones(1)
         self._topology = topology(options.shape)
         self._mesh: Array | None = None
 
@@ -81,14 +90,45 @@ class Mer(Stepwise[MerSettings]):
     def review(self, window: Floats) -> bool:
         following = super().review(window)
         self.active *= 0.5 ** (len(window) / self.half_life)
+        done = self.counts.item(0)
+        period = min(Reservoir.capacity(self.options), 2 ** done.bit_length() // 8)
+        if done % period < len(window):
+            self._balance()
         self._set_etas()
         return following
+
+    def start(self, rows: Floats) -> None:
+        super().start(rows)
+        self._balance()
+
+    def arrays(self) -> dict[str, Array]:
+        return super().arrays() | {"pace": self.pace}
+
+    def _balance(self) -> None:
+        rows = self.reservoir.rows
+        if self.settings.learning_rate or len(rows) < FEWEST_ROWS_PER_UNIT * self.options.units:
+            return
+        excess = imbalance(self.hits) - 1
+        if excess > TOLERANCE or self.pace[0] < 1:
+            points = np.empty(rows.shape, np.float32)
+            scaling.to_points(self.frame, rows, points)
+            units = from_tiles(self.tiles, len(self.hits)).astype(np.float64)
+            balanced = balance(units, points, self.options.shape)
+            excess = balanced.imbalance_before - 1
+            self.hits[:] = balanced.counts * (self.hits.sum() / len(rows))
+            self.tiles = to_tiles(balanced.units)
+        change = TOLERATED_EXCESS / max(excess, TOLERATED_EXCESS / FASTEST_RECOVERY)
+        self.pace[:] = np.clip(self.pace * change, SLOWEST_PACE, 1)
+        self._set_etas()
 
     def activations(self) -> Floats:
         return self.active / (self.active.sum() or 1)
 
-    def restore(self, arrays: snapshot.Arrays) -> None:
-        super().restore(arrays)
+    def _restore(self, arrays: snapshot.Arrays) -> None:
+        super()._restore(arrays)
+        if arrays.version > 1:
+            self.pace[:] = arrays.take("pace", np.float64, 1)
+            snapshot.require(within(self.pace, SLOWEST_PACE, 1), "a step is out of range")
         snapshot.require(
             within(self.active, 0, 2**62) and within(self.etas, 0, scaling.FARTHEST), "a step is out of range"
         )
@@ -101,7 +141,7 @@ class Mer(Stepwise[MerSettings]):
         else:
             shape, longest = self.options.shape, scaling.CUBE_DIAGONAL * self.frame[scaling.EXTENT]
             links = lattice.link_sizes(from_tiles(self.tiles, len(self.hits)), shape)
-            self.etas[:] = LINK_SHARE * links.clip(SHORTEST_LINK * ranges / max(shape), longest)
+            self.etas[:] = self.pace.item() * LINK_SHARE * links.clip(SHORTEST_LINK * ranges / max(shape), longest)
 
 
 @kernel()

@@ -8,12 +8,11 @@ where the rate e and the range L shrink over `horizon` rows.
 import math
 
 from equiquant.jit import kernel
-from equiquant.simd.inlining import inner
-from equiquant.simd.lanes import LANES, any_less, if_less, lane_numbers, load, repeat, runs, store
+from equiquant.simd.lanes import any_less, load, repeat, runs, store
 from equiquant.vector.rules.rule import Moderate
 from equiquant.vector.rules.schedule import Annealed, annealed
 from equiquant.vector.rules.stepwise import Stepwise
-from equiquant.vector.tiles import enter, find_winner, no_winner, pull, winner_of
+from equiquant.vector.tiles import find_winner, next_nearest, pull
 from equiquant_api.arrays import Array, Floats
 
 LAST_RANK = 10.0  # In ranges. A later unit would step less than 5e-5 as far as the winner.
@@ -32,17 +31,6 @@ class NeuralGas(Stepwise[NeuralGasSettings]):
         s = self.settings
         schedule = s.learning_rate, s.final_learning_rate, s.radius, s.final_radius
         _step(points, self.tiles, self.squares, self.hits, schedule, done, s.horizon)
-
-
-@inner
-def _next_nearest(squares: Array, taken: int) -> int:
-    """Strike a unit from `squares`, and give the nearest that remains."""
-    race = no_winner()
-    for tile in range(len(squares) // LANES):
-        apart = lane_numbers() + (tile * LANES - taken)
-        store(squares, tile, if_less(apart * apart, 0.5, math.inf, load(squares, tile)))
-        race = enter(race, tile, load(squares, tile))
-    return winner_of(race)[0]
 
 
 @kernel()
@@ -67,7 +55,7 @@ def _step(
         ranks = min(int(LAST_RANK * radius) + 1, len(hits))
         ratio = math.exp(-1 / radius) if ranks > 1 else 0
         for _ in range(1, ranks):
-            unit, gain = _next_nearest(squares, unit), gain * ratio
+            unit, gain = next_nearest(squares, unit), gain * ratio
             gains[unit] = gain
         for tile in range(len(tiles)):
             if any_less(0, load(gains, tile)):

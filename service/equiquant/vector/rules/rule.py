@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
-import numpy as np
 from pydantic import Field
 
 from equiquant import snapshot
+from equiquant.vector.rules.reservoir import Reservoir
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import Record
+from equiquant_api.codebooks import VectorCodebook
 from equiquant_api.options import VectorOptions
 
 Settings = TypeVar("Settings", bound=Record)
@@ -36,6 +37,7 @@ class Rule(ABC, Generic[Settings]):
     def __init__(self, options: VectorOptions) -> None:
         self.options = options
         self.settings: Settings = self.settings_type(**options.rule_options)
+        self.reservoir = Reservoir(options)
 
     @classmethod
     def settle(cls, options: VectorOptions) -> Record:
@@ -72,23 +74,26 @@ class Rule(ABC, Generic[Settings]):
     def read(self) -> tuple[Floats, Floats]:
         """The units, and the weight of the samples that each has won."""
 
+    def codebook(self) -> VectorCodebook:
+        units, wins = self.read()
+        return VectorCodebook(units, self.reservoir.shares(units, wins), self.options.shape)
+
     def activations(self) -> Floats | None:
         return None
 
     def arrays(self) -> dict[str, Array]:
-        return {name: getattr(self, name) for name in self.state}
+        return {name: getattr(self, name) for name in self.state} | snapshot.nested(
+            "reservoir", self.reservoir.arrays()
+        )
 
     def restore(self, arrays: snapshot.Arrays) -> None:
-        for name, array in self.arrays().items():
+        self._restore(arrays)
+        if arrays.version == 1:
+            self.reservoir.fill_with(*self.read(), self.half_life)
+        else:
+            self.reservoir.restore(arrays.under("reservoir"))
+
+    def _restore(self, arrays: snapshot.Arrays) -> None:
+        for name in self.state:
+            array = getattr(self, name)
             array[...] = arrays.take(name, array.dtype, *array.shape)
-
-
-def within(array: Array, low: float, high: float) -> bool:
-    return bool(np.all((low <= array) & (array <= high)))
-
-
-def read_only(array: Array) -> Array:
-    """A view of the type that kernels are compiled for."""
-    view = array.view()
-    view.setflags(write=False)
-    return view

@@ -12,7 +12,7 @@ from equiquant.jit import kernel
 from equiquant.simd.inlining import inner, inner_sum
 from equiquant.simd.lanes import LANES
 from equiquant.vector.nearest.exact import LARGEST
-from equiquant.vector.rules.rule import within
+from equiquant.vector.rules.arrays import within
 from equiquant_api.arrays import Array, Floats
 
 RADIUS = 0  # Root-mean-square distance from the centre.

@@ -9,7 +9,8 @@ from equiquant import snapshot
 from equiquant.simd.lanes import LANES, runs
 from equiquant.vector import lattice
 from equiquant.vector.rules import scaling
-from equiquant.vector.rules.rule import Rule, Settings, read_only, within
+from equiquant.vector.rules.arrays import read_only, within
+from equiquant.vector.rules.rule import Rule, Settings
 from equiquant.vector.rules.scaling import ENOUGH_VARIETY, MISFIT
 from equiquant.vector.tiles import from_tiles, to_tiles
 from equiquant_api.arrays import Array, Floats
@@ -70,12 +71,15 @@ class Stepwise(Rule[Settings]):
         points, done = self._points[: len(rows)], self.counts.item(0)
         scaling.to_points(self.frame, rows, points)
         self.step(points, done)
+        self.reservoir.add(rows)
         self.counts[0] = done + len(rows)
 
     def review(self, window: Floats) -> bool:
         strays = scaling.to_points(self.frame, window, self._points)
         variety = scaling.follow(self.frame, window, self._points, self.tiles, len(self.hits))
-        self.hits *= 0.5 ** (len(window) / self.half_life)
+        fade = 0.5 ** (len(window) / self.half_life)
+        self.hits *= fade
+        self.reservoir.fade(fade)
         better_start = self.counts[1] < min(variety + 1, ENOUGH_VARIETY)
         return not (better_start or strays > MOSTLY * len(window) or self.frame[MISFIT] > PATIENCE)
 
@@ -85,8 +89,8 @@ class Stepwise(Rule[Settings]):
     def arrays(self) -> dict[str, Array]:
         return super().arrays() | {"weights": from_tiles(self.tiles, len(self.hits))}
 
-    def restore(self, arrays: snapshot.Arrays) -> None:
-        super().restore(arrays)
+    def _restore(self, arrays: snapshot.Arrays) -> None:
+        super()._restore(arrays)
         weights = arrays.take("weights", np.float32, self.options.units, self.options.dim)
         self.tiles = to_tiles(weights)
         near = within(weights, -2 * scaling.FARTHEST, 2 * scaling.FARTHEST)
