@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from equiquant.clean import curves
+from equiquant.clean.channels import Channels
 from equiquant.clean.convolution import landing, sharpen
-from equiquant.clean.denoising.denoiser import CLEAN, NOISY, SEGMENTS, SLOPE, Denoiser
+from equiquant.clean.denoising.denoiser import SEGMENTS, Denoiser, Table
 from equiquant.clean.fit.gauss_newton import descend, predict
 from equiquant.clean.fit.problem import Problem
 from equiquant.clean.fit.shapes import BENT, SINGLES, mixture_cdf
@@ -21,7 +22,7 @@ LUMPY = curves.from_curve(np.array([-1.0, 0, 0, 2, 3]), np.array([0, 0.2, 0.5, 0
 @pytest.fixture(scope="module")
 def problem():
     model, _, _ = mixed(gamma, gaussian(1))
-    return Problem(model.distribution("observed"), model.distribution("noise"), curves.UNBOUNDED)
+    return Problem(Channels(model.distribution("observed"), model.distribution("noise"), curves.UNBOUNDED))
 
 
 def test_landing_is_the_mean_over_points_of_each_cell():
@@ -79,11 +80,12 @@ def test_descend_finds_the_parameters_behind_exact_bins(problem):
 @pytest.mark.parametrize("dtype", ["f4", ">f8", "i2"])
 def test_the_denoiser_reads_each_columns_table(dtype):
     rng = np.random.default_rng(0)
-    tables, noisy = rng.normal(size=(3, 3, SEGMENTS)), rng.normal(0, 2, (3, 300)).astype(dtype).T
-    tables[:, NOISY].sort()
+    noisy = rng.normal(0, 2, (3, 300)).astype(dtype).T
+    tables = [Table(np.sort(rng.normal(size=SEGMENTS)), *rng.normal(size=(2, SEGMENTS))) for _ in range(3)]
     cleaned = Denoiser(RowFormat(ScalarOptions(columns=3)), tables, (-2.0, 3.0))(noisy)
     for table, y, x in zip(tables, noisy.T, cleaned.T, strict=True):
-        start, level, slope = table[[NOISY, CLEAN, SLOPE]][:, table[NOISY, 1:].searchsorted(y, "right")]
+        segments = table.starts[1:].searchsorted(y, "right")
+        start, level, slope = (field[segments] for field in table)
         np.testing.assert_allclose(x, np.clip(level + slope * (y - start), -2, 3))
 
 

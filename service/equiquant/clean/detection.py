@@ -12,7 +12,7 @@ from equiquant.distribution import Distribution
 from equiquant_api.arrays import Floats
 
 # The windows hold these shares of the noise. The widest find a signal that is rare but loud.
-WINDOW_SHARES = np.array([0.25, 0.5, 0.8, 0.96, 0.995, 0.9995])
+WINDOW_SHARES = np.array([0.25, 0.5, 0.8, 0.96, 0.995, 0.9995, 1])
 UNCOUNTED_WINDOWS = 3  # The paper's rules have too few weights in the tails for the others.
 PAST_PROBES = 4  # From this window on, the ends lie where no correlation is measured.
 STANDARD_ERRORS = 4.0
@@ -48,6 +48,8 @@ def _widening(observed: Distribution, noise: Distribution) -> tuple[Floats, Floa
     ends = noise.below + WINDOW_SHARES[:, None]
     widths = np.where(ends <= 1, noise.quantiles(ends.clip(0, 1)) - noise.knots, np.inf).min(axis=1) * SLACK
     in_noise, noise_inflation = _fullest(noise, widths)
+    # The widest window holds the whole noise channel, and two of any n + 1 samples lie outside the range of the rest.
+    in_noise[-1] = 1 - min(2 / useful_count(noise), 1)
     in_observed, observed_inflation = _fullest(observed, widths)
     # Without a signal the channels are correlated alike, so the signal's own drift need not hide it.
     if noise.covariance is None:

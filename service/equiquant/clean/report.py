@@ -11,8 +11,8 @@ from equiquant.distribution import Distribution
 from equiquant_api.codebooks import entropy_bits
 
 FIT_BINS = 32
-# The clean distribution is cut into about this many slices, and a block of cells is held in memory at a time.
-SLICES, BLOCK = 1024, 256
+# The clean distribution is stood for by about this many equally likely points.
+POINTS = 1024
 
 
 def snr_db(noise: Distribution, clean: Distribution) -> float | None:
@@ -29,12 +29,18 @@ def overlap(observed: Distribution, noise: Distribution, clean: Distribution) ->
 
 def mutual_information(observed: Distribution, noise: Distribution, clean: Distribution, levels: int) -> float:
     """Linsker's measure, in bits: the entropy of a noisy sample's code, less its mean entropy given the clean cell."""
-    edges, slices = cuts(observed, np.arange(1, levels) / levels), math.ceil(SLICES / levels)
-    values = clean.quantiles(np.linspace(0, 1, levels * slices + 1))
-    codes, equivocation = np.zeros(len(edges) + 1), 0.0
-    for first in range(0, levels, BLOCK):
-        chances = landing(values[first * slices : (first + BLOCK) * slices + 1], noise, edges)
-        given_cell = chances.reshape(len(codes), -1, slices).mean(axis=2)
-        codes += given_cell.sum(axis=1) / levels
-        equivocation += entropy_bits(given_cell) / levels
-    return max(0.0, entropy_bits(codes) - equivocation)
+    equal_shares = np.arange(1, levels) / levels
+    code_edges = cuts(observed, equal_shares)
+    cell_ranks = np.unique(np.r_[0, clean.cdf(cuts(clean, equal_shares)), 1])
+    points = math.ceil(POINTS / levels)
+    within_cell = (np.arange(points) + 0.5) / points
+
+    code_shares = np.zeros(len(code_edges) + 1)
+    equivocation = 0.0
+    for start, share in zip(cell_ranks[:-1], np.diff(cell_ranks), strict=True):
+        values = clean.quantiles(start + share * within_cell)
+        under_edges = noise.cdf(code_edges[:, None] - values).mean(axis=1)
+        given_cell = np.diff(under_edges, prepend=0, append=1)
+        code_shares += share * given_cell
+        equivocation += share * entropy_bits(given_cell)
+    return max(0.0, entropy_bits(code_shares) - equivocation)

@@ -1,20 +1,29 @@
 """One column's solve, kept for as long as its channels stay within their error."""
 
 import weakref
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from equiquant.clean.curves import tail_heavy_levels
+from equiquant.clean.channels import Channels
+from equiquant.clean.curves import Bounds, clipped, tail_heavy_levels
+from equiquant.clean.denoising.curve import fitted_curve, passing_curve, silent_curve, silent_gain
+from equiquant.clean.denoising.denoiser import Table
+from equiquant.clean.detection import NO_SIGNAL, why_silent
+from equiquant.clean.fit.likelihood import likelihood
 from equiquant.clean.fit.model_selection import Starts
+from equiquant.clean.paper.cepstrum import cepstrum
+from equiquant.clean.paper.shortcut import shortcut
 from equiquant.clean.sampling import Sampling
 from equiquant.distribution import Distribution
-from equiquant_api.arrays import Floats
+from equiquant_api.checks import Method
 from equiquant_api.errors import NotReady
 
 LANDMARK_LEVELS = tail_heavy_levels(64)[1:-1]
 # With this many times more samples, or fewer, the error itself is another.
 MAX_GROWTH = 1.5
+# From this gain on, an undetected signal may be within 5 dB of the noise.
+DOUBTFUL_GAIN = 0.25
 
 
 class Landmarks:
@@ -39,20 +48,65 @@ class Landmarks:
         return True
 
 
-@dataclass
 class Solution:
-    landmarks: tuple[Landmarks, Landmarks]
-    verdict: Distribution | str
-    """The clean distribution, or why there is none."""
-    starts: Starts
-    table: Floats | None = None
-    """The denoiser's, made on first use."""
+    """What one method makes of a column's channels. `starts` are the last solve's parameters, if there was one."""
+
+    def __init__(
+        self, observed: Distribution, noise: Distribution, bounds: Bounds, method: Method, levels: int, starts: Starts
+    ) -> None:
+        self._observed_landmarks = Landmarks(observed)
+        self._noise_landmarks = Landmarks(noise)
+        self.channels = Channels.of(observed, noise, bounds)
+        self.starts: Starts = {}
+        """The fitted parameters, from which the next solve starts."""
+        self.refusal = why_silent(self.channels.observed, self.channels.noise)
+        """Why there is no clean distribution, or None if there is one."""
+        if self.refusal:
+            return
+        try:
+            self._estimate = self._infer(method, levels, starts)
+        except NotReady as refusal:
+            self.refusal = str(refusal)
+            return
+        self._clean = self.channels.admissible(self._estimate)
+        if self.channels.grids:
+            self._clean = clipped(self.channels.grids.clean.spelled_like(self._clean, observed), bounds)
 
     def holds_for(self, observed: Distribution, noise: Distribution) -> bool:
-        return self.landmarks[0].hold_for(observed) and self.landmarks[1].hold_for(noise)
+        return self._observed_landmarks.hold_for(observed) and self._noise_landmarks.hold_for(noise)
 
     @property
     def clean(self) -> Distribution:
-        if isinstance(self.verdict, str):
-            raise NotReady(self.verdict)
-        return self.verdict
+        if self.refusal:
+            raise NotReady(self.refusal)
+        return self._clean
+
+    @property
+    def smooth_clean(self) -> Distribution:
+        """The clean distribution before it is rounded to the data's grid, if there is one."""
+        return self._estimate if self.channels.grids else self.clean
+
+    @cached_property
+    def table(self) -> Table:
+        """The denoiser's curve. A column without a clean distribution has one too."""
+        if self.refusal is None:
+            return fitted_curve(self.channels, self.clean)
+        if self.refusal == NO_SIGNAL:
+            return silent_curve(self.channels)
+        # The noise channel is not the noise that is under the signal, so it cannot say what to remove.
+        return passing_curve(self.channels.noise)
+
+    @cached_property
+    def denoising_refusal(self) -> str | None:
+        """Why denoising would be idle. It is not where a signal is undetected only for want of evidence."""
+        if self.refusal == NO_SIGNAL and silent_gain(self.channels.observed, self.channels.noise) >= DOUBTFUL_GAIN:
+            return None
+        return self.refusal
+
+    def _infer(self, method: Method, levels: int, starts: Starts) -> Distribution:
+        if method == "shortcut":
+            return shortcut(self.channels.observed, self.channels.noise)
+        if method == "cepstrum":
+            return cepstrum(self.channels.observed, self.channels.noise, levels)
+        estimate, self.starts = likelihood(self.channels, starts)
+        return estimate

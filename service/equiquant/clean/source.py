@@ -9,15 +9,11 @@ from numbers import Real
 import numpy as np
 
 from equiquant.clean import report
-from equiquant.clean.curves import clipped, from_curve, moments
-from equiquant.clean.denoising.denoiser import Denoiser, line, posterior_means
-from equiquant.clean.detection import NO_SIGNAL, NOISE_IS_WIDER, why_silent
+from equiquant.clean.channels import Channels
+from equiquant.clean.curves import from_curve, moments
+from equiquant.clean.denoising.denoiser import Denoiser, Table
 from equiquant.clean.fit.intervals import intervals
-from equiquant.clean.fit.likelihood import likelihood
-from equiquant.clean.fit.model_selection import Starts
-from equiquant.clean.paper.cepstrum import cepstrum
-from equiquant.clean.paper.shortcut import shortcut
-from equiquant.clean.solution import Landmarks, Solution
+from equiquant.clean.solution import Solution
 from equiquant.distribution import Distribution
 from equiquant_api.arrays import Floats
 from equiquant_api.checks import METHODS, Method, check_choice
@@ -70,7 +66,7 @@ class CleanSource:
         return found
 
     def denoiser(self, pairs: Sequence[Pair], row_format: RowFormat) -> Denoiser:
-        """A column that is not ready blocks no other: a silent one gives its mean, and an empty one NaN."""
+        """A column that is not ready blocks no other: see `Solution.table`. An empty one gives NaN."""
         tables, refusals = zip(*(self._table(column, pair) for column, pair in enumerate(pairs)), strict=True)
         _need_one(refusals)
         return Denoiser(row_format, tables, self._bounds)
@@ -84,6 +80,8 @@ class CleanSource:
             clean = self._solve(column, self._default, observed, noise).clean
         except NotReady as refusal:
             return known.model_copy(update={"not_ready": str(refusal)})
+        channels = Channels.of(observed, noise, self._bounds)
+        observed, noise = channels.observed, channels.noise
         figures = {
             "snr_db": report.snr_db(noise, clean),
             "fit": report.overlap(observed, noise, clean),
@@ -101,7 +99,8 @@ class CleanSource:
         observed, noise = _filled(*pair)
         solution = self._solve(column, "likelihood", observed, noise)
         thresholds = thresholds_of(solution.clean)
-        return intervals(observed, noise, solution.clean, self._bounds, solution.starts, thresholds, float(confidence))
+        channels = Channels.of(observed, noise, self._bounds)
+        return intervals(channels, solution.smooth_clean, solution.starts, thresholds, float(confidence))
 
     def _solve(self, column: int, method: Method, observed: Distribution, noise: Distribution) -> Solution:
         slot = self._slots.get((column, method)) or self._slots.setdefault((column, method), _Slot())
@@ -109,42 +108,18 @@ class CleanSource:
             last = slot.solution
             if last and last.holds_for(observed, noise):
                 return last
-            verdict, starts = self._infer(method, observed, noise, last.starts if last else {})
-            slot.solution = Solution((Landmarks(observed), Landmarks(noise)), verdict, starts)
+            starts = last.starts if last else {}
+            slot.solution = Solution(observed, noise, self._bounds, method, self._options.levels, starts)
             return slot.solution
 
-    def _infer(
-        self, method: Method, observed: Distribution, noise: Distribution, starts: Starts
-    ) -> tuple[Distribution | str, Starts]:
-        if silence := why_silent(observed, noise):
-            return silence, {}
-        if method == "shortcut":
-            clean = shortcut(observed, noise)
-        elif method == "cepstrum":
-            clean = cepstrum(observed, noise, self._options.levels)
-        else:
-            try:
-                clean, starts = likelihood(observed, noise, self._bounds, starts)
-            except NotReady as refusal:
-                return str(refusal), {}
-        return clipped(clean, self._bounds), starts
-
-    def _table(self, column: int, pair: Pair) -> tuple[Floats, str | None]:
+    def _table(self, column: int, pair: Pair) -> tuple[Table, str | None]:
         """A column's table for the denoiser, and why it is only a stand-in, if it is."""
         try:
             observed, noise = _filled(*pair)
         except NotReady as refusal:
-            return line(math.nan), str(refusal)
+            return Table.line(math.nan), str(refusal)
         solution = self._solve(column, self._default, observed, noise)
-        verdict = solution.verdict
-        if solution.table is None:
-            if isinstance(verdict, Distribution):
-                solution.table = posterior_means(observed, noise, verdict)
-            elif verdict in (NO_SIGNAL, NOISE_IS_WIDER):
-                solution.table = line(moments(observed)[0] - moments(noise)[0])
-            else:  # There is a signal, though no fit explains it, so it passes through.
-                solution.table = line(-moments(noise)[0], slope=1.0)
-        return solution.table, verdict if isinstance(verdict, str) else None
+        return solution.table, solution.denoising_refusal
 
 
 def _filled(observed: Distribution | None, noise: Distribution | None) -> tuple[Distribution, Distribution]:

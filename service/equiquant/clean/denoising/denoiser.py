@@ -1,82 +1,56 @@
-"""The posterior mean of the clean value, as a table for each column."""
+"""Applies each column's denoising curve to samples, by looking it up in a table."""
 
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from equiquant.clean.convolution import landing, weigh
-from equiquant.clean.curves import Bounds, cuts, median, midpoints, moved, spread, tail_heavy_levels, to_curve
-from equiquant.distribution import Distribution
+from equiquant.clean.curves import Bounds
 from equiquant.jit import kernel, kernel_rows
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.rows import RowFormat
 from equiquant_api.samples import Samples
 
+# A binary search of this many steps finds a sample's segment. A table then takes 3 kB, and stays in the nearest cache.
 HALVINGS = 7
 SEGMENTS = 2**HALVINGS
+# Rows that are searched in step: enough to hide the wait for each comparison.
 TILE = 128
-LEVELS, EVEN_SPAN = np.r_[1e-5, tail_heavy_levels(48)[1:-1], 1 - 1e-5], (0.002, 0.998)
-# A table's rows. Each segment is a line from a noisy value on; the first also serves everything under its start.
-NOISY, CLEAN, SLOPE = 0, 1, 2
-# The prior gives this much to "the sample is all signal", which takes over where the fit foresaw nothing.
-DOUBT = 1e-4
-# Past the range seen, the curve goes on at its mean slope over this many of the last segments.
-END_SEGMENTS = 3
 
 
-def line(level: float, slope: float = 0.0) -> Floats:
-    """The table of one straight line, whose value at 0 is `level`."""
-    return np.array([[0.0], [level], [slope]]).repeat(SEGMENTS, axis=1)
+class Table(NamedTuple):
+    """A curve of `SEGMENTS` straight segments. Each holds from its start on; the first also holds under its start."""
 
+    starts: Floats
+    """Noisy values, in rising order."""
+    levels: Floats
+    """The clean value at each start."""
+    slopes: Floats
 
-def posterior_means(observed: Distribution, noise: Distribution, clean: Distribution) -> Floats:
-    """The table through the mean noisy and clean value of each observed bin."""
-    if len(noise.knots) == 1:
-        return line(-median(noise), slope=1.0)
-    prior = _with_doubt(clean, observed, noise)
-    # Bins of equal width join those of equal share, since the curve bends most in the valleys between modes.
-    low, high = observed.quantiles(EVEN_SPAN)
-    even = np.linspace(low, high, SEGMENTS - len(LEVELS) - 2)
-    edges = cuts(observed, np.union1d(LEVELS, observed.cdf(even)))
-    noises, cleans = _bin_means(noise, prior, edges), _bin_means(prior, noise, edges)
-    reached = np.isfinite(cleans + noises)
-    noisy, distinct = np.unique((cleans + noises)[reached], return_index=True)
-    cleans = cleans[reached][distinct]
-    if len(noisy) < 2:
-        return line(-median(noise), slope=1.0)
+    @classmethod
+    def line(cls, level: float, slope: float = 0.0) -> Self:
+        """One straight line, whose value at 0 is `level`."""
+        return cls(np.zeros(SEGMENTS), np.full(SEGMENTS, level), np.full(SEGMENTS, slope))
 
-    span = min(END_SEGMENTS, len(noisy) - 1)
-    ends = (cleans[[span, -1]] - cleans[[0, -1 - span]]) / (noisy[[span, -1]] - noisy[[0, -1 - span]])
-    first, last = ends.clip(0, 1)
-    lead = spread(observed)
-    table = np.array([
-        np.r_[noisy[0] - lead, noisy],
-        np.r_[cleans[0] - first * lead, cleans],
-        np.r_[first, np.diff(cleans) / np.diff(noisy), last],
-    ])  # fmt: skip
-    return np.pad(table, ((0, 0), (0, SEGMENTS - table.shape[1])), "edge")
-
-
-def _with_doubt(clean: Distribution, observed: Distribution, noise: Distribution) -> Distribution:
-    shifted = moved(observed, -median(noise))
-    knots = np.union1d(clean.knots, shifted.knots)
-    below, upto = ((1 - DOUBT) * clean.cdf(x) + DOUBT * shifted.cdf(x) for x in (np.nextafter(knots, -np.inf), knots))
-    return Distribution(knots, below, upto)
-
-
-def _bin_means(term: Distribution, other: Distribution, edges: Floats) -> Floats:
-    """The mean of one term of a sum, given that the sum is in each bin; NaN where it never is."""
-    values, ranks = to_curve(term)
-    joint = landing(values, other, edges) * np.diff(ranks)
-    with np.errstate(invalid="ignore"):
-        return median(term) + weigh(joint / joint.sum(axis=1, keepdims=True), midpoints(values) - median(term))
+    @classmethod
+    def through(cls, noisy: Floats, clean: Floats) -> Self:
+        """The curve that joins fewer than `SEGMENTS` nodes, and goes on at a slope of 1 past both ends."""
+        noisy, distinct = np.unique(noisy, return_index=True)
+        clean = clean[distinct]
+        starts = np.r_[noisy[0], noisy]
+        levels = np.r_[clean[0], clean]
+        slopes = np.r_[1, np.diff(clean) / np.diff(noisy), 1]
+        return cls(*(np.pad(field, (0, SEGMENTS - len(field)), "edge") for field in (starts, levels, slopes)))
 
 
 class Denoiser:
     """Maps noisy samples to estimates of their clean values. It never changes, whatever its map learns later."""
 
-    def __init__(self, row_format: RowFormat, tables: Sequence[Floats], bounds: Bounds) -> None:
-        self._row_format, self._tables, self._bounds = row_format, np.array(tables), bounds
+    def __init__(self, row_format: RowFormat, tables: Sequence[Table], bounds: Bounds) -> None:
+        """There is a table for each column, or for each part of each complex column."""
+        self._row_format = row_format
+        self._tables = np.array(tables)
+        self._bounds = bounds
 
     def __call__(self, samples: Samples) -> Array:
         checked = self._row_format.check(samples)
@@ -95,7 +69,7 @@ def _look_up(parts: Array, tables: Floats, low: float, high: float, cleaned: Flo
         rows = min(TILE, len(parts) - first)
         for part in range(parts.shape[1]):
             table = tables[part * len(tables) // parts.shape[1]]
-            starts, levels, slopes = table[NOISY], table[CLEAN], table[SLOPE]
+            starts, levels, slopes = table[0], table[1], table[2]  # The fields of a `Table`.
             for row in range(rows):
                 noisy[row], segments[row] = parts[first + row, part], 0
             for halving in range(HALVINGS):

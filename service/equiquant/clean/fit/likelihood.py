@@ -3,10 +3,12 @@
 import numpy as np
 
 from equiquant.clean.bins import bin_edges
+from equiquant.clean.channels import Channels
 from equiquant.clean.convolution import landing, sharpen, weigh
 from equiquant.clean.curves import UNBOUNDED, Bounds, from_curve, moved, ranks_of, shares
 from equiquant.clean.fit.model_selection import Search, Starts
 from equiquant.clean.fit.problem import Problem
+from equiquant.clean.fit.rare_values import with_rare_values
 from equiquant.clean.fit.shapes import mixture_cdf
 from equiquant.distribution import Distribution
 from equiquant_api.arrays import Floats
@@ -24,16 +26,15 @@ BEND_STEP, TAIL_STEP = 0.015, 0.3
 NO_MASS = 1e-8
 
 
-def likelihood(
-    observed: Distribution, noise: Distribution, bounds: Bounds, starts: Starts
-) -> tuple[Distribution, Starts]:
+def likelihood(channels: Channels, starts: Starts) -> tuple[Distribution, Starts]:
     """The clean distribution, not yet clipped to its bounds, and the parameters to start the next solve from."""
-    if len(noise.knots) == 1:
+    observed, noise, bounds = channels.observed, channels.noise, channels.bounds
+    if channels.has_constant_noise:
         clean = moved(observed, -noise.knots[0])
         if clean.cdf(bounds[1]) - clean.cdf(np.nextafter(bounds[0], -np.inf)) < 1 - MAX_MISPLACED:
             raise NotReady(f"no clean signal within {bounds} gives the observed channel; check clean_bounds")
         return clean, {}
-    problem = Problem(observed, noise, bounds)
+    problem = Problem(channels)
     search = Search(problem, starts)
     ranks = [weight * mixture_cdf(fit.components, fit.shape.basis, problem.grid) for weight, fit in search.posterior()]
     masses = np.diff(np.sum(ranks, axis=0)[1:-1], prepend=0, append=1).clip(0)
@@ -44,7 +45,11 @@ def likelihood(
         if not problem.misfit(masses) < problem.misfit(free) + allowance:
             masses = free
     _check(problem, masses, bounds)
-    return _thinned(problem, ranks_of(masses)), search.parameters()
+    if channels.grids:
+        clean = from_curve(problem.restore(problem.grid), ranks_of(masses))
+    else:
+        clean = _thinned(problem, ranks_of(masses))
+    return with_rare_values(clean, channels, problem.open_shares), search.parameters()
 
 
 def _free_form(problem: Problem) -> Floats:

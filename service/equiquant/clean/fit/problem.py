@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from equiquant.clean.bins import bin_edges, with_voids
+from equiquant.clean.bins import between_values, bin_edges, with_voids
+from equiquant.clean.channels import Channels
 from equiquant.clean.convolution import landing, sharpen, weigh
-from equiquant.clean.curves import Bounds, from_curve, median, ranks_of, shares, spread, to_curve
+from equiquant.clean.curves import from_curve, median, ranks_of, shares, spread, to_curve
 from equiquant.clean.fit.gauss_newton import Response
 from equiquant.clean.fit.weighting import Weighting
 from equiquant.clean.sampling import useful_count
@@ -29,18 +30,28 @@ LEFT_WIDE = 0.01
 class Problem:
     """All values are standardised: the medians are at 0, and a guess at the clean signal's spread is 1."""
 
-    def __init__(self, observed: Distribution, noise: Distribution, bounds: Bounds) -> None:
+    def __init__(self, channels: Channels) -> None:
+        observed, noise, bounds = channels.observed, channels.noise, channels.support
         shrinkage = math.sqrt(max(1 - min(spread(noise) / spread(observed), 1) ** 2, LEAST_SIGNAL))
         self._origin, self._unit = median(observed) - median(noise), max(shrinkage * spread(observed), math.ulp(0))
         self.observed, self.noise = self._standardise(observed), self._standardise(noise)
         low, high = ((bound - self._origin) / self._unit for bound in bounds)
         self.grid = self._grid(low, high)
+        if channels.grids:
+            borders, step = channels.grids.clean.borders, channels.grids.clean.step
+            points = self.restore(self.grid)
+            points = np.r_[points[0] - step, points, points[-1] + step]
+            self.grid = (np.unique(borders.nearest(points)) - self._origin) / self._unit
         self.cells = self.grid.clip(low, high)
         """Where each cell's mass really is. What a fit puts past a bound lies on the bound."""
 
         edges = bin_edges(self.observed, min(MOST_BINS, math.isqrt(int(useful_count(observed) / 2))))
         edges = with_voids(self.observed, edges, spread(self.noise))
+        if channels.grids:
+            edges = between_values(self.observed, edges, channels.grids.clean.step / self._unit)
         self.shares, self.chances = shares(self.observed, edges), landing(self.cells, self.noise, edges)
+        filled = self.shares[self.shares > 0]
+        self.open_shares = (filled[0], filled[-1])
         self.pilot = self._pilot(shrinkage)
         """A rough answer, as the mass in each cell."""
 

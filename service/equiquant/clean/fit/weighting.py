@@ -38,7 +38,7 @@ class Weighting:
 
         self._factor = cholesky(covariance)
         self._worth = self._shares**2 / covariance.diagonal()  # Of each bin, in independent samples.
-        self.drifts = self.whiten(np.hstack([observed_drifts, noise_drifts]))
+        self.drifts = self.whiten(np.hstack([observed_drifts, blur @ np.diff(z.wander(NOISE_LEVELS), axis=0)]))
         """In columns: both channels' drifts in full, whitened."""
 
     def whiten(self, columns: Floats) -> Floats:
