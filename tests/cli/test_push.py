@@ -1,5 +1,6 @@
 """Files reach the right columns of the right map, and no row is learned twice."""
 
+import hashlib
 import json
 import signal
 import subprocess
@@ -71,6 +72,16 @@ def test_chosen_columns_go_by_name_if_they_have_the_maps_and_else_in_order(cli, 
 def test_a_vector_maps_files_follow_the_first_files_names(cli, client, name):
     cli("push", name, write("a.csv", "x,y\n1.0,9\n"), write("b.csv", "y,x\n9.0,1\n"), "--shape", 1, "--rule", "kmeans")
     assert client.map(name).codebook().values.tolist() == [[1, 9]]
+
+
+@pytest.mark.parametrize("options", [["--columns", 2], ["--dim", 2, "--shape", 1, "--rule", "kmeans"]])
+def test_a_map_without_names_remembers_a_files_for_later_commands(cli, client, name, options):
+    cli("create", name, *options)
+    cli("push", name, write("a.csv", "x,y\n1.0,9\n"))
+    cli("push", name, write("b.csv", "Y,X\n9.0,1\n"))
+    model = client.map(name)
+    assert model.info().names == ("x", "y")
+    assert np.concatenate([book.values.ravel() for book in model.codebooks()]).tolist() == [1, 9]
 
 
 @pytest.mark.parametrize("prefixed", [True, False])
@@ -158,6 +169,25 @@ def test_reset_forgets_the_channels_files(cli, interrupt, client, name):
     cli("reset", name, "--channel", "observed")
     cli("push", name, "a.npy")
     assert client.map(name).quantiles(0) == 0
+
+
+def test_a_reset_from_python_forgets_the_files_too(cli, client, name, learned):
+    cli("push", name, write("a.csv", "1\n2\n"))
+    client.map(name).reset("observed")
+    cli("push", name, "a.csv")
+    assert learned() == 4
+    assert client.map(name).producers() == []
+
+
+def test_a_file_is_known_by_the_digests_that_the_first_release_stored(cli, refusal, client, name, learned):
+    path = Path(write("a.csv", "x,y\n1,2\n3,4\n")).resolve()
+    file = client.create_scalar(name, columns=["x", "y"]).pushed_file(hashlib.sha256(bytes(path)).hexdigest()[:20])
+    file.begin("other")
+    with file.stream() as stream:
+        stream.send([[1, 2]])
+    file.stop(1, "dc91ce9a50ddc828740a")
+    assert "from row 2" in cli("push", name, path).stderr
+    assert (file.record().finished, learned()) == ("6b34dc003a41fa56b05e", 4)
 
 
 def start(server, *words):

@@ -11,6 +11,7 @@ import pytest
 
 from equiquant import Codebook, from_bytes, snapshot
 from equiquant.store import FILE_NAME, schema
+from equiquant_api.wire.v1.ingest_pb2 import FileRecord
 from tests.formats.write import ROWS, described, models
 from tests.servers import Server
 
@@ -41,16 +42,20 @@ def test_a_snapshot_opens_and_goes_on(path):
 
 
 @pytest.mark.parametrize("path", sorted(HERE.glob(f"*/{FILE_NAME}")), ids=lambda path: path.parent.name)
-def test_a_store_opens_with_its_producers_and_pins(path, tmp_path):
+def test_a_store_opens_with_its_producers_files_and_pins(path, tmp_path):
+    has_files = not path.parent.name.endswith("store-1")
     server = Server(tmp_path)
     server.data.mkdir()
     with closing(sqlite3.connect(shutil.copy(path, server.data))) as db, db:
-        db.execute("UPDATE equiquant_producers SET expires_at = 4e9")  # Or they would have expired by now.
+        for table in ["equiquant_producers", "equiquant_files"] if has_files else ["equiquant_producers"]:
+            db.execute(f"UPDATE {table} SET expires_at = 4e9")  # Or they would have expired by now.
     with server, server.client() as client:
         assert [info.name for info in client.list()] == ["scalar-mer", "vector-dsom"]
         for info in client.list():
             model, expected = client.map(info.name), expected_of(path.parent, info.name)
             assert model.codebooks(pin="v1") == tuple(map(Codebook.from_dict, expected["observed"]))
+            record = FileRecord(offset=4, begun="new", stopped="rows", finished="old") if has_files else FileRecord()
+            assert model.pushed_file("day1", "noise").record() == record
             with model.stream("rig") as stream:
                 assert stream.offset == 7
                 stream.send(ROWS[:3])

@@ -47,6 +47,13 @@ if __name__ == "__main__":
             stored.pin("v1")
             with stored.stream("rig") as stream:
                 stream.send(ROWS[:7])
+            file = stored.pushed_file("day1", "noise")
+            file.begin("old")
+            file.finish(0, "old")
+            file.begin("new")
+            with file.stream() as stream:
+                stream.send(ROWS[:4] / 3, "noise")
+            file.stop(4, "rows")
         server.stop()
         shutil.copy(server.data / FILE_NAME, folder)
     (folder / "expected.json").write_text(json.dumps(expected))

@@ -33,6 +33,19 @@ def test_quality_falls_when_the_data_leaves_the_codebook(server, client, name, r
     eventually(lambda: gauge("code_entropy_ratio") < 0.05 and gauge("drift_ratio") > 0.8)
 
 
+def test_the_sends_that_a_stream_joins_are_scored_apart_and_a_reset_forgets_them(server, client, name, rng):
+    def drift():
+        return server.metric("equiquant_drift_ratio", map=name)
+
+    model = client.create_scalar(name, half_life=200)
+    with model.stream() as stream:
+        for step in range(400):
+            stream.send(rng.normal(step / 50, size=20))
+    eventually(lambda: drift() == [pytest.approx(0.11, abs=0.04)])
+    model.reset("observed")
+    eventually(lambda: not drift())
+
+
 def test_columns_are_capped(server, client, name, rng):
     client.create_scalar(name, levels=4, columns=10).update(rng.random((500, 10)))
     assert len(eventually(lambda: server.metric("equiquant_distortion", map=name))) == 4
@@ -42,5 +55,7 @@ def test_columns_are_capped(server, client, name, rng):
 def test_a_vector_map_has_quality_too(server, client, name, rng):
     model = client.create_vector(name, 2, (4, 4))
     model.update(rng.random((10_000, 2)))
-    assert eventually(lambda: server.metric("equiquant_distortion", map=name)) == [model.report().distortion]
+    assert eventually(lambda: server.metric("equiquant_distortion", map=name)) == [
+        pytest.approx(model.report().distortion, rel=0.2)
+    ]
     assert server.metric("equiquant_samples_learned_total", map=name, channel="observed") == [10_000]

@@ -54,7 +54,13 @@ def test_requests_sent_again_are_passed_over_and_a_gap_is_refused(channel, clien
 
 
 @pytest.mark.parametrize(
-    "bad", [rows(1, channel=7), rows(1, timestamp=5), {"rows": {"values": [1, 2], "shape": [1, 2]}}]
+    "bad",
+    [
+        rows(1, channel=7),
+        rows(1, 2, batch_rows=[1, 2]),
+        rows(1, timestamp=5),
+        {"rows": {"values": [1, 2], "shape": [1, 2]}},
+    ],
 )
 def test_a_request_is_learned_whole_or_not_at_all(channel, client, name, bad):
     model = client.create_scalar(name)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from equiquant import EquiquantError, ScalarMap, Unavailable
-from equiquant.server.registry import Batch, Registry
+from equiquant.server.registry import Batch, Opening, Registry
 from equiquant.server.rpc.traffic import InputQueue
 from equiquant.server.settings import Settings
 from equiquant.store import open_store
@@ -36,7 +36,7 @@ def run(tmp_path):
 def test_a_request_of_a_stream_that_hung_up_is_not_learned_beside_its_resend(run):
     async def scenario(registry, rows):
         async def teach():
-            async with live.feed(None, "token", False, 0) as feed:
+            async with live.feed(Opening("token")) as feed:
                 attached.set()
                 await go.wait()
                 await live.learn(feed, 0, rows)
@@ -80,7 +80,7 @@ def test_a_map_is_unloaded_whole_though_the_call_that_needed_the_room_hangs_up(r
 def test_an_unloaded_map_is_freed_without_the_garbage_collector(run):
     async def scenario(registry, rows):
         live = await registry.writing("a")
-        async with live.feed("rig", "token", True, 0) as feed:
+        async with live.feed(Opening("token", "rig", claim=True)) as feed:
             await live.learn(feed, 0, rows)
         live.model.quantize(rows[0].rows.values)
         model = weakref.ref(live.model)
@@ -111,7 +111,7 @@ def test_an_internal_error_is_logged_and_not_sent_and_the_map_goes_back(run, cap
 
     async def scenario(registry, rows):
         live = await registry.writing("a")
-        async with live.feed(None, "bystander", False, 0) as bystander, live.feed(None, "culprit", False, 0) as culprit:
+        async with live.feed(Opening("bystander")) as bystander, live.feed(Opening("culprit")) as culprit:
             await live.learn(bystander, 0, rows)
             with pytest.raises(EquiquantError):
                 await live.learn(culprit, 0, poisoned())
@@ -152,7 +152,7 @@ def test_a_busy_map_repeats_an_answer_but_never_one_from_before_an_acknowledgeme
             return answer
 
         live = await registry.writing("a")
-        async with live.feed(None, "token", False, 0) as feed:
+        async with live.feed(Opening("token")) as feed:
             await live.flush()
             assert await while_busy() == 0
             await live.learn(feed, 0, rows)

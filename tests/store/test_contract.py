@@ -6,14 +6,10 @@ from contextlib import closing
 import pytest
 from sqlalchemy import text
 
-from equiquant.store import RANDOM, Commit, MapRow, PinRow, ProducerRow, SqliteStore, open_store
+from equiquant.store import RANDOM, Commit, FileKey, FileRow, MapRow, PinRow, ProducerRow, SqliteStore
 from equiquant_api.errors import AlreadyExists, InvalidArgument, LimitExceeded, NotFound, Unavailable
 
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def reopen(request, tmp_path):
-    url = request.getfixturevalue("postgres").database() if request.param == "postgres" else None
-    return lambda: open_store(tmp_path / "data", url)
+FILE = FileKey("observed", "a")
 
 
 @pytest.fixture
@@ -109,8 +105,23 @@ def test_producers_are_listed_by_prefix_and_expire(store):
     store.commit([Commit(row, None, {one.name: one for one in rows})])
     assert [one.name for one in store.named_producers(row.uid, "rig_")] == ["rig_1"]
     assert store.count_named_producers(row.uid) == 3
-    store.expire_producers(now=11)
+    store.expire(now=11)
     assert [one.name for one in store.named_producers(row.uid)] == ["rig_1", "rigs"]
+
+
+def test_file_records_are_kept_by_channel_until_deleted_or_expired(store):
+    row, noise = created(store, "mic"), FILE._replace(channel="noise")
+    records = {FILE: FileRow(*FILE, "token", 4e9, 7, 6, 1, "new", "rows", "old"), noise: FileRow(*noise, expires_at=10)}
+    store.commit([Commit(row, None, {}, records)])
+    assert {key: store.file(row.uid, key) for key in records} == records
+    assert (store.file_keys(row.uid, "noise"), store.count_files(row.uid)) == ([noise], 2)
+    store.expire(now=11)
+    assert store.file(row.uid, noise) is None
+    taken = store.take(row.uid)
+    assert store.commit([Commit(row, None, {}, {FILE: None})]) == {row.uid}
+    assert store.count_files(row.uid) == 1
+    store.commit([Commit(taken, None, {}, {FILE: None})])
+    assert store.count_files(row.uid) == 0
 
 
 def test_a_pin_never_changes(store):
@@ -142,7 +153,7 @@ def test_a_dump_restores_whole_or_not_at_all(store, tmp_path):
     with closing(SqliteStore(tmp_path / "source")) as source:
         for name in "abc":
             row = created(source, name, name.encode())
-            source.commit([Commit(row, None, {"rig": producer("rig", 3)})])
+            source.commit([Commit(row, None, {"rig": producer("rig", 3)}, {FILE: FileRow(*FILE, offset=4)})])
             source.create_pin(row.uid, PinRow("one", "v1", "noise", 1.0), b"pin", max_pins=9)
         clash = created(store, "c")
         with pytest.raises(AlreadyExists, match="'c'"):
@@ -151,6 +162,7 @@ def test_a_dump_restores_whole_or_not_at_all(store, tmp_path):
         store.delete(clash.uid)
         assert store.restore(source.dump()) == 3
         assert list(store.dump()) == list(source.dump())
+        assert store.file(row.uid, FILE).offset == 4
 
 
 def test_a_store_from_a_newer_release_is_refused(reopen):

@@ -14,6 +14,8 @@ from equiquant_api.samples import Samples
 from equiquant_client.awaiting import Twin, awaitable, in_thread
 from equiquant_client.stream import Stream
 
+SMALL_BATCH_BYTES = CHUNK_BYTES // 4  # Copying so much takes less than waking a thread.
+
 
 class AsyncStream(Twin[Stream]):
     """A `Stream` that opens on entering `async with`."""
@@ -23,16 +25,19 @@ class AsyncStream(Twin[Stream]):
 
     @property
     def offset(self) -> int:
+        """As `Stream.offset`."""
         return self._blocking.offset
 
     @property
     def counts(self) -> Learned:
+        """As `Stream.counts`."""
         return self._blocking.counts
 
     async def send(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> None:
+        """Queue a batch, as `Stream.send` does, without blocking the event loop."""
         send = partial(self._blocking.send, samples, channel, timestamp)
-        if isinstance(samples, np.ndarray) and samples.nbytes <= CHUNK_BYTES // 4 and not self._blocking.full:
-            send()  # Copying a small batch takes less than waking a thread.
+        if isinstance(samples, np.ndarray) and samples.nbytes <= SMALL_BATCH_BYTES and not self._blocking.full:
+            send()
         else:
             await in_thread(send)
 
@@ -52,5 +57,6 @@ class AsyncStream(Twin[Stream]):
 
 
 def _abort(opened: asyncio.Future[Stream]) -> None:
+    """End a stream that opened after its caller was cancelled."""
     if not opened.exception():
         opened.result().abort()

@@ -2,140 +2,161 @@
 
 import time
 from collections import deque
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
+from equiquant_api.arrays import Array
 from equiquant_api.checks import Channel
 from equiquant_api.limits import CHUNK_BYTES, MAX_SEGMENTS
-from equiquant_api.samples import Rows
-from equiquant_api.wire.convert import CHANNEL
-from equiquant_api.wire.tensors import NUMBERS, wire_type
+from equiquant_api.wire.tensors import wire_type
 from equiquant_api.wire.v1.ingest_pb2 import IngestRequest
+from equiquant_client.segments import Segment, serialize
 
 FLUSH = IngestRequest(flush=True).SerializeToString()
-LINGER_SECONDS = 0.02
+LINGER_SECONDS = 0.02  # How long a send waits for others to join it: small requests are slow, and 20 ms is not felt.
 REQUEST_BYTES = 2 * CHUNK_BYTES  # The last rows added may bring a chunk more, which still fits a message.
 SEGMENT_BYTES = REQUEST_BYTES // MAX_SEGMENTS  # What a segment is charged beside its rows; more than it takes.
 NAME_BYTES = 3  # The tag and length before a name.
+SEND_BYTES = 3  # The most that a send's count of rows takes.
 
 
-@dataclass(slots=True)
-class Segment:
-    channel: Channel
-    timestamp: float | None
-    dtype: np.dtype[Any]
-    names: tuple[str, ...]
-    pieces: list[bytes]
-    rows: int = 0
+class Request(NamedTuple):
+    """A serialized request. It never changes again, since the server knows it by its offset."""
 
-
-class Parcel(NamedTuple):
-    request: bytes
+    data: bytes
     end: int
     """The producer's offset after it."""
 
 
 class Outbox:
-    """Not thread-safe: the stream locks around it. Offsets count the producer's rows."""
+    """Rows are added, then sealed into a request, then sent, and at last stored. An offset counts up to each stage.
 
-    def __init__(self, width: int, capacity: int) -> None:
-        self.stored = self.sealed = self.added = 0
-        self._row_shape, self._capacity = (width,) if width > 1 else (), capacity
-        self._segments: list[Segment] = []
-        self._gathered_bytes, self._gathering_since = 0, 0.0
-        self._unsent: deque[Parcel] = deque()
-        self._unacknowledged: deque[Parcel] = deque()
-        self._held_bytes = self._unflushed_bytes = 0
-        # Offsets: how far this call has sent, how far someone waits, and how far a flush has been asked for.
-        self._sent = self._wanted = self._flushed = 0
+    It is not thread-safe: the stream locks around it.
+    """
+
+    def __init__(self, width: int, capacity_bytes: int) -> None:
+        self.added = 0
+        self.sealed = 0
+        self._sent = 0  # In the present call.
+        self.stored = 0
+        self._awaited = 0  # The offset that a caller waits to see stored,
+        self._flushed = 0  # and that up to which the present call has asked for a commit.
+
+        self._width = width
+        self._gathered: list[Segment] = []
+        self._gathered_bytes = 0
+        self._gathering_since = 0.0
+
+        self._unsent: deque[Request] = deque()
+        self._unacknowledged: deque[Request] = deque()
+        self._capacity_bytes = capacity_bytes
+        self._held_bytes = 0  # Of the requests in both queues.
+        self._unflushed_bytes = 0
 
     @property
     def full(self) -> bool:
-        return self._held_bytes >= self._capacity
+        return self._held_bytes >= self._capacity_bytes
 
     def start_at(self, offset: int) -> None:
-        self.stored = self.sealed = self.added = self._sent = offset
+        """Go on from the offset that the server has for the producer."""
+        self.added = self.sealed = self._sent = self.stored = offset
 
-    def add(self, rows: Rows, channel: Channel, timestamp: float | None, slack: float) -> bool:
+    def add(
+        self,
+        values: Array,
+        names: tuple[str, ...],
+        channel: Channel,
+        timestamp: float | None,
+        slack_seconds: float,
+        continues: bool,
+    ) -> bool:
         """Copy in at most a chunk of rows, and say whether the sender has new work.
 
-        They join the last segment if that has their channel, dtype and names, and is at most `slack` seconds earlier.
+        They join the last segment if that has their channel, dtype and names, and is at most `slack_seconds` earlier.
+        With `continues` they are a further chunk of the same send.
         """
-        samples, names = rows
-        dtype, last = wire_type(samples), self._segments[-1] if self._segments else None
+        dtype = wire_type(values)
+        last = self._gathered[-1] if self._gathered else None
         if last is None:
             self._gathering_since = time.monotonic()
-        first = last is None
-        if not (
+        if (
             last
             and (last.channel, last.dtype, last.names) == (channel, dtype, names)
-            and _close(last.timestamp, timestamp, slack)
+            and _close_in_time(last.timestamp, timestamp, slack_seconds)
         ):
-            self._segments.append(last := Segment(channel, timestamp, dtype, names, []))
+            segment = last
+        else:
+            segment = Segment(channel, timestamp, dtype, names)
+            self._gathered.append(segment)
             self._gathered_bytes += SEGMENT_BYTES + sum(len(name.encode()) + NAME_BYTES for name in names)
-        last.pieces.append(data := samples.astype(dtype, copy=False).tobytes())
-        last.rows += len(samples)
-        self.added += len(samples)
-        self._gathered_bytes += len(data)
-        if self._gathered_bytes < REQUEST_BYTES:
-            return first
-        self.seal()
-        return True
+
+        data = values.astype(dtype, copy=False).tobytes()
+        segment.pieces.append(data)
+        if continues and segment.batch_rows:
+            segment.batch_rows[-1] += len(values)
+        else:
+            segment.batch_rows.append(len(values))
+        self.added += len(values)
+        self._gathered_bytes += len(data) + SEND_BYTES
+        if self._gathered_bytes >= REQUEST_BYTES:
+            self.seal()
+            return True
+        return last is None  # The sender must start to time the linger.
 
     def seal(self) -> None:
-        """Make what is gathered into a request, which never changes again: the server knows it by its offset."""
-        if not self._segments:
+        """Make what is gathered into a request."""
+        if not self._gathered:
             return
-        request = IngestRequest(offset=self.sealed)
-        for segment in self._segments:
-            message = request.segments.add(channel=CHANNEL.number(segment.channel), timestamp=segment.timestamp)
-            message.rows.dtype = NUMBERS[segment.dtype]
-            message.rows.shape.extend((segment.rows, *self._row_shape))
-            message.rows.names.extend(segment.names)
-            message.rows.data = b"".join(segment.pieces)
-        parcel = Parcel(request.SerializeToString(), self.sealed + sum(segment.rows for segment in self._segments))
-        self._segments, self._gathered_bytes, self.sealed = [], 0, parcel.end
-        self._unsent.append(parcel)
-        self._held_bytes += len(parcel.request)
+        request = Request(serialize(self.sealed, self._gathered, self._width), end=self.added)
+        self._gathered = []
+        self._gathered_bytes = 0
+        self.sealed = request.end
+        self._unsent.append(request)
+        self._held_bytes += len(request.data)
 
     def hurry(self) -> None:
         """Have everything so far sent, and stored at once."""
         self.seal()
-        self._wanted = self.sealed
+        self._awaited = self.sealed
 
     def next_request(self) -> bytes | None:
-        """The next parcel, or a flush if a caller waits for those before it or they fill half of the buffer."""
-        if self._flushed < self._wanted <= self._sent or self._unflushed_bytes >= self._capacity // 2:
-            self._flushed, self._unflushed_bytes = self._sent, 0
+        """The next request of rows, or a flush if a caller waits for those before it or they fill half the buffer."""
+        awaited_rows_are_sent = self._flushed < self._awaited <= self._sent
+        if awaited_rows_are_sent or self._unflushed_bytes >= self._capacity_bytes // 2:
+            self._flushed = self._sent
+            self._unflushed_bytes = 0
             return FLUSH
         if not self._unsent and self.linger() == 0:
             self.seal()
         if not self._unsent:
             return None
-        self._unacknowledged.append(parcel := self._unsent.popleft())
-        self._sent = parcel.end
-        self._unflushed_bytes += len(parcel.request)
-        return parcel.request
+        request = self._unsent.popleft()
+        self._unacknowledged.append(request)
+        self._sent = request.end
+        self._unflushed_bytes += len(request.data)
+        return request.data
 
     def linger(self) -> float | None:
-        """How much longer the gathered rows wait for company; None if there are none."""
-        return max(0, self._gathering_since + LINGER_SECONDS - time.monotonic()) if self._segments else None
+        """How many seconds more the gathered rows wait for others; None if there are none."""
+        if not self._gathered:
+            return None
+        return max(0, self._gathering_since + LINGER_SECONDS - time.monotonic())
 
     def acknowledge(self, offset: int) -> None:
-        self.stored, self._sent = offset, max(self._sent, offset)
-        for parcels in (self._unacknowledged, self._unsent):  # A resumed stream may be behind the server.
-            while parcels and parcels[0].end <= offset:
-                self._held_bytes -= len(parcels.popleft().request)
+        """Let go of the requests that the server has stored."""
+        self.stored = offset
+        self._sent = max(self._sent, offset)
+        for requests in (self._unacknowledged, self._unsent):  # A resumed stream may be behind the server.
+            while requests and requests[0].end <= offset:
+                self._held_bytes -= len(requests.popleft().data)
 
     def rewind(self) -> None:
         """Send again all that is not acknowledged."""
-        self._unsent, self._unacknowledged = self._unacknowledged + self._unsent, deque()
+        self._unsent = self._unacknowledged + self._unsent
+        self._unacknowledged = deque()
         self._sent = self._flushed = self.stored
         self._unflushed_bytes = 0
         self.hurry()
 
 
-def _close(earlier: float | None, later: float | None, slack: float) -> bool:
-    return earlier is None or later is None or 0 <= later - earlier <= slack
+def _close_in_time(earlier: float | None, later: float | None, slack_seconds: float) -> bool:
+    return earlier is None or later is None or 0 <= later - earlier <= slack_seconds

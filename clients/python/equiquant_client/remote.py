@@ -19,6 +19,7 @@ from equiquant_api.wire.v1 import codebooks_pb2, ingest_pb2, maps_pb2
 from equiquant_client.async_stream import AsyncStream
 from equiquant_client.awaiting import Twin, awaitable
 from equiquant_client.calls import MapCalls, view_of
+from equiquant_client.pushed_file import AsyncPushedFile, PushedFile
 from equiquant_client.stream import Stream
 
 MapOptions = TypeVar("MapOptions", ScalarOptions, VectorOptions)
@@ -44,7 +45,7 @@ class RemoteMap(MapVerbs, Generic[MapOptions]):
 
     def update(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> Learned:
         row_format = self._format_for(samples)
-        with Stream(self._connection, self._ref, row_format, brief=True) as stream:
+        with Stream(self._connection, ingest_pb2.Open(map=self._ref, brief=True), row_format) as stream:
             stream.send(samples, channel, timestamp)
         return stream.counts
 
@@ -76,7 +77,18 @@ class RemoteMap(MapVerbs, Generic[MapOptions]):
         Args:
             producer: A name under which the stream's offset outlives this process. An older stream is displaced.
         """
-        return Stream(self._connection, self._ref, self._present_format(), producer)
+        name = "" if producer is None else check_name("producer", producer)
+        return self._open_stream(ingest_pb2.Open(map=self._ref, producer=name))
+
+    def pushed_file(self, id: str, channel: Channel = "observed") -> PushedFile:
+        """Reach the server's record of a file, by which `equiquant push` teaches each of its rows once.
+
+        Args:
+            id: Your name for the file, such as a digest of its path.
+            channel: Where its rows go.
+        """
+        file = ingest_pb2.FileRef(channel=channel_number(channel), id=check_name("file", id))
+        return PushedFile(self._calls, file, partial(self._open_stream, ingest_pb2.Open(map=self._ref, file=file)))
 
     def producers(self, prefix: str = "") -> list[Producer]:
         """List the named producers, in order of name.
@@ -136,6 +148,9 @@ class RemoteMap(MapVerbs, Generic[MapOptions]):
         request.uid = next((pin.uid for pin in self._pin_messages() if pin.label == label), "")
         self._calls.unary(self._connection.pins.DeletePin, request)
 
+    def _open_stream(self, opening: ingest_pb2.Open) -> Stream:
+        return Stream(self._connection, opening, self._present_format())
+
     def _pin_messages(self) -> list[codebooks_pb2.Pin]:
         request = codebooks_pb2.ListPinsRequest(map=self._ref)
         return list(self._calls.unary(self._connection.pins.ListPins, request).pins)
@@ -161,6 +176,10 @@ class AsyncMap(Twin[RemoteMap[Any]], Generic[MapOptions]):
     def stream(self, producer: str | None = None) -> AsyncStream:
         """Give a stream that opens on entering `async with`."""
         return AsyncStream(partial(self._blocking.stream, producer))
+
+    def pushed_file(self, id: str, channel: Channel = "observed") -> AsyncPushedFile:
+        """Reach the server's record of a file. This makes no call."""
+        return AsyncPushedFile(self._blocking.pushed_file(id, channel))
 
     update = awaitable(RemoteMap.update)
     reset = awaitable(RemoteMap.reset)

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+import uuid
 from contextlib import suppress
 
 import grpc
@@ -29,13 +30,20 @@ class Sender:
         """The producer's offset when the stream began; None until the server has told it."""
         self.counts = Learned(0, 0)
         self.closing = False
+        """No more rows will be added."""
         self.wake = asyncio.Event()
-        self._connection, self._opening, self._outbox, self._changed = connection, opening, outbox, changed
-        self._retries, self._heard_at = Retries(connection.patience), time.time()
+        """Set, on the loop, when the outbox or `closing` has changed."""
+        self._connection = connection
+        self._opening = Open(token=uuid.uuid4().hex)
+        self._opening.MergeFrom(opening)
+        self._outbox = outbox
+        self._changed = changed
+        self._retries = Retries(connection.patience)
+        self._heard_at = time.time()
 
     async def run(self) -> None:
         """Return once the stream is closing and all is stored."""
-        eager = self._opening.brief
+        eager = self._opening.brief  # An `update` sends its rows with its opening, which saves a round trip.
         while await self._has_work():
             call = self._connection.ingest(self._opening.map.name)
             try:
@@ -49,6 +57,7 @@ class Sender:
                 self._outbox.rewind()
 
     async def _has_work(self) -> bool:
+        """Wait until there is a reason to call the server. False once there never will be."""
         while True:
             with self._changed:
                 if self.start is None or self._outbox.stored < self._outbox.added:
@@ -60,11 +69,12 @@ class Sender:
             await self.wake.wait()
 
     async def _converse(self, call: IngestCall, eager: bool) -> None:
-        """Unless `eager`, hear the server's offset before sending rows.
+        """Make one call. Unless `eager`, hear the server's offset before sending rows.
 
         That spares sending again what it has, and lets its refusal through: gRPC hides a status behind a failed write.
         """
-        forgotten = not self._opening.producer and time.time() - self._heard_at > FORGOTTEN_SECONDS
+        unnamed = not (self._opening.producer or self._opening.HasField("file"))
+        forgotten = unnamed and time.time() - self._heard_at > FORGOTTEN_SECONDS
         self._opening.claim = not eager and (self.start is None or forgotten)
         opening = IngestRequest(open=self._opening, offset=self._outbox.stored, flush=not eager).SerializeToString()
         responses = aiter(call)
@@ -80,6 +90,7 @@ class Sender:
             sending.cancel()
 
     async def _send_all(self, call: IngestCall, prefix: bytes) -> None:
+        """Write requests until the stream closes. The first is merged with `prefix`."""
         with suppress(grpc.RpcError, asyncio.InvalidStateError):  # The reader meets the same failure.
             while request := await self._next_request():
                 await call.write(prefix + request)  # Joining two serialized messages merges them.
@@ -87,9 +98,11 @@ class Sender:
             await call.done_writing()
 
     async def _next_request(self) -> bytes | None:
+        """Wait for a request. None once the stream is closing and all is sent."""
         while True:
             with self._changed:
-                if (request := self._outbox.next_request()) or self.closing:
+                request = self._outbox.next_request()
+                if request or self.closing:
                     return request
                 linger = self._outbox.linger()
                 self.wake.clear()
@@ -110,5 +123,6 @@ class Sender:
                     "rows, as after a restore from backup; open a new stream and go on from its offset"
                 )
             self._outbox.acknowledge(response.offset)
-            self.counts, self._heard_at = Learned(response.learned, response.skipped), time.time()
+            self.counts = Learned(response.learned, response.skipped)
+            self._heard_at = time.time()
             self._changed.notify_all()

@@ -1,32 +1,34 @@
-"""A stream of samples into one map, which resumes by itself and teaches each sample once."""
+"""A stream of samples into one map, which resumes by itself and teaches each sample once.
+
+Three parts share the work: the `Stream` takes the caller's sends, the `Outbox` holds them until they are acknowledged,
+and the `Sender` talks to the server from the background loop. One condition guards all that they share.
+"""
 
 import asyncio
 import threading
-import uuid
 from collections.abc import Callable
 from concurrent.futures import Future
 from types import TracebackType
 from typing import Self
 
-from equiquant_api.checks import CHANNELS, Channel, check_choice, check_name
+from equiquant_api.checks import CHANNELS, Channel, check_choice
 from equiquant_api.errors import EquiquantError, InvalidArgument, Unavailable
 from equiquant_api.limits import CHUNK_BYTES, MIB
 from equiquant_api.options import batch_time
 from equiquant_api.results import Learned
 from equiquant_api.rows import RowFormat
-from equiquant_api.samples import Rows, Samples
+from equiquant_api.samples import Samples
 from equiquant_api.wire.tensors import split_rows
 from equiquant_api.wire.v1.ingest_pb2 import Open
-from equiquant_api.wire.v1.types_pb2 import MapRef
 from equiquant_client.background import background_loop
 from equiquant_client.connection import Connection
 from equiquant_client.outbox import Outbox
 from equiquant_client.sender import Sender
 
-BUFFER_BYTES = 32 * MIB
-SURELY_ONE_CHUNK = CHUNK_BYTES // 16  # In values, of the widest dtype.
-INTERRUPTED_SECONDS = 5.0
-# Sends without a timestamp share one if they are this small a part of the half-life apart.
+BUFFER_BYTES = 32 * MIB  # Half of it keeps a fast stream busy while the other half is being stored.
+ONE_CHUNK_VALUES = CHUNK_BYTES // 16  # So many fit a chunk even as complex128, the widest dtype.
+INTERRUPTED_SECONDS = 5.0  # How long Ctrl-C waits for what was sent to be stored.
+# Sends without a timestamp share one if they are this small a part of the half-life apart. A weight errs by 0.007%.
 CLOCK_SLACK = 1e-4
 
 
@@ -37,25 +39,19 @@ class Stream:
     An error carries `stored_rows`: how many of the rows sent through this stream are known to be stored.
     """
 
-    def __init__(
-        self,
-        connection: Connection,
-        ref: MapRef,
-        row_format: RowFormat,
-        producer: str | None = None,
-        brief: bool = False,
-    ) -> None:
-        name = "" if producer is None else check_name("producer", producer)
-        opening = Open(map=ref, producer=name, token=uuid.uuid4().hex, brief=brief)
+    def __init__(self, connection: Connection, opening: Open, row_format: RowFormat) -> None:
         options = row_format.options
+        half_life_seconds = options.half_life_seconds if options.kind == "scalar" else None
         self._row_format = row_format
         self._sends_names = not row_format.names  # The map may have none yet, and is to remember the first.
-        self._slack = CLOCK_SLACK * (getattr(options, "half_life_seconds", None) or 0)
+        self._slack_seconds = CLOCK_SLACK * (half_life_seconds or 0)
         self._outbox = Outbox(options.width, BUFFER_BYTES)
-        self._changed, self._loop, self._open_streams = threading.Condition(), background_loop(), connection.streams
+        self._changed = threading.Condition()
         self._sender = Sender(connection, opening, self._outbox, self._changed)
         self._ended = False
         self._error: BaseException | None = None
+        self._loop = background_loop()
+        self._open_streams = connection.streams
         self._open_streams.add(self)
         self._running = asyncio.run_coroutine_threadsafe(self._sender.run(), self._loop)
         self._running.add_done_callback(self._end)
@@ -85,17 +81,21 @@ class Stream:
         channel = check_choice("channel", channel, CHANNELS)
         rows = self._row_format.read(samples)
         time = batch_time(self._row_format.options, timestamp)
-        slack = self._slack if timestamp is None else 0
+        slack_seconds = self._slack_seconds if timestamp is None else 0
         self._row_format = self._row_format.remembering(rows)
-        checked = rows.values
         names = rows.names if self._sends_names else ()
-        for piece in (checked,) if checked.size <= SURELY_ONE_CHUNK else split_rows(checked):
+        values = rows.values
+        pieces = (values,) if values.size <= ONE_CHUNK_VALUES else split_rows(values)
+        for piece in pieces:
             with self._changed:
                 if self._outbox.full or self._ended:
                     self._wait_until(lambda: not self._outbox.full)
                 if self._sender.closing:
                     raise InvalidArgument("the stream is closed; open a new one")
-                if len(piece) and self._outbox.add(Rows(piece, names), channel, time, slack):
+                if not len(piece):
+                    return
+                continues = piece is not pieces[0]
+                if self._outbox.add(piece, names, channel, time, slack_seconds, continues):
                     self._wake_sender()
 
     def flush(self) -> None:
@@ -126,8 +126,9 @@ class Stream:
         return self
 
     def __exit__(self, kind: object, raised: BaseException | None, traceback: TracebackType | None) -> None:
+        interrupted = raised is not None and not isinstance(raised, Exception)
         try:
-            self.close(None if raised is None or isinstance(raised, Exception) else INTERRUPTED_SECONDS)
+            self.close(INTERRUPTED_SECONDS if interrupted else None)
         except EquiquantError as error:
             if raised is None:
                 raise
@@ -138,22 +139,27 @@ class Stream:
         self._loop.call_soon_threadsafe(self._sender.wake.set)
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:
+        """Wait for the condition or the stream's end, and raise the error with which it ended."""
         with self._changed:
             self._changed.wait_for(lambda: self._ended or condition())
             if self._error:
                 raise self._error
 
     def _end(self, running: Future[None]) -> None:
+        """Called once the sender has returned, failed or been cancelled."""
         with self._changed:
-            stored, sent = (rows - (self._sender.start or 0) for rows in (self._outbox.stored, self._outbox.added))
-            if running.cancelled():
-                self._error = Unavailable("the stream was ended before all was stored") if stored < sent else None
-            else:
+            start = self._sender.start or 0
+            stored = self._outbox.stored - start
+            sent = self._outbox.added - start
+            if not running.cancelled():
                 self._error = running.exception()
+            elif stored < sent:
+                self._error = Unavailable("the stream was ended before all was stored")
             if isinstance(self._error, EquiquantError):
                 self._error.stored_rows = stored
                 if sent:
                     self._error.args = (f"{self._error} ({stored:,} of the {sent:,} rows sent are known to be stored)",)
-            self._ended = self._sender.closing = True
+            self._ended = True
+            self._sender.closing = True
             self._open_streams.discard(self)
             self._changed.notify_all()

@@ -1,18 +1,7 @@
-"""How far a file has been pushed to a map's channel. The server keeps it, as producers, beside what was learned.
-
-All of a file's producers start with `file.CHANNEL.`, its name and a digest of its path. They end in:
-
-    rows              whose offset is the number of rows that are stored
-    begun.CONTENT     a push of this content has started and not ended
-    stopped.VALUES    a bad row ended it; the digest of the stored rows shows whether a mended file still has them
-    done.CONTENT      it has ended
-
-The last three are notes, which never send a row. They change in an order that a crash at any point leaves true.
-"""
+"""How far a file has been pushed to a map's channel. The server keeps the record, and this compares the file to it."""
 
 import hashlib
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 
@@ -20,86 +9,79 @@ import numpy as np
 
 from equiquant.cli.options import Channel
 from equiquant.files.table import Table
-from equiquant_api.arrays import Array
 from equiquant_api.limits import MIB
-from equiquant_client import AnyMap
+from equiquant_client import AnyMap, Stream
 
-HASHED_BYTES = 16 * MIB
-DIGITS = 20
+# Stored records hold these digests, so a change to how any is made would make every pushed file look new or changed.
+HASHED_BYTES = 16 * MIB  # Hashing so much takes no time that a user would notice.
+DIGEST_DIGITS = 20  # 80 bits.
 
 
 class State(Enum):
     NEW = auto()
     UNFINISHED = auto()
+    """Its stored rows are still its first rows, so a push can go on after them."""
     FINISHED = auto()
     CHANGED = auto()
+    """The map has learned from another content, or from this one read in another way."""
 
 
 class Bookmark:
+    """The place that one file, read with these columns, has reached in one channel of a map."""
+
     def __init__(self, model: AnyMap, channel: Channel, table: Table, columns: Sequence[int]) -> None:
-        path = table.path.resolve()
-        name = re.sub(r"[^A-Za-z0-9_-]", "_", path.name)[:40]
-        self._model, self._table, self._columns = model, table, columns
-        self._prefix = f"file.{channel}.{name}.{_digest([os.fsencode(path)])}."
-        self._content = _fingerprint(table, columns)
-        self.producer = self._prefix + "rows"
+        self._table = table
+        self._columns = columns
+        self._file = model.pushed_file(_digest([os.fsencode(table.path.resolve())]), channel)
+        self._content = _content_digest(table, columns)
 
     def state(self) -> State:
-        found = self._found()
-        stored = found.get("rows", 0)
-        if f"begun.{self._content}" in found:
+        record = self._file.record()
+        if record.begun == self._content:
             return State.UNFINISHED
-        stops = [note for note in found if note.startswith("stopped.")]
-        if stored and stops and f"stopped.{self._values(stored)}" in stops:
-            return State.UNFINISHED
-        if f"done.{self._content}" in found:
+        if record.offset and record.stopped and record.stopped == self._rows_digest(record.offset):
+            return State.UNFINISHED  # It stopped at a bad row, and has been mended.
+        if record.finished == self._content:
             return State.FINISHED
-        return State.CHANGED if stored or any(note.startswith("done.") for note in found) else State.NEW
+        if record.offset or record.finished:
+            return State.CHANGED
+        return State.NEW
 
-    def begin(self) -> None:
-        self._note(f"begun.{self._content}", replacing=("begun.",))
+    def go_back_to_start(self) -> None:
+        """Make the file unfinished, with none of its rows stored."""
+        self._file.begin(self._content, again=True)
 
-    def begin_again(self) -> None:
-        for ending in sorted(self._found()):  # `begun` goes before the count that it vouches for.
-            if not ending.startswith("done."):
-                self._model.delete_producer(self._prefix + ending)
-        self.begin()
+    def open_stream(self) -> Stream:
+        """Begin or resume the push. The stream's offset is the number of rows to pass over."""
+        self._file.begin(self._content)
+        return self._file.stream()
 
-    def stop(self, stored: int) -> None:
-        self._note(f"stopped.{self._values(stored)}", replacing=("stopped.",))
+    def stop(self, stored_rows: int) -> None:
+        """Record that a bad row ended the push, so that it can go on once the file is mended."""
+        self._file.stop(stored_rows, self._rows_digest(stored_rows))
 
-    def finish(self) -> None:
-        self._note(f"done.{self._content}", replacing=("begun.", "stopped.", "done."))
+    def finish(self, stored_rows: int) -> None:
+        self._file.finish(stored_rows, self._content)
 
-    def _note(self, note: str, replacing: tuple[str, ...]) -> None:
-        found = self._found()
-        if note not in found:
-            self._model.stream(self._prefix + note).close()
-        for ending in found:
-            if ending != note and ending.startswith(replacing):
-                self._model.delete_producer(self._prefix + ending)
+    def _rows_digest(self, count: int) -> str:
+        """A digest of the values in the first `count` rows."""
 
-    def _found(self) -> dict[str, int]:
-        return {each.name.removeprefix(self._prefix): each.offset for each in self._model.producers(self._prefix)}
-
-    def _values(self, count: int) -> str:
-        def first_rows(batches: Iterator[Array], left: int) -> Iterator[bytes]:
-            while left > 0 and (rows := next(batches, None)) is not None:
+        def first_rows() -> Iterator[bytes]:
+            left = count
+            for rows in self._table.lessons(self._columns):
                 yield np.ascontiguousarray(rows[:left]).tobytes()
                 left -= len(rows)
+                if left <= 0:  # The next batch may hold the bad row.
+                    return
 
-        return _digest(first_rows(self._table.lessons(self._columns), count))
-
-
-def forget_files(model: AnyMap, channel: Channel) -> None:
-    for producer in model.producers(f"file.{channel}."):
-        model.delete_producer(producer.name)
+        return _digest(first_rows())
 
 
-def _fingerprint(table: Table, columns: Sequence[int]) -> str:
+def _content_digest(table: Table, columns: Sequence[int]) -> str:
     """A small file is known by its bytes. To read a large one twice would be slow, so its time stands in for most."""
     status = table.path.stat()
-    facts = [status.st_size, status.st_mtime_ns * (status.st_size > HASHED_BYTES), *columns]
+    modified = status.st_mtime_ns if status.st_size > HASHED_BYTES else 0
+    facts = [status.st_size, modified, *columns]
     with table.path.open("rb") as file:
         return _digest([f"{facts} {table.reading}".encode(), file.read(HASHED_BYTES)])
 
@@ -108,4 +90,4 @@ def _digest(parts: Iterable[bytes]) -> str:
     digest = hashlib.sha256()
     for part in parts:
         digest.update(part)
-    return digest.hexdigest()[:DIGITS]
+    return digest.hexdigest()[:DIGEST_DIGITS]

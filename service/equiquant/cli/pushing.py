@@ -116,7 +116,7 @@ class Push:
         resuming = any(job.state is State.UNFINISHED for job in self.jobs)
         for job in self.jobs:
             if again and job.bookmark and (job.state is State.CHANGED or not resuming):
-                job.bookmark.begin_again()
+                job.bookmark.go_back_to_start()
                 job.state = State.UNFINISHED
             elif job.state is State.CHANGED:
                 raise AlreadyExists(
@@ -130,9 +130,7 @@ class Push:
     def _teach(self, job: Job, model: AnyMap) -> dict[str, Any]:
         table = job.table
         bookmark = None if table.is_pipe else job.bookmark or Bookmark(model, job.channel, table, job.columns)
-        if bookmark:
-            bookmark.begin()
-        stream = model.stream(bookmark.producer if bookmark else None)
+        stream = bookmark.open_stream() if bookmark else model.stream()
         start = stream.offset
         # The columns are in the map's order already. Their names are only for a map that has none to remember.
         names = () if model.row_format.names else names_of(table, job.columns)
@@ -152,7 +150,7 @@ class Push:
             cause = re.sub(r" \([\d,]+ of the [\d,]+ rows sent.*", "", str(error))  # Counted from this run's start.
             raise EquiquantError(f"{cause}; {_how_far(stream, bookmark)}") from None
         if bookmark:
-            bookmark.finish()
+            bookmark.finish(stream.offset)
         learned, skipped = stream.counts
         noun = "value" if model.options.kind == "scalar" else "row"
         say(f"Learned {counted(learned, noun)}" + (f"; skipped {skipped:,} empty or not finite." if skipped else "."))

@@ -49,7 +49,9 @@ def serve(
     insecure: Annotated[bool, _option("insecure", "Access", "Serve other machines without TLS and a token.")] = False,
     max_maps: Annotated[int, _limit("max-maps", "Stored maps.")] = Settings.max_maps,
     max_streams: Annotated[int, _limit("max-streams", "Open ingest and watch streams.")] = Settings.max_streams,
-    max_producers: Annotated[int, _limit("max-producers", "Named producers of one map.")] = Settings.max_producers,
+    max_producers: Annotated[
+        int, _limit("max-producers", "Named producers of one map, and likewise its pushed files.")
+    ] = Settings.max_producers,
     max_pins: Annotated[int, _limit("max-pins", "Pins of one map.")] = Settings.max_pins,
     memory_mib: Annotated[int, _limit("memory-mib", "Memory for loaded maps.")] = Settings.memory_mib,
     queue_mib: Annotated[int, _limit("queue-mib", "Input queued by all streams together.")] = Settings.queue_mib,
@@ -114,7 +116,7 @@ def restore(
     data: Data = None,
     store: Store = None,
 ) -> None:
-    """Copy the maps, producers and pins of a backup or a SQLite store into another store, all or none.
+    """Copy all that is in a backup or a SQLite store into another store, all or none.
 
     Examples:
 
@@ -122,11 +124,11 @@ def restore(
 
         equiquant restore equiquant-data --store postgresql://equiquant@db/equiquant
     """
-    from equiquant.store import FILE_NAME, SqliteStore, open_store
+    from equiquant.store import FILE_NAME, open_backup, open_store
 
     file = source / FILE_NAME if source.is_dir() else source
     with (
-        closing(SqliteStore(file, existing=True)) as origin,
+        open_backup(file) as origin,
         closing(open_store(_folder(data, store), store)) as target,
     ):
         count = target.restore(origin.dump())

@@ -63,7 +63,7 @@ async def _serve(settings: Settings, store: Store, on_ready: Ready | None) -> No
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        for chore in (registry.expire_producers(), collector.refresh()):
+        for chore in (registry.keep_expiring(), collector.refresh()):
             running.callback(asyncio.create_task(chore).cancel)
         await grpc.start()
         http.ready = True

@@ -17,8 +17,8 @@ SESSION = (
 )
 # A URL's own parameters win over these. They notice within seconds that the database's host has gone.
 TIMEOUTS = {"connect_timeout": "5", "keepalives_idle": "5", "keepalives_interval": "2", "tcp_user_timeout": "15000"}
-SCHEMA_LOCK = int.from_bytes(b"equiquan")
-DISK_FULL = "53100"
+SCHEMA_LOCK = int.from_bytes(b"equiquan")  # The key of an advisory lock: any 64 bits that others are unlikely to use.
+DISK_FULL = "53100"  # PostgreSQL's SQLSTATE for disk_full.
 
 
 class PostgresStore(Store):

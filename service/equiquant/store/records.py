@@ -1,6 +1,7 @@
 """What goes into a store and comes out of it. Times are Unix seconds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 # Starts the name of a random producer. No user can choose it, and it sorts after every name that one can.
@@ -8,6 +9,8 @@ RANDOM = "~"
 
 
 class MapRow(NamedTuple):
+    """A map, without its state."""
+
     uid: str
     name: str
     info: str
@@ -17,10 +20,14 @@ class MapRow(NamedTuple):
     revision: int = 1
     """Raised by each new snapshot."""
     observed_at: float | None = None
+    """When the observed channel was last fed."""
     noise_at: float | None = None
+    """When the noise channel was last fed."""
 
 
 class ProducerRow(NamedTuple):
+    """A named stream position. `learned` and `skipped` count what the stream with this token has taught."""
+
     name: str
     token: str
     """Of the stream that claimed the name last."""
@@ -30,7 +37,34 @@ class ProducerRow(NamedTuple):
     skipped: int = 0
 
 
+class FileKey(NamedTuple):
+    """Names a file that is pushed to one channel of a map."""
+
+    channel: str
+    id: str
+
+
+class FileRow(NamedTuple):
+    """How far a file has been pushed. It holds a stream's position as a producer does, and how the push went."""
+
+    channel: str
+    id: str
+    token: str = ""
+    expires_at: float = 0.0
+    offset: int = 0
+    learned: int = 0
+    skipped: int = 0
+    begun: str = ""
+    """The content of a push that has begun and not finished."""
+    stopped: str = ""
+    """If a bad row stopped that push, a digest of the rows that were stored."""
+    finished: str = ""
+    """The content of the last push that finished."""
+
+
 class PinRow(NamedTuple):
+    """A pin, without its codebooks."""
+
     uid: str
     label: str
     source: str
@@ -42,9 +76,11 @@ class Commit(NamedTuple):
 
     row: MapRow
     snapshot: bytes | None
-    """None where only producers changed."""
+    """None where the state has not changed."""
     producers: Mapping[str, ProducerRow | None]
     """None deletes a producer."""
+    files: Mapping[FileKey, FileRow | None] = MappingProxyType({})
+    """None deletes a file's record."""
 
 
 class StoredMap(NamedTuple):
@@ -52,5 +88,6 @@ class StoredMap(NamedTuple):
 
     row: MapRow
     snapshot: bytes
-    producers: list[ProducerRow]
-    pins: list[tuple[PinRow, bytes]]
+    producers: Sequence[ProducerRow]
+    pins: Sequence[tuple[PinRow, bytes]]
+    files: Sequence[FileRow] = ()

@@ -1,4 +1,6 @@
-"""The tables. A change here needs a new `VERSION`, and a migration from each earlier one in `Store._prepare`."""
+"""The tables. A change here needs a new `VERSION`, and a step at the end of `migrations.STEPS`."""
+
+from typing import Any
 
 from sqlalchemy import (
     BigInteger,
@@ -12,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-VERSION = 1
+VERSION = 2
 
 # Names sort by their bytes in both databases, whatever PostgreSQL's locale.
 Name = Text().with_variant(Text(collation="C"), "postgresql")
@@ -22,6 +24,17 @@ metadata = MetaData()
 
 def _map_uid() -> Column[str]:
     return Column("map_uid", Name, ForeignKey("equiquant_maps.uid", ondelete="CASCADE"), primary_key=True)
+
+
+def _position() -> list[Column[Any]]:
+    """The columns of a stream's position."""
+    return [
+        Column("token", Text, nullable=False),
+        Column("expires_at", Double, nullable=False, index=True),
+        Column("offset", BigInteger, nullable=False),
+        Column("learned", BigInteger, nullable=False),
+        Column("skipped", BigInteger, nullable=False),
+    ]
 
 
 formats = Table("equiquant_format", metadata, Column("version", Integer, nullable=False))
@@ -46,11 +59,20 @@ producers = Table(
     metadata,
     _map_uid(),
     Column("name", Name, primary_key=True),
-    Column("token", Text, nullable=False),
-    Column("expires_at", Double, nullable=False, index=True),
-    Column("offset", BigInteger, nullable=False),
-    Column("learned", BigInteger, nullable=False),
-    Column("skipped", BigInteger, nullable=False),
+    *_position(),
+    sqlite_with_rowid=False,
+)
+
+files = Table(
+    "equiquant_files",
+    metadata,
+    _map_uid(),
+    Column("channel", Name, primary_key=True),
+    Column("id", Name, primary_key=True),
+    *_position(),
+    Column("begun", Text, nullable=False),
+    Column("stopped", Text, nullable=False),
+    Column("finished", Text, nullable=False),
     sqlite_with_rowid=False,
 )
 

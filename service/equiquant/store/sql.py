@@ -2,14 +2,15 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
-from sqlalchemy import Connection, Engine, Select, bindparam, exc, func, inspect, select
+from sqlalchemy import Connection, Engine, Select, Table, bindparam, exc, func, inspect, select
 
-from equiquant.store.records import RANDOM, Commit, MapRow, PinRow, ProducerRow, StoredMap
-from equiquant.store.schema import VERSION, formats, maps, metadata, pins, producers, snapshots
+from equiquant.store.migrations import migrate
+from equiquant.store.records import RANDOM, Commit, FileKey, FileRow, MapRow, PinRow, ProducerRow, StoredMap
+from equiquant.store.schema import VERSION, files, formats, maps, metadata, pins, producers, snapshots
 from equiquant_api.errors import AlreadyExists, InvalidArgument, LimitExceeded, NotFound, Unavailable
 
 log = logging.getLogger(__name__)
@@ -18,10 +19,15 @@ MAP_BY_NAME = select(maps).where(maps.c.name == bindparam("name"))
 PRODUCERS = select(*producers.c[ProducerRow._fields]).where(producers.c.map_uid == bindparam("uid"))
 PRODUCER = PRODUCERS.where(producers.c.name == bindparam("name"))
 NAMED_PRODUCERS = PRODUCERS.where(producers.c.name < RANDOM)
+FILES = select(*files.c[FileRow._fields]).where(files.c.map_uid == bindparam("uid"))
+CHANNEL_FILES = FILES.where(files.c.channel == bindparam("channel"))
+FILE = CHANNEL_FILES.where(files.c.id == bindparam("id"))
 PINS = select(*pins.c[PinRow._fields]).where(pins.c.map_uid == bindparam("uid"))
 PIN = PINS.where(pins.c.label == bindparam("label"))
 FENCED_UPDATE = maps.update().where(maps.c.uid == bindparam("own_uid"), maps.c.epoch == bindparam("own_epoch"))
 SNAPSHOT_UPDATE = snapshots.update().where(snapshots.c.map_uid == bindparam("uid"))
+
+DUMP_PAGE_MAPS = 1000  # How many maps' rows a dump holds in memory at once.
 
 
 class Store(ABC):
@@ -33,10 +39,9 @@ class Store(ABC):
     """How many threads can use it at once."""
 
     def __init__(self, engine: Engine, insert: Callable[..., Any]) -> None:
+        """`insert` is the dialect's own, which knows ON CONFLICT."""
         self._engine = engine
-        upsert = insert(producers)
-        replaced = {name: upsert.excluded[name] for name in ProducerRow._fields if name != "name"}
-        self._save_producer = upsert.on_conflict_do_update(index_elements=producers.primary_key, set_=replaced)
+        self._upserts = {table: _upsert(insert(table), table) for table in (producers, files)}
         self._add_map = insert(maps).on_conflict_do_nothing().returning(maps.c.uid)
         self._add_pin = insert(pins).on_conflict_do_nothing()
         try:
@@ -72,6 +77,7 @@ class Store(ABC):
             return [MapRow(*row) for row in found]
 
     def load(self, uid: str) -> tuple[MapRow, bytes]:
+        """A map's row and its snapshot."""
         with self._transaction(patient=True) as db:
             return _load(db, uid)
 
@@ -90,16 +96,18 @@ class Store(ABC):
         fenced = set()
         with self._transaction() as db:
             # Every node locks rows in the same order, so that none deadlock.
-            for row, snapshot, changed in sorted(commits, key=lambda commit: commit.row.uid):
+            for commit in sorted(commits, key=lambda commit: commit.row.uid):
+                row = commit.row
                 values = {name: getattr(row, name) for name in ("info", "revision", "observed_at", "noise_at")}
                 if not db.execute(FENCED_UPDATE, values | {"own_uid": row.uid, "own_epoch": row.epoch}).rowcount:
                     fenced.add(row.uid)
                     continue
-                if snapshot is not None:
-                    db.execute(SNAPSHOT_UPDATE, {"uid": row.uid, "data": snapshot})
-                self._save_producers(db, row.uid, filter(None, changed.values()))
-                if deleted := [name for name, producer in changed.items() if producer is None]:
-                    db.execute(producers.delete().where(producers.c.map_uid == row.uid, producers.c.name.in_(deleted)))
+                if commit.snapshot is not None:
+                    db.execute(SNAPSHOT_UPDATE, {"uid": row.uid, "data": commit.snapshot})
+                self._save(db, producers, row.uid, filter(None, commit.producers.values()))
+                self._save(db, files, row.uid, filter(None, commit.files.values()))
+                _delete(db, producers, row.uid, [{"name": name} for name, kept in commit.producers.items() if not kept])
+                _delete(db, files, row.uid, [key._asdict() for key, kept in commit.files.items() if not kept])
         return fenced
 
     def producer(self, uid: str, name: str) -> ProducerRow | None:
@@ -116,9 +124,25 @@ class Store(ABC):
         with self._transaction() as db:
             return _count(db, NAMED_PRODUCERS.params(uid=uid))
 
-    def expire_producers(self, now: float) -> None:
+    def file(self, uid: str, key: FileKey) -> FileRow | None:
         with self._transaction() as db:
-            db.execute(producers.delete().where(producers.c.expires_at < now))
+            found = db.execute(FILE, {"uid": uid, **key._asdict()}).first()
+        return FileRow(*found) if found else None
+
+    def file_keys(self, uid: str, channel: str) -> list[FileKey]:
+        with self._transaction() as db:
+            found = db.execute(CHANNEL_FILES, {"uid": uid, "channel": channel})
+            return [FileKey(row.channel, row.id) for row in found]
+
+    def count_files(self, uid: str) -> int:
+        with self._transaction() as db:
+            return _count(db, FILES.params(uid=uid))
+
+    def expire(self, now: float) -> None:
+        """Forget the producers and files whose time has passed."""
+        for table in (producers, files):
+            with self._transaction() as db:
+                db.execute(table.delete().where(table.c.expires_at < now))
 
     def create_pin(self, uid: str, pin: PinRow, data: bytes, max_pins: int) -> PinRow:
         """Add a pin unless its label is taken, and return the one that has the label."""
@@ -150,7 +174,7 @@ class Store(ABC):
     def dump(self) -> Iterator[StoredMap]:
         """Every map, each from one moment. Each is a transaction of its own, so that commits go on meanwhile."""
         after = ""
-        while page := self.page(after, 1000):
+        while page := self.page(after, DUMP_PAGE_MAPS):
             after = page[-1].name
             for row in page:
                 try:
@@ -162,12 +186,14 @@ class Store(ABC):
         """Add the maps of a `dump`, all or none, and return their number."""
         count = 0
         with self._transaction(patient=True) as db:
-            for row, snapshot, its_producers, its_pins in stored_maps:
+            for stored in stored_maps:
+                row = stored.row
                 if not db.execute(self._add_map, row._asdict()).first():
                     raise AlreadyExists(f"the store already has a map named {row.name!r}; restore into an empty one")
-                db.execute(snapshots.insert(), {"map_uid": row.uid, "data": snapshot})
-                self._save_producers(db, row.uid, its_producers)
-                for pin, data in its_pins:
+                db.execute(snapshots.insert(), {"map_uid": row.uid, "data": stored.snapshot})
+                self._save(db, producers, row.uid, stored.producers)
+                self._save(db, files, row.uid, stored.files)
+                for pin, data in stored.pins:
                     db.execute(self._add_pin, pin._asdict() | {"map_uid": row.uid, "data": data})
                 count += 1
         return count
@@ -175,28 +201,33 @@ class Store(ABC):
     def _dump(self, uid: str) -> StoredMap:
         with self._transaction(patient=True) as db:
             _hold(db, uid)
-            its_producers = [ProducerRow(*row) for row in db.execute(PRODUCERS, {"uid": uid})]
-            its_pins = [(PinRow(*pin), data) for *pin, data in db.execute(PINS.add_columns(pins.c.data), {"uid": uid})]
-            return StoredMap(*_load(db, uid), its_producers, its_pins)
+            row, snapshot = _load(db, uid)
+            of_map = {"uid": uid}
+            return StoredMap(
+                row=row,
+                snapshot=snapshot,
+                producers=[ProducerRow(*found) for found in db.execute(PRODUCERS, of_map)],
+                pins=[(PinRow(*pin), data) for *pin, data in db.execute(PINS.add_columns(pins.c.data), of_map)],
+                files=[FileRow(*found) for found in db.execute(FILES, of_map)],
+            )
 
-    def _save_producers(self, db: Connection, uid: str, rows: Iterable[ProducerRow]) -> None:
-        if values := [row._asdict() | {"map_uid": uid} for row in rows]:
-            db.execute(self._save_producer, values)
+    def _save(self, db: Connection, table: Table, uid: str, rows: Iterable[ProducerRow | FileRow]) -> None:
+        values = [row._asdict() | {"map_uid": uid} for row in rows]
+        if values:
+            db.execute(self._upserts[table], values)
 
-    def _prepare(self, db: Connection, *, create: bool = True) -> None:
-        """Create the tables of a new store, and refuse one from a newer release before anything is written."""
-        if not inspect(db).has_table(formats.name):
-            if not create:
-                raise InvalidArgument("this file is not an equiquant store; give a backup file or a --data folder")
+    def _prepare(self, db: Connection) -> None:
+        """Create the tables of a new store, or bring those of an earlier release up to date."""
+        version = stored_version(db)
+        if version is None:
             metadata.create_all(db)
             db.execute(formats.insert(), {"version": VERSION})
-        elif (version := db.scalar(select(formats.c.version))) != VERSION:
-            raise InvalidArgument(
-                f"the store has format {version}, and this release reads {VERSION}; upgrade equiquant"
-            )
+        else:
+            migrate(db, version)
 
     @contextmanager
     def _transaction(self, *, patient: bool = False) -> Iterator[Connection]:
+        """A `patient` transaction may pause between its statements, as one that moves large values does."""
         try:
             with self._engine.begin() as db:
                 if patient:
@@ -217,7 +248,31 @@ class Store(ABC):
         """Let this transaction wait between statements for longer than a commit may."""
 
     @abstractmethod
-    def _is_full(self, error: BaseException | None) -> bool: ...
+    def _is_full(self, error: BaseException | None) -> bool:
+        """Whether the driver's error means that the disk is full."""
+
+
+def _upsert(insert: Any, table: Table) -> Any:
+    """A statement that adds a row, or replaces the one that has its key."""
+    replaced = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+    return insert.on_conflict_do_update(index_elements=table.primary_key, set_=replaced)
+
+
+def _delete(db: Connection, table: Table, uid: str, keys: Sequence[Mapping[str, str]]) -> None:
+    """Delete some of a map's rows. Each key gives the other columns of the table's primary key."""
+    if keys:
+        statement = table.delete().where(*(column == bindparam(column.name) for column in table.primary_key))
+        db.execute(statement, [{"map_uid": uid, **key} for key in keys])
+
+
+def stored_version(db: Connection) -> int | None:
+    """The store's format; None for a database without our tables. A newer release's is refused."""
+    if not inspect(db).has_table(formats.name):
+        return None
+    version: int | None = db.scalar(select(formats.c.version))
+    if version not in range(1, VERSION + 1):
+        raise InvalidArgument(f"the store has format {version}, and this release reads {VERSION}; upgrade equiquant")
+    return version
 
 
 def _count(db: Connection, query: Select[Any]) -> int:

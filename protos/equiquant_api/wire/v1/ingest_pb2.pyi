@@ -31,6 +31,7 @@ class Open(_message.Message):
     TOKEN_FIELD_NUMBER: _builtins.int
     CLAIM_FIELD_NUMBER: _builtins.int
     BRIEF_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
     producer: _builtins.str
     """The name under which the position is stored, for 90 idle days. Without one it is stored for a day under `token`."""
     token: _builtins.str
@@ -46,6 +47,12 @@ class Open(_message.Message):
     def map(self) -> _types_pb2.MapRef:
         """The map to teach."""
 
+    @_builtins.property
+    def file(self) -> Global___FileRef:
+        """In place of `producer`: keep the position in the record of this file, which must have been begun. The rows must be
+        of the file's channel. If that channel is reset or replaced, the stream fails with ABORTED.
+        """
+
     def __init__(
         self,
         *,
@@ -54,10 +61,11 @@ class Open(_message.Message):
         token: _builtins.str = ...,
         claim: _builtins.bool = ...,
         brief: _builtins.bool = ...,
+        file: Global___FileRef | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["map", b"map"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "map", b"map"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief", "claim", b"claim", "map", b"map", "producer", b"producer", "token", b"token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief", "claim", b"claim", "file", b"file", "map", b"map", "producer", b"producer", "token", b"token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -72,6 +80,7 @@ class Segment(_message.Message):
     CHANNEL_FIELD_NUMBER: _builtins.int
     TIMESTAMP_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
+    BATCH_ROWS_FIELD_NUMBER: _builtins.int
     channel: _types_pb2.Channel.ValueType
     """Where the rows go."""
     timestamp: _builtins.float
@@ -80,16 +89,23 @@ class Segment(_message.Message):
     def rows(self) -> _types_pb2.Tensor:
         """The samples."""
 
+    @_builtins.property
+    def batch_rows(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """If the sender has joined several batches into `rows`, the rows of each. It changes nothing that is learned: the
+        quality gauges score each batch against the codebook before it.
+        """
+
     def __init__(
         self,
         *,
         channel: _types_pb2.Channel.ValueType = ...,
         timestamp: _builtins.float | None = ...,
         rows: _types_pb2.Tensor | None = ...,
+        batch_rows: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_timestamp", b"_timestamp", "rows", b"rows", "timestamp", b"timestamp"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_timestamp", b"_timestamp", "channel", b"channel", "rows", b"rows", "timestamp", b"timestamp"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_timestamp", b"_timestamp", "batch_rows", b"batch_rows", "channel", b"channel", "rows", b"rows", "timestamp", b"timestamp"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__timestamp: _TypeAlias = _typing.Literal["timestamp"]  # noqa: Y015
     _WhichOneofArgType__timestamp: _TypeAlias = _typing.Literal["_timestamp", b"_timestamp"]  # noqa: Y015
@@ -299,3 +315,243 @@ class DeleteProducerResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DeleteProducerResponse: _TypeAlias = DeleteProducerResponse  # noqa: Y015
+
+@_typing.final
+class FileRef(_message.Message):
+    """Names a file that is pushed to one channel of a map."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    channel: _types_pb2.Channel.ValueType
+    """Where its rows go."""
+    id: _builtins.str
+    """The sender's name for the file, such as a digest of its path. Spelled like a map's name."""
+    def __init__(
+        self,
+        *,
+        channel: _types_pb2.Channel.ValueType = ...,
+        id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel", "id", b"id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FileRef: _TypeAlias = FileRef  # noqa: Y015
+
+@_typing.final
+class FileRecord(_message.Message):
+    """How far a file has been pushed. A record is kept for 90 idle days, or until its channel is reset or replaced.
+    Its texts are digests that the sender makes, spelled like a map's name. Each is empty where it does not apply.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OFFSET_FIELD_NUMBER: _builtins.int
+    BEGUN_FIELD_NUMBER: _builtins.int
+    STOPPED_FIELD_NUMBER: _builtins.int
+    FINISHED_FIELD_NUMBER: _builtins.int
+    offset: _builtins.int
+    """The file's stored rows."""
+    begun: _builtins.str
+    """The content of a push that has begun and not finished."""
+    stopped: _builtins.str
+    """If a bad row stopped that push, a digest of the stored rows, which shows whether a mended file still has them."""
+    finished: _builtins.str
+    """The content of the last push that finished."""
+    def __init__(
+        self,
+        *,
+        offset: _builtins.int = ...,
+        begun: _builtins.str = ...,
+        stopped: _builtins.str = ...,
+        finished: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["begun", b"begun", "finished", b"finished", "offset", b"offset", "stopped", b"stopped"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FileRecord: _TypeAlias = FileRecord  # noqa: Y015
+
+@_typing.final
+class GetFileRequest(_message.Message):
+    """The request of GetFile."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MAP_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def map(self) -> _types_pb2.MapRef:
+        """Whose file to look up."""
+
+    @_builtins.property
+    def file(self) -> Global___FileRef:
+        """The file."""
+
+    def __init__(
+        self,
+        *,
+        map: _types_pb2.MapRef | None = ...,
+        file: Global___FileRef | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "map", b"map"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "map", b"map"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetFileRequest: _TypeAlias = GetFileRequest  # noqa: Y015
+
+@_typing.final
+class GetFileResponse(_message.Message):
+    """The response of GetFile."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RECORD_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def record(self) -> Global___FileRecord:
+        """Empty if the map does not know the file."""
+
+    def __init__(
+        self,
+        *,
+        record: Global___FileRecord | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetFileResponse: _TypeAlias = GetFileResponse  # noqa: Y015
+
+@_typing.final
+class BeginFileRequest(_message.Message):
+    """The request of BeginFile."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MAP_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    AGAIN_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    content: _builtins.str
+    """A digest of the file's content."""
+    again: _builtins.bool
+    """Start from the first row, and not from the record's offset. A stream of the file fails with ABORTED."""
+    request_id: _builtins.str
+    """A random text, spelled like a name, that makes a retry safe for a day."""
+    @_builtins.property
+    def map(self) -> _types_pb2.MapRef:
+        """The map to teach."""
+
+    @_builtins.property
+    def file(self) -> Global___FileRef:
+        """The file."""
+
+    def __init__(
+        self,
+        *,
+        map: _types_pb2.MapRef | None = ...,
+        file: Global___FileRef | None = ...,
+        content: _builtins.str = ...,
+        again: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "map", b"map"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["again", b"again", "content", b"content", "file", b"file", "map", b"map", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BeginFileRequest: _TypeAlias = BeginFileRequest  # noqa: Y015
+
+@_typing.final
+class BeginFileResponse(_message.Message):
+    """The response of BeginFile."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BeginFileResponse: _TypeAlias = BeginFileResponse  # noqa: Y015
+
+@_typing.final
+class EndFileRequest(_message.Message):
+    """The request of EndFile."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MAP_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    FINISHED_FIELD_NUMBER: _builtins.int
+    STOPPED_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    offset: _builtins.int
+    """The rows that the sender knows to be stored. If the record has another offset, or is gone, nothing changes."""
+    finished: _builtins.str
+    """Every row is stored. A digest of the file's content."""
+    stopped: _builtins.str
+    """A bad row stopped it. A digest of the stored rows."""
+    request_id: _builtins.str
+    """A random text, spelled like a name, that makes a retry safe for a day."""
+    @_builtins.property
+    def map(self) -> _types_pb2.MapRef:
+        """The map that was taught."""
+
+    @_builtins.property
+    def file(self) -> Global___FileRef:
+        """The file."""
+
+    def __init__(
+        self,
+        *,
+        map: _types_pb2.MapRef | None = ...,
+        file: Global___FileRef | None = ...,
+        offset: _builtins.int = ...,
+        finished: _builtins.str = ...,
+        stopped: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "finished", b"finished", "map", b"map", "outcome", b"outcome", "stopped", b"stopped"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "finished", b"finished", "map", b"map", "offset", b"offset", "outcome", b"outcome", "request_id", b"request_id", "stopped", b"stopped"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_outcome: _TypeAlias = _typing.Literal["finished", "stopped"]  # noqa: Y015
+    _WhichOneofArgType_outcome: _TypeAlias = _typing.Literal["outcome", b"outcome"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_outcome) -> _WhichOneofReturnType_outcome | None: ...
+
+Global___EndFileRequest: _TypeAlias = EndFileRequest  # noqa: Y015
+
+@_typing.final
+class EndFileResponse(_message.Message):
+    """The response of EndFile."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EndFileResponse: _TypeAlias = EndFileResponse  # noqa: Y015

@@ -50,6 +50,21 @@ class IngestServiceStub:
                 request_serializer=equiquant_dot_v1_dot_ingest__pb2.DeleteProducerRequest.SerializeToString,
                 response_deserializer=equiquant_dot_v1_dot_ingest__pb2.DeleteProducerResponse.FromString,
                 _registered_method=True)
+        self.GetFile = channel.unary_unary(
+                '/equiquant.v1.IngestService/GetFile',
+                request_serializer=equiquant_dot_v1_dot_ingest__pb2.GetFileRequest.SerializeToString,
+                response_deserializer=equiquant_dot_v1_dot_ingest__pb2.GetFileResponse.FromString,
+                _registered_method=True)
+        self.BeginFile = channel.unary_unary(
+                '/equiquant.v1.IngestService/BeginFile',
+                request_serializer=equiquant_dot_v1_dot_ingest__pb2.BeginFileRequest.SerializeToString,
+                response_deserializer=equiquant_dot_v1_dot_ingest__pb2.BeginFileResponse.FromString,
+                _registered_method=True)
+        self.EndFile = channel.unary_unary(
+                '/equiquant.v1.IngestService/EndFile',
+                request_serializer=equiquant_dot_v1_dot_ingest__pb2.EndFileRequest.SerializeToString,
+                response_deserializer=equiquant_dot_v1_dot_ingest__pb2.EndFileResponse.FromString,
+                _registered_method=True)
 
 
 class IngestServiceServicer:
@@ -79,6 +94,27 @@ class IngestServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetFile(self, request, context):
+        """Tells how far a file has been pushed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BeginFile(self, request, context):
+        """Records that a push of a file begins. Its rows then go through Ingest, with `open.file`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EndFile(self, request, context):
+        """Records that a push has finished, or has stopped at a bad row.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_IngestServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -96,6 +132,21 @@ def add_IngestServiceServicer_to_server(servicer, server):
                     servicer.DeleteProducer,
                     request_deserializer=equiquant_dot_v1_dot_ingest__pb2.DeleteProducerRequest.FromString,
                     response_serializer=equiquant_dot_v1_dot_ingest__pb2.DeleteProducerResponse.SerializeToString,
+            ),
+            'GetFile': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetFile,
+                    request_deserializer=equiquant_dot_v1_dot_ingest__pb2.GetFileRequest.FromString,
+                    response_serializer=equiquant_dot_v1_dot_ingest__pb2.GetFileResponse.SerializeToString,
+            ),
+            'BeginFile': grpc.unary_unary_rpc_method_handler(
+                    servicer.BeginFile,
+                    request_deserializer=equiquant_dot_v1_dot_ingest__pb2.BeginFileRequest.FromString,
+                    response_serializer=equiquant_dot_v1_dot_ingest__pb2.BeginFileResponse.SerializeToString,
+            ),
+            'EndFile': grpc.unary_unary_rpc_method_handler(
+                    servicer.EndFile,
+                    request_deserializer=equiquant_dot_v1_dot_ingest__pb2.EndFileRequest.FromString,
+                    response_serializer=equiquant_dot_v1_dot_ingest__pb2.EndFileResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -180,6 +231,87 @@ class IngestService:
             '/equiquant.v1.IngestService/DeleteProducer',
             equiquant_dot_v1_dot_ingest__pb2.DeleteProducerRequest.SerializeToString,
             equiquant_dot_v1_dot_ingest__pb2.DeleteProducerResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetFile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/equiquant.v1.IngestService/GetFile',
+            equiquant_dot_v1_dot_ingest__pb2.GetFileRequest.SerializeToString,
+            equiquant_dot_v1_dot_ingest__pb2.GetFileResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BeginFile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/equiquant.v1.IngestService/BeginFile',
+            equiquant_dot_v1_dot_ingest__pb2.BeginFileRequest.SerializeToString,
+            equiquant_dot_v1_dot_ingest__pb2.BeginFileResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EndFile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/equiquant.v1.IngestService/EndFile',
+            equiquant_dot_v1_dot_ingest__pb2.EndFileRequest.SerializeToString,
+            equiquant_dot_v1_dot_ingest__pb2.EndFileResponse.FromString,
             options,
             channel_credentials,
             insecure,

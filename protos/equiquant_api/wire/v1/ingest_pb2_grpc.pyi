@@ -42,6 +42,12 @@ class IngestServiceStub:
     """Lists a map's named producers."""
     DeleteProducer: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.DeleteProducerRequest, _ingest_pb2.DeleteProducerResponse]
     """Forgets a producer's offset, and ends its stream."""
+    GetFile: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.GetFileRequest, _ingest_pb2.GetFileResponse]
+    """Tells how far a file has been pushed."""
+    BeginFile: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.BeginFileRequest, _ingest_pb2.BeginFileResponse]
+    """Records that a push of a file begins. Its rows then go through Ingest, with `open.file`."""
+    EndFile: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.EndFileRequest, _ingest_pb2.EndFileResponse]
+    """Records that a push has finished, or has stopped at a bad row."""
 
 @_typing.type_check_only
 class IngestServiceAsyncStub(IngestServiceStub):
@@ -57,6 +63,12 @@ class IngestServiceAsyncStub(IngestServiceStub):
     """Lists a map's named producers."""
     DeleteProducer: _aio.UnaryUnaryMultiCallable[_ingest_pb2.DeleteProducerRequest, _ingest_pb2.DeleteProducerResponse]  # type: ignore[assignment]
     """Forgets a producer's offset, and ends its stream."""
+    GetFile: _aio.UnaryUnaryMultiCallable[_ingest_pb2.GetFileRequest, _ingest_pb2.GetFileResponse]  # type: ignore[assignment]
+    """Tells how far a file has been pushed."""
+    BeginFile: _aio.UnaryUnaryMultiCallable[_ingest_pb2.BeginFileRequest, _ingest_pb2.BeginFileResponse]  # type: ignore[assignment]
+    """Records that a push of a file begins. Its rows then go through Ingest, with `open.file`."""
+    EndFile: _aio.UnaryUnaryMultiCallable[_ingest_pb2.EndFileRequest, _ingest_pb2.EndFileResponse]  # type: ignore[assignment]
+    """Records that a push has finished, or has stopped at a bad row."""
 
 class IngestServiceServicer(metaclass=_abc_1.ABCMeta):
     """Teaches maps, each sample once."""
@@ -87,5 +99,29 @@ class IngestServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_ingest_pb2.DeleteProducerResponse, _abc.Awaitable[_ingest_pb2.DeleteProducerResponse]]:
         """Forgets a producer's offset, and ends its stream."""
+
+    @_abc_1.abstractmethod
+    def GetFile(
+        self,
+        request: _ingest_pb2.GetFileRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ingest_pb2.GetFileResponse, _abc.Awaitable[_ingest_pb2.GetFileResponse]]:
+        """Tells how far a file has been pushed."""
+
+    @_abc_1.abstractmethod
+    def BeginFile(
+        self,
+        request: _ingest_pb2.BeginFileRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ingest_pb2.BeginFileResponse, _abc.Awaitable[_ingest_pb2.BeginFileResponse]]:
+        """Records that a push of a file begins. Its rows then go through Ingest, with `open.file`."""
+
+    @_abc_1.abstractmethod
+    def EndFile(
+        self,
+        request: _ingest_pb2.EndFileRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ingest_pb2.EndFileResponse, _abc.Awaitable[_ingest_pb2.EndFileResponse]]:
+        """Records that a push has finished, or has stopped at a bad row."""
 
 def add_IngestServiceServicer_to_server(servicer: IngestServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

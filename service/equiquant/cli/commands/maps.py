@@ -124,10 +124,7 @@ def reset(
 
         equiquant reset mic --channel noise
     """
-    from equiquant.cli.bookmarks import forget_files
-
-    (model := client.map(name)).reset(channel)
-    forget_files(model, channel)
+    client.map(name).reset(channel)
     say(f"The {channel} channel of {name} is empty.")
 
 
@@ -156,12 +153,9 @@ def copy_channel(
 
         equiquant copy-channel stained control --channel noise
     """
-    from equiquant.cli.bookmarks import forget_files
-
     if name == other:
         raise InvalidArgument(f"{name} already has its own {channel} channel; name two maps")
-    (model := scalar_only(client.map(name), "copy-channel")).copy_channel(client.map(other), channel)
-    forget_files(model, channel)
+    scalar_only(client.map(name), "copy-channel").copy_channel(client.map(other), channel)
     say(f"{name} now has the {channel} channel of {other}.")
 
 

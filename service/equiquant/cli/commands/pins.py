@@ -62,7 +62,7 @@ def delete_pin(client: "Client", name: Name, label: Label) -> None:
 
 
 def producers(client: "Client", name: Name, json: Json = False) -> None:
-    """List a map's named producers. Those that start with `file.` are kept by push.
+    """List a map's named producers.
 
     Example:
 

@@ -3,13 +3,14 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from equiquant.server.monitor.quality import GAUGES, Reading, Recent, measure
+from equiquant.server.monitor.quality import GAUGES, Reading, measure
+from equiquant.server.monitor.recent import CAPTURE_SHARE, Recent
 from equiquant.server.registry import LiveMap, Registry
 from equiquant.server.settings import Settings
 from equiquant.server.threads import Threads, give_way
@@ -18,16 +19,23 @@ from equiquant_api.results import MapInfo
 
 log = logging.getLogger(__name__)
 
-REFRESH_SECONDS = 2.0
+REFRESH_SECONDS = 2.0  # Well under any usual scrape interval.
 CPU_SHARE = 0.03  # Of one core, for measuring quality.
 
 
 @dataclass
 class Followed:
+    """A map that has series."""
+
     live: LiveMap
-    recent: Recent | None = None
-    measured: MapInfo | None = None
+    recent: Recent
     readings: list[Reading] = field(default_factory=list)
+    measured: MapInfo | None = None
+    """The map's info when the readings were taken."""
+
+    @property
+    def changed(self) -> bool:
+        return self.measured is not self.live.info
 
 
 class MapCollector(Collector):
@@ -35,72 +43,91 @@ class MapCollector(Collector):
 
     def __init__(self, registry: Registry, settings: Settings) -> None:
         self._loaded = registry.memory.maps
-        self._max_maps, self._max_columns = settings.metrics_maps, settings.metrics_columns
+        self._max_maps = settings.metrics_maps
+        self._max_columns = settings.metrics_columns
         self._followed: dict[str, Followed] = {}
-        registry.on_use, registry.on_unload = self._follow, self._forget
+        registry.on_use = self._follow
+        registry.on_unload = self._forget
 
     async def refresh(self) -> None:
         """Measure the maps that have changed, one at a time. Runs until cancelled."""
         thread = Threads(1, "monitor", give_way)
         while True:
             await asyncio.sleep(REFRESH_SECONDS)
+            self._share_out_capture_time()
             for name in list(self._followed):
-                await asyncio.sleep(await thread.run(self._measure, name) / CPU_SHARE)
+                cpu_seconds = await thread.run(self._measure, name)
+                await asyncio.sleep(cpu_seconds / CPU_SHARE)
 
     def collect(self) -> Iterator[Metric]:
         followed = list(self._followed.values())
-        by_channel = ["map", "channel"]
-        learned = CounterMetricFamily(
-            "equiquant_samples_learned", "Values learned; a vector map's rows.", labels=by_channel
-        )
-        skipped = CounterMetricFamily(
-            "equiquant_samples_skipped", "Values or rows that were not finite.", labels=by_channel
-        )
-        ages = GaugeMetricFamily(
-            "equiquant_last_sample_age_seconds", "Time since a channel was fed.", labels=by_channel
-        )
-        gauges = {
-            name: GaugeMetricFamily(f"equiquant_{name}", text, labels=["map", "column"])
-            for name, text in GAUGES.items()
-        }
-        columns_left_out = 0
-        for one in followed:
-            row, info = one.live.row, one.live.info
-            for channel in CHANNELS:
-                learned.add_metric([row.name, channel], info.learned[channel])
-                skipped.add_metric([row.name, channel], info.skipped[channel])
-                if fed_at := getattr(row, f"{channel}_at"):
-                    ages.add_metric([row.name, channel], time.time() - fed_at)
-            names = info.options.names if info.options.kind == "scalar" else ()
-            for gauge, column, value in one.readings:
-                gauges[gauge].add_metric([row.name, names[column] if names else str(column)], value)
-            columns_left_out += max(0, getattr(info.options, "columns", 0) - self._max_columns)
-        left_out = GaugeMetricFamily(
-            "equiquant_unexported", "Loaded maps, and columns, with no series.", labels=["kind"]
-        )
-        left_out.add_metric(["maps"], max(0, len(self._loaded) - len(followed)))
-        left_out.add_metric(["columns"], columns_left_out)
-        yield from (learned, skipped, ages, *gauges.values(), left_out)
+        yield from _input_metrics(one.live for one in followed)
+        yield from _quality_metrics(followed)
+        yield self._unexported(followed)
+
+    def _unexported(self, followed: list[Followed]) -> Metric:
+        metric = GaugeMetricFamily("equiquant_unexported", "Loaded maps, and columns, with no series.", labels=["kind"])
+        widths = [one.live.info.options.width for one in followed if one.live.info.options.kind == "scalar"]
+        metric.add_metric(["maps"], max(0, len(self._loaded) - len(followed)))
+        metric.add_metric(["columns"], sum(max(0, width - self._max_columns) for width in widths))
+        return metric
 
     def _follow(self, live: LiveMap) -> None:
         if live.row.name in self._followed or len(self._followed) >= self._max_maps or live.fault:
             return
-        followed = self._followed[live.row.name] = Followed(live)
-        if (options := live.info.options).kind == "scalar":
-            followed.recent = Recent(options.levels, min(options.columns, self._max_columns))
-            live.on_learn = followed.recent.add
+        options = live.info.options
+        columns = min(options.columns, self._max_columns) if options.kind == "scalar" else 1
+        recent = Recent(live.model, columns)
+        live.onlooker = recent
+        self._followed[live.row.name] = Followed(live, recent)
 
     def _forget(self, live: LiveMap) -> None:
-        if (followed := self._followed.get(live.row.name)) and followed.live is live:
+        followed = self._followed.get(live.row.name)
+        if followed and followed.live is live:
             del self._followed[live.row.name]
 
+    def _share_out_capture_time(self) -> None:
+        """The maps that are learning get equal parts, so that a busy one cannot starve a quiet one."""
+        learning = sum(1 for one in self._followed.values() if one.changed)
+        for one in self._followed.values():
+            one.recent.allowance.share = CAPTURE_SHARE / max(1, learning)
+
     def _measure(self, name: str) -> float:
-        """Returns the CPU seconds that it took."""
-        start, followed = time.thread_time(), self._followed.get(name)
-        if followed and followed.measured is not followed.live.info:
+        """Take a map's readings if it has changed, and return the processor seconds that this took."""
+        start = time.thread_time()
+        followed = self._followed.get(name)
+        if followed and followed.changed:
             followed.measured = followed.live.info
             try:
                 followed.readings = measure(followed.live.model, followed.recent)
             except Exception:
                 log.exception("a map's quality could not be measured", extra={"map": name})
         return time.thread_time() - start
+
+
+def _input_metrics(maps: Iterable[LiveMap]) -> list[Metric]:
+    labels = ["map", "channel"]
+    learned = CounterMetricFamily("equiquant_samples_learned", "Values learned; a vector map's rows.", labels=labels)
+    skipped = CounterMetricFamily("equiquant_samples_skipped", "Values or rows that were not finite.", labels=labels)
+    ages = GaugeMetricFamily("equiquant_last_sample_age_seconds", "Time since a channel was fed.", labels=labels)
+    for live in maps:
+        for channel in CHANNELS:
+            series = [live.row.name, channel]
+            learned.add_metric(series, live.info.learned[channel])
+            skipped.add_metric(series, live.info.skipped[channel])
+            fed_at = live.row.observed_at if channel == "observed" else live.row.noise_at
+            if fed_at:
+                ages.add_metric(series, time.time() - fed_at)
+    return [learned, skipped, ages]
+
+
+def _quality_metrics(followed: Iterable[Followed]) -> Iterable[Metric]:
+    labels = ["map", "column"]
+    metrics = {name: GaugeMetricFamily(f"equiquant_{name}", text, labels=labels) for name, text in GAUGES.items()}
+    for one in followed:
+        options = one.live.info.options
+        names = options.names if options.kind == "scalar" else ()
+        for reading in one.readings:
+            column = names[reading.column] if names else str(reading.column)
+            metrics[reading.gauge].add_metric([one.live.row.name, column], reading.value)
+    return metrics.values()

@@ -3,10 +3,26 @@
 All of it lives on the event loop. Learning, snapshots and the store's calls go to threads.
 """
 
-from equiquant.server.registry.live import Batch, LiveMap
+from equiquant.server.registry.batches import Batch
+from equiquant.server.registry.feed import Feed, Opening
+from equiquant.server.registry.live import LiveMap
 from equiquant.server.registry.pins import Pins
-from equiquant.server.registry.producers import Feed
 from equiquant.server.registry.registry import Entry, Registry
-from equiquant.store import PinRow
+from equiquant.store import FileKey, FileRow, PinRow
+from equiquant.store.file_notes import FileNote, file_note, file_with_prefix
 
-__all__ = ["Batch", "Entry", "Feed", "LiveMap", "PinRow", "Pins", "Registry"]
+__all__ = [
+    "Batch",
+    "Entry",
+    "Feed",
+    "FileKey",
+    "FileNote",
+    "FileRow",
+    "LiveMap",
+    "Opening",
+    "PinRow",
+    "Pins",
+    "Registry",
+    "file_note",
+    "file_with_prefix",
+]

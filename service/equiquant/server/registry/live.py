@@ -5,32 +5,27 @@ import copy
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from equiquant.kinds import Model
+from equiquant.server.registry.batches import Batch, Onlooker
 from equiquant.server.registry.committer import Committer
+from equiquant.server.registry.feed import Feed, Opening
+from equiquant.server.registry.files import Files
 from equiquant.server.registry.pacer import Pacer
-from equiquant.server.registry.producers import Feed, Ledger
+from equiquant.server.registry.producers import Producers, producer_name
 from equiquant.server.threads import Threads
 from equiquant.store import Commit, MapRow
 from equiquant_api.checks import Channel
 from equiquant_api.errors import EquiquantError, Unavailable, internal_error
 from equiquant_api.results import Learned
-from equiquant_api.samples import Rows
 
 log = logging.getLogger(__name__)
 
 Answer = TypeVar("Answer")
-
-
-class Batch(NamedTuple):
-    """The checked arguments of a map's `update`."""
-
-    rows: Rows
-    channel: Channel
-    timestamp: float | None
+Step = Callable[[], Awaitable[None]]
 
 
 class LiveMap:
@@ -44,20 +39,29 @@ class LiveMap:
         self,
         row: MapRow,
         model: Model,
-        ledger: Ledger,
+        *,
+        producers: Producers,
+        files: Files,
         committer: Committer,
         threads: Threads,
         on_close: Callable[["LiveMap"], None],
     ) -> None:
-        self.row, self.model = row, model
+        self.row = row
+        self.model = model
         self.info = model.info()
-        """A new object after each change to the model."""
+        """A new object after each change to the model, so `is` tells whether there has been one."""
+        self.producers = producers
+        self.files = files
         self.owned = False
+        """Whether this node has taken the map, and so may change it."""
         self.confirmed_at = 0.0
         """When, on the monotonic clock, the store last agreed that this is the map's present state."""
-        self.on_learn: Callable[[list[Batch]], None] | None = None
+        self.onlooker: Onlooker | None = None
         self.fault: EquiquantError | None = None
-        self._ledger, self._committer, self._threads, self._on_close = ledger, committer, threads, on_close
+        """Why the map takes no more changes."""
+        self._committer = committer
+        self._threads = threads
+        self._on_close = on_close
         self._saved_info = self.info
         self._turn = asyncio.Lock()
         self._pacer = Pacer()
@@ -65,52 +69,77 @@ class LiveMap:
 
     @property
     def idle(self) -> bool:
-        return self._pacer.idle and not self._ledger.feeds and not self._turn.locked()
+        """Whether all is stored, and nobody is changing the map or streaming into it."""
+        return self._pacer.idle and not self._feeds() and not self._turn.locked()
 
     def mirrors(self, row: MapRow) -> bool:
         """Whether no other node has taken the map (if this one owns it) or changed it (if not)."""
-        return row.uid == self.row.uid and (
-            row.epoch == self.row.epoch if self.owned else row.revision == self.row.revision
-        )
+        if row.uid != self.row.uid:
+            return False
+        return row.epoch == self.row.epoch if self.owned else row.revision == self.row.revision
 
     @asynccontextmanager
-    async def feed(self, producer: str | None, token: str, claim: bool, start: int) -> AsyncIterator[Feed]:
+    async def feed(self, opening: Opening) -> AsyncIterator[Feed]:
         """Attach a stream. Even its first acknowledgement follows a commit, so a displaced node gives none."""
         async with self._turn:
             self._check()
-            feed = await self._ledger.attach(producer, token, claim, start)
+            if opening.file:
+                feed = await self.files.attach(opening.file, opening)
+                detach = partial(self.files.detach, opening.file)
+            else:
+                feed = await self.producers.attach(opening)
+                detach = partial(self.producers.detach, producer_name(opening))
             self._pacer.changed(self._save)
         try:
             self._check()
             yield feed
         finally:
-            self._ledger.detach(feed)
+            detach(feed)
 
     async def learn(self, feed: Feed, offset: int | None, batches: Iterable[Batch]) -> None:
         """Learn all of the batches or none. They are drawn in a thread, so decoding them may be left until then."""
 
-        def teach() -> tuple[int, Learned] | None:
+        def learn_if_new() -> tuple[int, Learned] | None:
             checked = list(batches)
             rows = sum(len(batch.rows.values) for batch in checked)
-            return (rows, self._teach(checked)) if rows and feed.is_next(offset, rows) else None
+            if rows and feed.is_next(offset, rows):
+                return rows, self._update(checked)
+            return None
 
         async def step() -> None:
             feed.check()
-            if taught := await self._threads.run(teach):
-                self._ledger.advance(feed, *taught)
+            progress = await self._threads.run(learn_if_new)
+            if progress:
+                feed.advance(*progress)
                 self._pacer.changed(self._save)
 
         await self._in_turn(step, feed)
 
-    async def change(self, request_id: str, change: Callable[[Model], None]) -> None:
-        async def apply() -> None:
+    async def change(self, request_id: str, change: Callable[[Model], None], replaces: Channel | None = None) -> None:
+        """Change the model, once. If that `replaces` what a channel has learned, its files go in the same commit."""
+
+        async def step() -> None:
+            # The store is asked first, so that nothing can fail between the two changes.
+            files = await self.files.of_channel(replaces) if replaces else ()
             await self._threads.run(change, self.model)
+            self.files.forget(files)
+            if replaces and self.onlooker:
+                self.onlooker.replaced(replaces)
             self.info = self.model.info()
 
-        await self._once(request_id, apply)
+        await self.once(request_id, step)
 
-    async def delete_producer(self, request_id: str, name: str) -> None:
-        await self._once(request_id, lambda: self._ledger.delete(name))
+    async def once(self, request_id: str, step: Step) -> None:
+        """Make a change in the map's turn and store it, unless this request has been carried out before."""
+
+        async def step_if_new() -> None:
+            if not await self.producers.has_done(request_id):
+                await step()
+                self.producers.mark_done(request_id)
+                self._pacer.changed(self._save)
+
+        await self._in_turn(step_if_new)
+        await self.flush()
 
     def reader(self, question: Hashable, read: Callable[[Model], Answer]) -> Callable[[], Answer]:
         """A function that answers from the model, to be called in a thread.
@@ -118,26 +147,30 @@ class LiveMap:
         While the model is busy learning it gives the last answer again, provided that no commit has begun since. So
         it never waits behind a stream, and still reflects all that has been acknowledged.
         """
-        answers = self._answers
+        answers = self._answers  # A commit replaces the dict, so a late answer cannot outlive it.
+        if self._turn.locked() and question in answers:
+            return lambda: answers[question]
 
-        def afresh() -> Answer:
-            answers[question] = answer = read(self.model)
+        def read_afresh() -> Answer:
+            answer = read(self.model)
+            answers[question] = answer
             return answer
 
-        return partial(answers.__getitem__, question) if self._turn.locked() and question in answers else afresh
+        return read_afresh
 
     def hurry(self) -> None:
+        """Have the changes so far stored at once, without waiting for that."""
         self._pacer.hurry()
 
     async def flush(self) -> None:
         """Wait until all that can have been read from the model is stored."""
         async with self._turn:
-            pass
+            pass  # A change that is under way may have been read already.
         if not await self._pacer.stored():
             self._check()
 
     async def retire(self, reason: str) -> None:
-        """Refuse further changes, store the earlier ones, and close, though the caller hangs up."""
+        """Refuse further changes, store the earlier ones, and close, even if the caller hangs up."""
 
         async def run() -> None:
             async with self._turn:
@@ -148,39 +181,35 @@ class LiveMap:
         await asyncio.shield(run())
 
     def close(self, fault: EquiquantError) -> None:
-        self.fault = copy.copy(fault)  # Without its traceback, which leads back here.
+        """Drop what is not stored, and end every stream with this error."""
+        self.fault = copy.copy(fault)  # Without its traceback, which leads back here and would keep the map in memory.
         self._pacer.stop()
-        for feed in self._ledger.feeds.values():
+        for feed in self._feeds():
             feed.end(copy.copy(fault))
         self._on_close(self)
+
+    def _feeds(self) -> list[Feed]:
+        return [*self.producers.feeds.values(), *self.files.feeds.values()]
 
     def _check(self) -> None:
         if self.fault:
             raise copy.copy(self.fault)
 
-    def _teach(self, batches: list[Batch]) -> Learned:
-        counts = [self.model.update(*batch) for batch in batches]
+    def _update(self, batches: list[Batch]) -> Learned:
+        with self.onlooker.learning(batches) if self.onlooker else nullcontext():
+            counts = [self.model.update(batch.rows, batch.channel, batch.timestamp) for batch in batches]
         self.info = self.model.info()
-        self.row = self.row._replace(**{f"{batch.channel}_at": time.time() for batch in batches})  # type: ignore[arg-type]
-        if self.on_learn:
-            self.on_learn(batches)
-        return Learned(*map(sum, zip(*counts, strict=True)))
+        channels = {batch.channel for batch in batches}
+        if "observed" in channels:
+            self.row = self.row._replace(observed_at=time.time())
+        if "noise" in channels:
+            self.row = self.row._replace(noise_at=time.time())
+        return Learned(learned=sum(each.learned for each in counts), skipped=sum(each.skipped for each in counts))
 
-    async def _once(self, request_id: str, apply: Callable[[], Awaitable[None]]) -> None:
-        """Make a change and store it, unless this request has been carried out before."""
+    async def _in_turn(self, step: Step, feed: Feed | None = None) -> None:
+        """Run a step alone and to its end, since a thread goes on learning even if its caller hangs up."""
 
-        async def step() -> None:
-            if not await self._ledger.has_done(request_id):
-                await apply()
-                self._ledger.mark_done(request_id)
-                self._pacer.changed(self._save)
-
-        await self._in_turn(step)
-        await self.flush()
-
-    async def _in_turn(self, step: Callable[[], Awaitable[None]], feed: Feed | None = None) -> None:
-        """Run a step alone and to its end: a thread goes on learning though its caller hangs up."""
-
+        # An error is returned, because asyncio would log one that is raised after the caller has gone.
         async def run() -> EquiquantError | None:
             async with self._turn:
                 try:
@@ -199,28 +228,31 @@ class LiveMap:
             raise error
 
     async def _save(self) -> None:
+        """Capture the state in a turn, and commit it outside, so that learning goes on meanwhile."""
         try:
             async with self._turn:
-                self._pacer.cut()
+                self._pacer.capturing()
                 self._answers = {}
                 commit = await self._capture()
-            asked = time.monotonic()
+            asked_at = time.monotonic()
             await self._committer.commit(commit)
         except Unavailable as error:
             self.close(error)
         except Exception:
             self._break_down()
         else:
-            self.confirmed_at = max(self.confirmed_at, asked)
-            self._ledger.saved(commit.producers)
+            self.confirmed_at = max(self.confirmed_at, asked_at)
+            self.producers.saved(commit.producers)
+            self.files.saved(commit.files)
 
     async def _capture(self) -> Commit:
         snapshot = None
         if self.info is not self._saved_info:
             snapshot = await self._threads.run(self.model.to_bytes)
             self.row = self.row._replace(info=self.info.model_dump_json(), revision=self.row.revision + 1)
-            self._saved_info, self._pacer.snapshot_bytes = self.info, len(snapshot)
-        return Commit(self.row, snapshot, dict(self._ledger.unsaved))
+            self._saved_info = self.info
+            self._pacer.snapshot_bytes = len(snapshot)
+        return Commit(self.row, snapshot, producers=dict(self.producers.unsaved), files=dict(self.files.unsaved))
 
     def _break_down(self) -> None:
         log.exception("a map failed, and goes back to its stored state", extra={"map": self.row.name})

@@ -4,16 +4,22 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+# Long enough to gather many requests into a commit, and short enough that a client has little to send again.
 MIN_PAUSE_SECONDS = 1.0
-# A write-ahead log doubles this on the way to the disk.
+# Makes a large map pause longer. A write-ahead log doubles this on the way to the disk.
 SNAPSHOT_BYTES_PER_SECOND = 1_500_000
 
 
 class Pacer:
+    """Counts one map's changes, and saves the map until all of them are stored."""
+
     def __init__(self) -> None:
-        self._changes = self._cut = self._stored = 0
+        self._changes = 0
+        self._captured = 0  # How many of the changes are in the latest capture,
+        self._stored = 0  # and how many in the latest durable commit.
         self._stopped = False
-        self._hurry, self._progress = asyncio.Event(), asyncio.Event()
+        self._hurry = asyncio.Event()
+        self._progress = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
         self.snapshot_bytes = 0
 
@@ -22,20 +28,22 @@ class Pacer:
         return self._stored == self._changes
 
     def changed(self, save: Callable[[], Awaitable[None]]) -> None:
-        """`save` calls `cut` as it captures the state, and returns when that is stored.
+        """Note a change. `save` must call `capturing` as it captures the state, and return when that is stored.
 
-        It is not kept, since a cycle with its map would hold an unloaded map in memory until the next collection.
+        `save` is not kept, since a cycle with its map would hold an unloaded map in memory until the next collection.
         """
         self._changes += 1
         if not self._stopped and (self._task is None or self._task.done()):
             self._task = asyncio.create_task(self._run(save))
 
     def hurry(self) -> None:
-        if self._cut < self._changes:
+        """Cut the pause short, if any change waits to be captured."""
+        if self._captured < self._changes:
             self._hurry.set()
 
-    def cut(self) -> None:
-        self._cut = self._changes
+    def capturing(self) -> None:
+        """Note that the commit which is being made holds all changes so far."""
+        self._captured = self._changes
         self._hurry.clear()
 
     async def stored(self) -> bool:
@@ -55,12 +63,13 @@ class Pacer:
 
     async def _run(self, save: Callable[[], Awaitable[None]]) -> None:
         while not self.idle:
+            pause = max(MIN_PAUSE_SECONDS, self.snapshot_bytes / SNAPSHOT_BYTES_PER_SECOND)
             with suppress(TimeoutError):
-                async with asyncio.timeout(max(MIN_PAUSE_SECONDS, self.snapshot_bytes / SNAPSHOT_BYTES_PER_SECOND)):
+                async with asyncio.timeout(pause):
                     await self._hurry.wait()
             await save()
             if self._stopped:
                 return
-            self._stored = self._cut
-            self._progress.set()
+            self._stored = self._captured
+            self._progress.set()  # Wakes those who wait now, and nobody later.
             self._progress.clear()

@@ -14,22 +14,26 @@ import pydantic
 from equiquant import kinds
 from equiquant.kinds import Model
 from equiquant.server.registry.committer import Committer
+from equiquant.server.registry.files import Files
 from equiquant.server.registry.live import LiveMap
 from equiquant.server.registry.memory import Memory
-from equiquant.server.registry.producers import Ledger
+from equiquant.server.registry.producers import Producers
 from equiquant.server.settings import Settings
 from equiquant.server.threads import BulkThreads, Threads, give_way
-from equiquant.store import MapRow, ProducerRow, Store, back_up
+from equiquant.store import FileKey, FileRow, MapRow, ProducerRow, Store, back_up
 from equiquant_api.checks import check_name
 from equiquant_api.errors import AlreadyExists, Damaged, InvalidArgument, LimitExceeded, NotFound, Unavailable
 from equiquant_api.limits import MIB
+from equiquant_api.options import Options
 from equiquant_api.results import MapInfo
 
 log = logging.getLogger(__name__)
 
 # How long a node answers from memory before it asks a shared store whether another node has moved on.
 TRUST_SECONDS = 0.9
-EXPIRY_SECONDS = 3600
+EXPIRY_SECONDS = 3600  # Between sweeps for expired producers and files, whose lives are counted in days.
+LEARNING_THREADS = 32  # How many maps can learn at once. Threads start only as they are needed.
+UID_DIGITS = 32  # 128 bits, as in a UUID.
 
 
 class Entry(NamedTuple):
@@ -48,36 +52,33 @@ class Entry(NamedTuple):
 
 
 class Registry:
-    """Where a method takes a `uid`, an empty one stands for whichever map has the name."""
+    """The way to every map. Where a method takes a `uid`, an empty one stands for whichever map has the name."""
 
     def __init__(self, store: Store, settings: Settings, on_commit: Callable[[float, int, bool], None]) -> None:
-        self.store, self.store_threads = store, Threads(store.connections, "store")
+        self.store = store
+        self.store_threads = Threads(store.connections, "store")
         self.memory = Memory(settings.memory_mib * MIB)
         self.on_use: Callable[[LiveMap], None] = lambda live: None
         self.on_unload: Callable[[LiveMap], None] = lambda live: None
         self._settings = settings
         self._committer = Committer(store, self.store_threads, on_commit)
-        self._learners, self._backups = BulkThreads(32, "learn"), Threads(1, "backup", give_way)
+        self._learning_threads = BulkThreads(LEARNING_THREADS, "learn")
+        self._backup_thread = Threads(1, "backup", give_way)
         self._loading = asyncio.Semaphore(2)  # Bounds the memory of snapshots on their way in or out.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._closed = False
 
     async def create(self, name: str, make: Callable[[], Model], request_id: str, exist_ok: bool = False) -> Entry:
         """Store the map that `make` returns. Its uid derives from the request's id, by which a retry knows it."""
-        uid = hashlib.sha256(f"{check_name('map', name)}/{request_id}".encode()).hexdigest()[:32]
+        uid = hashlib.sha256(f"{check_name('map', name)}/{request_id}".encode()).hexdigest()[:UID_DIGITS]
         async with self._lock(name), self._loading:
-            model = await self._learners.run(make)
+            model = await self._learning_threads.run(make)
             row = MapRow(uid, name, model.info().model_dump_json())
             holder = await self.store_threads.run(self.store.get, name) or await self._insert(row, model)
         entry = self._entry(holder or row)
         if entry.uid == uid or (exist_ok and entry.info.options == model.options):
             return entry
-        theirs = entry.info.options.model_dump()
-        differing = [
-            f"{key}={theirs.get(key)!r:.80}" for key, value in model.options if theirs.get(key, value) != value
-        ]
-        detail = f" with other options ({', '.join(differing)})" if differing else ""
-        raise AlreadyExists(f"map {name!r} already exists{detail}; use it as it is, delete it, or choose another name")
+        raise _already_exists(entry, wanted=model.options)
 
     async def entry(self, name: str, uid: str = "") -> Entry:
         return self._entry(await self._row(name, uid))
@@ -88,7 +89,8 @@ class Registry:
     async def delete(self, name: str, uid: str = "") -> None:
         async def delete() -> None:
             async with self._lock(name):
-                await self.store_threads.run(self.store.delete, (await self._row(name, uid)).uid)
+                row = await self._row(name, uid)
+                await self.store_threads.run(self.store.delete, row.uid)
                 self._unload(name, _not_found(name))
                 log.info("deleted a map", extra={"map": name})
 
@@ -96,23 +98,30 @@ class Registry:
 
     async def reading(self, name: str, uid: str = "", *, latest: bool = False) -> LiveMap:
         """The map as it is, or as another node stored it under a second ago; with `latest`, just now."""
-        self._learners.note_question()
-        return await self._acquire(name, uid, False, time.monotonic() - (0 if latest else TRUST_SECONDS))
+        self._learning_threads.note_question()
+        return await self._acquire(name, uid, write=False, trust_seconds=0 if latest else TRUST_SECONDS)
 
     async def writing(self, name: str, uid: str = "") -> LiveMap:
         """The map, taken from whichever node had it."""
-        return await self._acquire(name, uid, True, time.monotonic() - TRUST_SECONDS)
+        return await self._acquire(name, uid, write=True, trust_seconds=TRUST_SECONDS)
 
     async def export(self, name: str, uid: str, sink: IO[bytes]) -> None:
         """Write the stored snapshot, once it is up to date. A damaged map has one too."""
         if live := self.memory.maps.get(name):
             await live.flush()
-        uid = (await self._row(name, uid)).uid
+        row = await self._row(name, uid)
         async with self._loading:
-            await self._learners.run(sink.write, (await self.store_threads.run(self.store.load, uid))[1])
+            _, snapshot = await self.store_threads.run(self.store.load, row.uid)
+            await self._learning_threads.run(sink.write, snapshot)
 
     async def producers(self, name: str, uid: str, prefix: str) -> list[ProducerRow]:
-        return await self.store_threads.run(self.store.named_producers, (await self._row(name, uid)).uid, prefix)
+        row = await self._row(name, uid)
+        return await self.store_threads.run(self.store.named_producers, row.uid, prefix)
+
+    async def file(self, name: str, uid: str, key: FileKey) -> FileRow:
+        """A pushed file's stored record, which is empty if the map does not know the file."""
+        row = await self._row(name, uid)
+        return await self.store_threads.run(self.store.file, row.uid, key) or FileRow(*key)
 
     async def back_up(self) -> IO[bytes]:
         """A SQLite store with all that has been learned, in a file that goes when it is closed or dropped."""
@@ -122,13 +131,13 @@ class Registry:
                 await live.flush()
 
         await asyncio.gather(*(flush(live) for live in self.memory.maps.values() if not live.idle))
-        return await self._backups.run(back_up, self.store)
+        return await self._backup_thread.run(back_up, self.store)
 
-    async def expire_producers(self) -> None:
-        """Runs until cancelled."""
+    async def keep_expiring(self) -> None:
+        """Forget the producers and files that have been idle too long. Runs until cancelled."""
         while True:
             with suppress(Unavailable):
-                await self.store_threads.run(self.store.expire_producers, time.time())
+                await self.store_threads.run(self.store.expire, time.time())
             await asyncio.sleep(EXPIRY_SECONDS)
 
     async def close(self) -> None:
@@ -139,21 +148,26 @@ class Registry:
     async def _insert(self, row: MapRow, model: Model) -> MapRow | None:
         """Store a new map and keep it loaded, or return the one that another node has just given its name."""
         async with self.memory.room_for(model.options):
-            snapshot, asked = await self._learners.run(model.to_bytes), time.monotonic()
+            snapshot = await self._learning_threads.run(model.to_bytes)
+            asked = time.monotonic()
             holder = await self.store_threads.run(self.store.create, row, snapshot, self._settings.max_maps)
             if holder is None:
                 log.info("created a map", extra={"map": row.name})
                 self.on_use(self._admit(row, model, asked, owned=True))
             return holder
 
-    async def _acquire(self, name: str, uid: str, write: bool, since: float) -> LiveMap:
+    async def _acquire(self, name: str, uid: str, *, write: bool, trust_seconds: float) -> LiveMap:
+        """The loaded map, if the store has vouched for it within `trust_seconds`. Otherwise ask the store."""
+        since = time.monotonic() - trust_seconds
+
         def usable() -> LiveMap | None:
             live = self.memory.use(name)
             if live is None or uid not in ("", live.row.uid) or (write and not live.owned):
                 return None
             return live if live.confirmed_at >= since or not self.store.shared else None
 
-        if (live := usable()) is None:
+        live = usable()
+        if live is None:
             async with self._lock(name):
                 live = usable() or await self._refresh(name, uid, write)
         self.on_use(live)
@@ -166,24 +180,35 @@ class Registry:
         live = self._loaded(row)
         if write and not (live and live.owned):
             row = await self.store_threads.run(self.store.take, row.uid)
-            if live := self._loaded(row):
-                live.row, live.owned = row, True
+            live = self._loaded(row)
+            if live:
+                live.row = row
+                live.owned = True
         if live:
             live.confirmed_at = max(live.confirmed_at, asked)
             return live
         self._unload(name, Unavailable(f"map {name!r} was taken by another node; try again"))
         async with self._loading, self.memory.room_for(self._entry(row).info.options):
             stored, snapshot = await self.store_threads.run(self.store.load, row.uid)
-            model = await self._learners.run(_restore, name, snapshot)
+            model = await self._learning_threads.run(_restore, name, snapshot)
             return self._admit(stored._replace(epoch=row.epoch), model, asked, owned=write)
 
     def _admit(self, row: MapRow, model: Model, confirmed_at: float, owned: bool) -> LiveMap:
+        """Put a map into memory, in place of any that had its name."""
         if self._closed:
             raise Unavailable("the server is stopping; try again")
         self._unload(row.name, _not_found(row.name))
-        ledger = Ledger(row.uid, self.store, self.store_threads, self._settings.max_producers)
-        live = LiveMap(row, model, ledger, self._committer, self._learners, self._discard)
-        live.owned, live.confirmed_at = owned, confirmed_at
+        live = LiveMap(
+            row,
+            model,
+            producers=Producers(row.uid, self.store, self.store_threads, self._settings.max_producers),
+            files=Files(row.uid, self.store, self.store_threads, self._settings.max_producers),
+            committer=self._committer,
+            threads=self._learning_threads,
+            on_close=self._discard,
+        )
+        live.owned = owned
+        live.confirmed_at = confirmed_at
         self.memory.add(live)
         return live
 
@@ -212,6 +237,7 @@ class Registry:
         return Entry(row.name, row.uid, live.info if live else _info(row))
 
     def _loaded(self, row: MapRow) -> LiveMap | None:
+        """The map in memory, unless this row from the store shows that it is out of date."""
         live = self.memory.maps.get(row.name)
         return live if live and live.mirrors(row) else None
 
@@ -230,6 +256,15 @@ def _restore(name: str, snapshot: bytes) -> Model:
     except (InvalidArgument, LimitExceeded) as error:
         log.error("a stored map cannot be read", extra={"map": name, "cause": str(error)})
         raise Damaged(f"map {name!r} cannot be read, and its bytes are kept: {error}") from None
+
+
+def _already_exists(entry: Entry, wanted: Options) -> AlreadyExists:
+    present = entry.info.options.model_dump()
+    differing = [f"{key}={present[key]!r:.80}" for key, value in wanted if key in present and present[key] != value]
+    detail = f" with other options ({', '.join(differing)})" if differing else ""
+    return AlreadyExists(
+        f"map {entry.name!r} already exists{detail}; use it as it is, delete it, or choose another name"
+    )
 
 
 def _not_found(name: str) -> NotFound:

@@ -1,13 +1,15 @@
-"""`IngestService`: samples in, acknowledgements out."""
+"""`IngestService`: samples in, acknowledgements out, and the positions that streams leave behind."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import nullcontext, suppress
+from functools import partial
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from equiquant.kinds import Model
-from equiquant.server.registry import Batch, Feed, LiveMap, Registry
+from equiquant.server.registry import Batch, Feed, FileKey, LiveMap, Opening, Registry, file_note, file_with_prefix
+from equiquant.server.rpc import file_notes
 from equiquant.server.rpc.requests import given_or_random
 from equiquant.server.rpc.traffic import Inbox, Slots
 from equiquant_api.checks import check_limit, check_name
@@ -18,25 +20,25 @@ from equiquant_api.wire.convert import CHANNEL
 from equiquant_api.wire.tensors import rows_from_tensor
 from equiquant_api.wire.v1 import ingest_pb2 as pb
 
-MAX_OFFSET = 2**62
+MAX_OFFSET = 2**62  # Leaves room to go on counting in the store's signed 64 bits.
 
 
 class IngestService:
     def __init__(self, registry: Registry, streams: Slots) -> None:
-        self._registry, self._streams = registry, streams
+        self._registry = registry
+        self._streams = streams
 
     async def Ingest(self, requests: Inbox[pb.IngestRequest], _: object) -> AsyncIterator[pb.IngestResponse]:
-        opening, start = _opening(await requests.first())
-        producer = check_name("producer", opening.producer) if opening.producer else None
-        token, claim = given_or_random(opening.token, "token"), opening.claim or not opening.token
-        if not opening.brief:
+        message, opening = _read_opening(await requests.first())
+        if not message.brief:
             requests.stall_seconds = None
-        with nullcontext() if opening.brief else self._streams.slot():
-            live = await self._registry.writing(opening.map.name, opening.map.uid)
-            async with live.feed(producer, token, claim, start) as feed:
-                if opening.claim:
-                    live.hurry()
-                learning = asyncio.create_task(_learn_all(live, feed, requests))
+        with nullcontext() if message.brief else self._streams.slot():
+            live = await self._registry.writing(message.map.name, message.map.uid)
+            opening = await file_notes.redirect(live, opening)
+            async with live.feed(opening) as feed:
+                if message.claim:
+                    live.hurry()  # The sender waits to hear its offset.
+                learning = asyncio.create_task(_learn_all(live, feed, requests, opening.file))
                 try:
                     async for stored in feed.acknowledgements():
                         yield pb.IngestResponse(offset=stored.offset, learned=stored.learned, skipped=stored.skipped)
@@ -45,6 +47,9 @@ class IngestService:
 
     async def ListProducers(self, request: pb.ListProducersRequest, _: object) -> pb.ListProducersResponse:
         prefix = request.prefix and check_name("producer", request.prefix)
+        if file := file_with_prefix(prefix):
+            record = await self._registry.file(request.map.name, request.map.uid, file)
+            return pb.ListProducersResponse(producers=file_notes.as_producers(prefix, record))
         return pb.ListProducersResponse(
             producers=[
                 pb.Producer(name=row.name, offset=row.offset, expire_time=Timestamp(seconds=int(row.expires_at)))
@@ -55,24 +60,63 @@ class IngestService:
     async def DeleteProducer(self, request: pb.DeleteProducerRequest, _: object) -> pb.DeleteProducerResponse:
         name = check_name("producer", request.producer)
         live = await self._registry.writing(request.map.name, request.map.uid)
-        await live.delete_producer(given_or_random(request.request_id), name)
+        note = file_note(name)
+        delete = partial(file_notes.delete, live, note) if note else partial(live.producers.delete, name)
+        await live.once(given_or_random(request.request_id), delete)
         return pb.DeleteProducerResponse()
 
+    async def GetFile(self, request: pb.GetFileRequest, _: object) -> pb.GetFileResponse:
+        row = await self._registry.file(request.map.name, request.map.uid, _file_key(request.file))
+        record = pb.FileRecord(offset=row.offset, begun=row.begun, stopped=row.stopped, finished=row.finished)
+        return pb.GetFileResponse(record=record)
 
-def _opening(first: pb.IngestRequest) -> tuple[pb.Open, int]:
+    async def BeginFile(self, request: pb.BeginFileRequest, _: object) -> pb.BeginFileResponse:
+        file = _file_key(request.file)
+        content = check_name("digest", request.content)
+        live = await self._registry.writing(request.map.name, request.map.uid)
+        await live.once(given_or_random(request.request_id), partial(live.files.begin, file, content, request.again))
+        return pb.BeginFileResponse()
+
+    async def EndFile(self, request: pb.EndFileRequest, _: object) -> pb.EndFileResponse:
+        file = _file_key(request.file)
+        if not (request.finished or request.stopped):
+            raise InvalidArgument("set `finished` or `stopped`")
+        digest = check_name("digest", request.finished or request.stopped)
+        live = await self._registry.writing(request.map.name, request.map.uid)
+        end = live.files.finish if request.finished else live.files.stop
+        await live.once(given_or_random(request.request_id), partial(end, file, digest, request.offset))
+        return pb.EndFileResponse()
+
+
+def _file_key(file: pb.FileRef) -> FileKey:
+    return FileKey(CHANNEL.word(file.channel), check_name("file", file.id))
+
+
+def _read_opening(first: pb.IngestRequest) -> tuple[pb.Open, Opening]:
+    """A stream's `open` message, and what it asks of the map."""
     if not first.HasField("open"):
         raise InvalidArgument("the first request must set `open`")
     check_limit("the offset", first.offset, MAX_OFFSET)
     # A copy, since a part of a message keeps all of it in memory.
-    return pb.Open.FromString(first.open.SerializeToString()), first.offset
+    message = pb.Open.FromString(first.open.SerializeToString())
+    if message.producer and message.HasField("file"):
+        raise InvalidArgument("a stream has either a `producer` or a `file`, not both")
+    opening = Opening(
+        token=given_or_random(message.token, "token"),
+        producer=check_name("producer", message.producer) if message.producer else None,
+        file=_file_key(message.file) if message.HasField("file") else None,
+        claim=message.claim or not message.token,
+        start=first.offset,
+    )
+    return message, opening
 
 
-async def _learn_all(live: LiveMap, feed: Feed, requests: Inbox[pb.IngestRequest]) -> None:
+async def _learn_all(live: LiveMap, feed: Feed, requests: Inbox[pb.IngestRequest], file: FileKey | None) -> None:
     """Learn until the requests end or one is refused. Either way, what came before is stored and acknowledged."""
     try:
         async for request in requests:
             offset = request.offset if request.HasField("offset") else None
-            await live.learn(feed, offset, _batches(request, live.model))
+            await live.learn(feed, offset, _batches(request, live.model, file))
             if request.flush:
                 live.hurry()
             del request  # Or an idle stream would hold it.
@@ -84,12 +128,20 @@ async def _learn_all(live: LiveMap, feed: Feed, requests: Inbox[pb.IngestRequest
         feed.end(error)
 
 
-def _batches(request: pb.IngestRequest, model: Model) -> Iterator[Batch]:
+def _batches(request: pb.IngestRequest, model: Model, file: FileKey | None) -> Iterator[Batch]:
     """Each segment is checked as the map will find it, since an earlier one may name the columns."""
     check_limit("segments in one request", len(request.segments), MAX_SEGMENTS)
     row_format = model.row_format
     for segment in request.segments:
+        channel = CHANNEL.word(segment.channel)
+        if file and channel != file.channel:
+            raise InvalidArgument(
+                f"this file is pushed to the {file.channel} channel, so it cannot have {channel} rows"
+            )
         rows = row_format.read(rows_from_tensor(segment.rows))
         row_format = row_format.remembering(rows)
+        joined = segment.batch_rows[:]
+        if joined and sum(joined) != len(rows.values):
+            raise InvalidArgument(f"`batch_rows` must add up to the segment's {len(rows.values):,} rows")
         timestamp = batch_time(model.options, segment.timestamp if segment.HasField("timestamp") else None)
-        yield Batch(rows, CHANNEL.word(segment.channel), timestamp)
+        yield Batch(rows, channel, timestamp, joined)

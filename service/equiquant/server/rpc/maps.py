@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 
 from equiquant import kinds
 from equiquant.scalar import ScalarMap
@@ -9,7 +10,7 @@ from equiquant.server.registry import Registry
 from equiquant.server.rpc.requests import given_or_random, scalar_only, spool, uploaded_map
 from equiquant.server.rpc.traffic import Inbox
 from equiquant.server.threads import Threads
-from equiquant_api.checks import check_name
+from equiquant_api.checks import Channel, check_name
 from equiquant_api.limits import CHUNK_BYTES
 from equiquant_api.wire import convert
 from equiquant_api.wire.chunks import to_chunks
@@ -53,15 +54,17 @@ class MapService:
         return pb.DeleteMapResponse()
 
     async def ResetChannel(self, request: pb.ResetChannelRequest, _: object) -> pb.ResetChannelResponse:
-        channel, request_id = convert.CHANNEL.word(request.channel), given_or_random(request.request_id)
+        channel = convert.CHANNEL.word(request.channel)
+        request_id = given_or_random(request.request_id)
         live = await self._registry.writing(request.map.name, request.map.uid)
-        await live.change(request_id, lambda model: model.reset(channel))
+        await live.change(request_id, lambda model: model.reset(channel), replaces=channel)
         return pb.ResetChannelResponse()
 
     async def CopyChannel(self, requests: Inbox[pb.CopyChannelRequest], _: object) -> pb.CopyChannelResponse:
         first = await requests.first()
         channel = convert.CHANNEL.word(first.channel)
-        await self._combine(first, requests, "copy_channel", lambda model, other: model.copy_channel(other, channel))
+        copy = partial(ScalarMap.copy_channel, channel=channel)
+        await self._combine(first, requests, "copy_channel", copy, replaces=channel)
         return pb.CopyChannelResponse()
 
     async def MergeMap(self, requests: Inbox[pb.MergeMapRequest], _: object) -> pb.MergeMapResponse:
@@ -93,9 +96,11 @@ class MapService:
         requests: Inbox[pb.MergeMapRequest] | Inbox[pb.CopyChannelRequest],
         verb: str,
         combine: Callable[[ScalarMap, ScalarMap], None],
+        replaces: Channel | None = None,
     ) -> None:
+        """Receive another scalar map, and change the named one by it."""
         request_id = given_or_random(first.request_id)
         async with uploaded_map(requests) as load, self._combining:
             other = scalar_only(await self._threads.run(load), verb)
             live = await self._registry.writing(first.map.name, first.map.uid)
-            await live.change(request_id, lambda model: combine(scalar_only(model, verb), other))
+            await live.change(request_id, lambda model: combine(scalar_only(model, verb), other), replaces)

@@ -1,0 +1,213 @@
+"""A map's recent observed rows, each scored against the codebook that the map had before it learned the row.
+
+Ingest only captures that codebook and keeps a reference to the rows. The scoring happens later, in the background.
+"""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from equiquant import kinds
+from equiquant.kinds import Model
+from equiquant.scalar import ScalarMap
+from equiquant.server.monitor.scores import score
+from equiquant.server.registry import Batch
+from equiquant_api.arrays import Array
+from equiquant_api.checks import Channel
+from equiquant_api.codebooks import Codebook
+from equiquant_api.errors import NotReady
+from equiquant_api.limits import MIB
+
+log = logging.getLogger(__name__)
+
+Codebooks = list[Codebook | None]
+
+RECENT_ROWS = 4096  # Chance alone then gives a drift of about 0.87 / sqrt(4096) = 0.014.
+CAPTURE_SHARE = 0.02  # Of one core, for all maps together, so that ingest hardly slows.
+CAPTURE_BURST_SECONDS = 0.03  # What a map can save up of its share: enough for a few hundred small requests.
+WAITING_BYTES = 4 * MIB  # The most that a map's captures may hold, beside the latest, until they are scored.
+REPLAYED_STATE_BYTES = 2 * MIB  # A larger map takes too long to copy. Its requests are each scored as one batch.
+REPLAY_STEP_ROWS = 16  # Smaller batches share a codebook in a replay, which bounds it at about 256 steps.
+
+
+class Capture(NamedTuple):
+    """One request's batches, and what the map was before it learned them."""
+
+    batches: Sequence[Batch]
+    before: Codebooks | bytes
+    """Its codebooks. Where the request has several observed batches, a snapshot, on which they are replayed."""
+    rows: int
+    """The observed rows."""
+    nbytes: int
+
+
+class Allowance:
+    """A token bucket of processor time."""
+
+    def __init__(self) -> None:
+        self.share = CAPTURE_SHARE
+        self._seconds = CAPTURE_BURST_SECONDS
+        self._counted_at = time.monotonic()
+
+    def has_time(self) -> bool:
+        now = time.monotonic()
+        self._seconds = min(CAPTURE_BURST_SECONDS, self._seconds + self.share * (now - self._counted_at))
+        self._counted_at = now
+        return self._seconds > 0
+
+    def spend(self, seconds: float) -> None:
+        self._seconds -= seconds
+
+
+class Recent:
+    """The onlooker of one live map. While its allowance is spent, requests are passed over."""
+
+    def __init__(self, model: Model, columns: int) -> None:
+        """Only the first `columns` of a scalar map are scored. A vector map counts as one."""
+        self.columns = columns
+        self.allowance = Allowance()
+        self._model = model
+        self._can_replay = kinds.state_bytes(model.options) <= REPLAYED_STATE_BYTES
+        self._random = np.random.default_rng(0)
+        self._lock = threading.Lock()  # Guards what follows. A reset starts a new era, which voids scoring under way.
+        self._era = 0
+        self._waiting: deque[Capture] = deque()
+        self._waiting_rows = 0
+        self._waiting_bytes = 0
+        self._scores: Array | None = None
+
+    @contextmanager
+    def learning(self, batches: Sequence[Batch]) -> Iterator[None]:
+        capture = None
+        if self.allowance.has_time():
+            start = time.thread_time()
+            try:
+                capture = self._capture(batches)
+            except Exception:
+                log.exception("a map's codebook could not be captured")  # No reason to stop learning.
+            self.allowance.spend(time.thread_time() - start)
+        yield
+        if capture:
+            self._keep(capture)
+
+    def replaced(self, channel: Channel) -> None:
+        if channel == "observed":
+            with self._lock:
+                self._era += 1
+                self._take_waiting()
+                self._scores = None
+
+    def scores(self) -> Array | None:
+        """Score what has been captured, and give the scores of the recent rows, oldest first. This takes a while."""
+        with self._lock:
+            era = self._era
+            captures = self._take_waiting()
+            parts = [] if self._scores is None else [self._scores]
+        for capture in captures:
+            parts.extend(self._score(books, rows) for books, rows in self._scorable(capture))
+        with self._lock:
+            if parts and era == self._era:
+                self._scores = np.concatenate(parts)[-RECENT_ROWS:].copy()
+            return self._scores
+
+    def _capture(self, batches: Sequence[Batch]) -> Capture | None:
+        observed = _observed(batches)
+        if not observed or not self.columns:
+            return None
+        before: Codebooks | bytes
+        if self._can_replay and (len(observed) > 1 or len(observed[0].joined) > 1):
+            before = self._model.to_bytes()
+            nbytes = len(before)
+        else:
+            before = self._codebooks(self._model)
+            nbytes = sum(book.values.nbytes + 2 * book.probabilities.nbytes for book in before if book)
+        nbytes += sum(batch.rows.values.nbytes for batch in batches)
+        return Capture(batches, before, sum(len(batch.rows.values) for batch in observed), nbytes)
+
+    def _keep(self, capture: Capture) -> None:
+        """Add a capture, and drop those that are no longer recent or take too much memory."""
+        with self._lock:
+            self._waiting.append(capture)
+            self._waiting_rows += capture.rows
+            self._waiting_bytes += capture.nbytes
+            while (
+                self._waiting_rows - self._waiting[0].rows >= RECENT_ROWS
+                or self._waiting_bytes - capture.nbytes > WAITING_BYTES
+            ):
+                oldest = self._waiting.popleft()
+                self._waiting_rows -= oldest.rows
+                self._waiting_bytes -= oldest.nbytes
+
+    def _take_waiting(self) -> deque[Capture]:
+        taken = self._waiting
+        self._waiting = deque()
+        self._waiting_rows = 0
+        self._waiting_bytes = 0
+        return taken
+
+    def _scorable(self, capture: Capture) -> Iterator[tuple[Codebooks, Array]]:
+        """A capture's recent batches, each with the codebooks from before it."""
+        if not isinstance(capture.before, bytes):
+            tables = [batch.rows.values.reshape(len(batch.rows.values), -1) for batch in _observed(capture.batches)]
+            yield capture.before, np.concatenate(tables)
+            return
+        twin = kinds.from_bytes(capture.before)
+        stale_rows = capture.rows - RECENT_ROWS
+        books: Codebooks = []
+        rows_since_books = REPLAY_STEP_ROWS
+        for batch in capture.batches:
+            if batch.channel != "observed":
+                twin.update(batch.rows, batch.channel, batch.timestamp)
+                continue
+            for rows in _unjoined(batch, stale_rows):
+                stale_rows -= len(rows)
+                if stale_rows < 0:
+                    if rows_since_books >= REPLAY_STEP_ROWS:
+                        books = self._codebooks(twin)
+                        rows_since_books = 0
+                    yield books, rows
+                    rows_since_books += len(rows)
+                twin.update(rows, "observed", batch.timestamp)
+
+    def _score(self, books: Codebooks, rows: Array) -> Array:
+        """A column that had no codebook yet is scored against its present one, and marked so."""
+        if len(rows) > RECENT_ROWS:  # At random, since a stride would alias a periodic signal.
+            rows = rows[self._random.choice(len(rows), RECENT_ROWS, replace=False)]
+        missing = [book is None for book in books]
+        if any(missing):
+            books = [book or present for book, present in zip(books, self._codebooks(self._model), strict=True)]
+        scores = score(self._model.row_format, books, rows)
+        scores["in_sample"][:, missing] = True
+        return scores
+
+    def _codebooks(self, model: Model) -> Codebooks:
+        return [_codebook(model, column) for column in range(self.columns)]
+
+
+def _codebook(model: Model, column: int) -> Codebook | None:
+    try:
+        return model.codebook(column=column) if isinstance(model, ScalarMap) else model.codebook()
+    except NotReady:
+        return None
+
+
+def _observed(batches: Sequence[Batch]) -> list[Batch]:
+    return [batch for batch in batches if batch.channel == "observed" and len(batch.rows.values)]
+
+
+def _unjoined(batch: Batch, stale_rows: int) -> Iterator[Array]:
+    """The batches that the sender joined. Those within the first `stale_rows` stay joined, and so do tiny ones."""
+    values = batch.rows.values
+    ends = np.cumsum(batch.joined or [len(values)])
+    last_stale = max(0, int(np.searchsorted(ends, stale_rows, side="right")) - 1)
+    start = 0
+    for end in ends[last_stale:].tolist():
+        if end - start >= REPLAY_STEP_ROWS or start < end == len(values):
+            yield values[start:end]
+            start = end

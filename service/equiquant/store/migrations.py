@@ -1,0 +1,57 @@
+"""Brings the tables of an earlier release up to date. All steps run in the transaction that opens the store."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, select
+
+from equiquant.store.file_notes import FileNote, file_note
+from equiquant.store.records import FileKey, FileRow
+from equiquant.store.schema import VERSION, files, formats, producers
+
+
+def _add_file_records(db: Connection) -> None:
+    """Format 2 gives pushed files a table. Format 1 noted them in the names of producers."""
+    files.create(db)
+    records: dict[tuple[str, FileKey], FileRow] = {}
+    replaced = []
+    # Oldest first: where a crash left two notes of one kind, the later one holds.
+    candidates = select(producers).where(producers.c.name.startswith("file.")).order_by(producers.c.expires_at)
+    for producer in db.execute(candidates).all():
+        note = file_note(producer.name)
+        if note:
+            key = (producer.map_uid, note.file)
+            records[key] = _with_note(records.get(key, FileRow(*note.file)), note, producer)
+            replaced.append({"uid": producer.map_uid, "producer": producer.name})
+    if records:
+        db.execute(files.insert(), [row._asdict() | {"map_uid": uid} for (uid, _), row in records.items()])
+        each = (producers.c.map_uid == bindparam("uid")) & (producers.c.name == bindparam("producer"))
+        db.execute(producers.delete().where(each), replaced)
+
+
+def _with_note(record: FileRow, note: FileNote, producer: Any) -> FileRow:
+    record = record._replace(expires_at=producer.expires_at)
+    match note.kind:
+        case "begun":
+            return record._replace(begun=note.digest)
+        case "stopped":
+            return record._replace(stopped=note.digest)
+        case "done":
+            return record._replace(finished=note.digest)
+        case _:
+            return record._replace(
+                token=producer.token, offset=producer.offset, learned=producer.learned, skipped=producer.skipped
+            )
+
+
+# Each step, by the format that it leads to.
+STEPS: dict[int, Callable[[Connection], None]] = {
+    2: _add_file_records,
+}
+
+
+def migrate(db: Connection, version: int) -> None:
+    """Take a store of this format to the present one."""
+    for target in range(version + 1, VERSION + 1):
+        STEPS[target](db)
+        db.execute(formats.update().values(version=target))
