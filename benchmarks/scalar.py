@@ -1,11 +1,10 @@
-"""Speed of scalar maps in process, beside DataSketches, river and numpy. Name tables as arguments to run only those."""
+"""Speed of scalar maps in process, beside DataSketches and numpy. Name tables as arguments to run only those."""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import datasketches
 import numpy as np
-from river.stats import Quantile
 
 from benchmarks.harness import cut, race, table
 from equiquant import ScalarMap, from_bytes
@@ -95,22 +94,6 @@ def shapes():
     table("Quantizing", header, ([name, *quantizing(samples, levels=levels)] for name, samples, levels in cases))
 
 
-def singles():
-    values = rng.normal(size=20_000).tolist()
-    model, peers = ScalarMap(), [Quantile(level / 32) for level in range(1, 32)]
-
-    def river():
-        for value in values:
-            for peer in peers:
-                peer.update(value)
-
-    lists, arrays = cut(values, 1), cut(np.array(values), 1)
-    *ours, theirs = race(lambda: teach(model, lists), lambda: teach(model, arrays), river)
-    rows = zip(("list", "array"), ours, strict=True)
-    rows = ([name, 1e6 * time / len(values), 1e6 * theirs / len(values), theirs / time] for name, time in rows)
-    table("One sample a call, 32 levels", ["Given as", "Ours, µs", "31 river Quantiles, µs", "Ratio"], rows)
-
-
 def threads():
     batches = cut(rng.standard_normal(1 << 24, np.float32), BATCH)
     models = [ScalarMap(), ScalarMap()]
@@ -146,6 +129,6 @@ def reads():
 
 
 if __name__ == "__main__":
-    for measure in (streams, shapes, singles, threads, reads):
+    for measure in (streams, shapes, threads, reads):
         if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
             measure()

@@ -39,7 +39,7 @@ def best_split(size, cells, worth):
 
 
 def memberships(w, v):
-    """Eq. 1 on an ordered lattice: 1 for the cell that holds v, or 2 if that is an overload cell."""
+    """Eq. 1 for weights that are in order: 1 for the cell that holds v, or 2 if that is an overload cell."""
     cells = np.zeros(len(w) + 1)
     cells[np.searchsorted(w, v, "right")] = 1
     cells[[0, -1]] *= 2

@@ -162,3 +162,10 @@ def test_a_map_fits_with_complex_samples_if_it_does_with_real_ones(rule, levels)
 
     widest = next(columns for columns in range(4096, 0, -1) if fits(columns, complex=False))
     assert fits(widest, complex=True)
+
+
+def test_alike_parts_are_solved_for_with_the_knots_of_one_sketch(rng):
+    mixture = taught(circular(rng, 1), complex=True).distribution()
+    assert mixture.parts_are_alike
+    assert len(mixture.pruned.knots) <= 576 < len(mixture.knots)
+    assert mixture.pruned.cdf(mixture.knots) == pytest.approx(mixture.upto, abs=3e-4)

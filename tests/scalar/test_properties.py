@@ -22,10 +22,10 @@ def test_any_floats_give_a_sound_map(stream, levels, options, by_merging):
         x = rng.choice(values, size)
         with np.errstate(all="ignore"):
             x = x * rng.random(size) if between else x
-        learner = ScalarMap(levels, **options) if by_merging and "rule" not in options else model
-        assert learner.update(x).learned == np.isfinite(x).sum()
-        if learner is not model:
-            model.merge(learner)
+        receiver = ScalarMap(levels, **options) if by_merging and "rule" not in options else model
+        assert receiver.update(x).learned == np.isfinite(x).sum()
+        if receiver is not model:
+            model.merge(receiver)
 
     model = from_bytes(model.to_bytes())
     quantiles = model.quantiles(np.linspace(0, 1, 50))

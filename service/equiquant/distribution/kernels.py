@@ -1,4 +1,7 @@
-"""Kernels that interpolate between a distribution's knots, at any magnitude. `ranks` are `Distribution.ranks`."""
+"""Kernels that interpolate between a distribution's knots, at any magnitude.
+
+`ranks` are `Distribution.ranks`: `ranks[2 * k]` is the share under knot k, and `ranks[2 * k + 1]` that under or on it.
+"""
 
 import math
 
@@ -16,42 +19,61 @@ def fraction(low: float, x: float, high: float) -> float:
 
 
 @kernel(inline=True)
-def blend(low: float, part: float, high: float) -> float:
-    """The inverse of `fraction`."""
-    x = low + part * (high - low) if high - low < np.inf else (1 - part) * low + part * high
-    return high if part >= 1 else min(x, high)
-
-
-@kernel()
-def quantiles_of(knots: Floats, ranks: Floats, levels: Floats) -> Floats:
-    found = np.empty(len(levels))
-    for i, level in enumerate(levels):
-        low, place = 0, len(ranks) - 1
-        while low < place and level < 1:
-            middle = (low + place) // 2
-            low, place = (middle + 1, place) if ranks[middle] < level else (low, middle)
-        found[i] = knots[place // 2]
-        if place > 0 and place % 2 == 0:
-            found[i] = blend(knots[place // 2 - 1], fraction(ranks[place - 1], level, ranks[place]), found[i])
-    return found
+def blend(low: float, along: float, high: float) -> float:
+    """The inverse of `fraction`. It never passes `high`, and reaches it exactly."""
+    x = low + along * (high - low) if high - low < np.inf else (1 - along) * low + along * high
+    return high if along >= 1 else min(x, high)
 
 
 @kernel(inline=True)
 def last_at_most(knots: Floats, x: float) -> int:
-    low, span = 0, len(knots)
+    """The index of the last knot that is at most x, or 0 if there is none. It bisects without a branch."""
+    low = 0
+    span = len(knots)
     while span > 1:
-        low += span // 2 * (knots[low + span // 2] <= x)
-        span -= span // 2
+        half = span // 2
+        low += half * (knots[low + half] <= x)
+        span -= half
     return low
+
+
+@kernel(inline=True)
+def _first_at_least(ranks: Floats, level: float) -> int:
+    low, high = 0, len(ranks) - 1
+    while low < high:
+        middle = (low + high) // 2
+        if ranks[middle] < level:
+            low = middle + 1
+        else:
+            high = middle
+    return high
+
+
+@kernel()
+def quantiles_of(knots: Floats, ranks: Floats, levels: Floats) -> Floats:
+    """The least value whose share reaches each level. Level 1 gives the last knot, however light it is."""
+    values = np.empty(len(levels))
+    for i, level in enumerate(levels):
+        place = _first_at_least(ranks, level) if level < 1 else len(ranks) - 1
+        k = place // 2
+        in_gap = place > 0 and place % 2 == 0
+        if in_gap:
+            values[i] = blend(knots[k - 1], fraction(ranks[place - 1], level, ranks[place]), knots[k])
+        else:
+            values[i] = knots[k]
+    return values
 
 
 @kernel()
 def cdf_of(knots: Floats, ranks: Floats, x: Floats) -> Floats:
+    """The share at or under each value, and NaN for NaN."""
     shares = np.empty(len(x))
     for i, value in enumerate(x):
         if knots[0] <= value < knots[-1]:
             k = last_at_most(knots, value)
             shares[i] = blend(ranks[2 * k + 1], fraction(knots[k], value, knots[k + 1]), ranks[2 * k + 2])
+        elif math.isnan(value):
+            shares[i] = np.nan
         else:
-            shares[i] = np.nan if math.isnan(value) else value >= knots[0]
+            shares[i] = 0.0 if value < knots[0] else 1.0
     return shares

@@ -91,8 +91,9 @@ class ScalarMap(Queries):
                 self._rules[channel].merge(rule)
                 self._learned[channel] += learned[channel]
                 self._skipped[channel] += skipped[channel]
-                self._replaced(channel)
             self._adopt(donation.names)
+            for channel in CHANNELS:
+                self._replaced(channel)
 
     def copy_channel(self, other: MapOrBytes, channel: Channel = "noise") -> None:
         channel = check_choice("channel", channel, CHANNELS)
@@ -102,8 +103,8 @@ class ScalarMap(Queries):
             self._rules[channel] = donation.rules[channel]
             self._learned[channel] = donation.info.learned[channel]
             self._skipped[channel] = donation.info.skipped[channel]
-            self._replaced(channel)
             self._adopt(donation.names)
+            self._replaced(channel)
 
     def _compatible(self, other: MapOrBytes, verb: str, may_differ: Sequence[str] = ()) -> "ScalarMap":
         """Bring the other map into this process, and refuse it unless it has the same options."""

@@ -18,44 +18,58 @@ NO_THRESHOLDS = np.empty(0)
 
 
 class ScalarQuantizer:
-    """Immutable, and safe to call from any thread. A column whose codebook is None gets the code -1."""
+    """A function from samples to their codes. It never changes, and any thread may call it.
+
+    A column whose codebook is None gets the code -1.
+    """
 
     def __init__(self, row_format: RowFormat, codebooks: Sequence[ScalarCodebook | None]) -> None:
-        self._row_format = row_format
-        options = row_format.options
-        if len(codebooks) != options.width:
-            raise InvalidArgument(f"a map of {options.width} columns needs as many codebooks, got {len(codebooks)}")
-        self.options, self.codebooks = options, tuple(codebooks)
+        self.options = row_format.options
+        self.codebooks = tuple(codebooks)
+        width = self.options.width
+        if len(codebooks) != width:
+            raise InvalidArgument(f"a map of {width} columns needs as many codebooks, got {len(codebooks)}")
         cells = [0 if book is None else len(book.thresholds) + 1 for book in codebooks]
-        self._cells, self._code_type = np.array(cells), code_type(max(cells))
+        self._row_format = row_format
+        self._cells = np.array(cells)
+        self._code_type = code_type(max(cells))
         self._thresholds = np.concatenate([NO_THRESHOLDS if book is None else book.thresholds for book in codebooks])
 
     def __call__(self, samples: Samples) -> Quantized:
         checked = self._row_format.check(samples)
-        codes = np.empty((len(checked), self.options.width * (1 + self.options.complex)), self._code_type)
+        is_complex = self.options.complex
+        parts = 2 if is_complex else 1
+        codes = np.empty((len(checked), parts * len(self._cells)), self._code_type)
         for start, rows in blocks(checked):
             _quantize(self._thresholds, self._cells, rows, codes[start : start + len(rows)])
-        shape = (*checked.shape, 2) if self.options.complex else checked.shape
-        return Quantized(codes.reshape(shape), self.codebooks, None, self.options.complex)
+        shape = (*checked.shape, parts) if is_complex else checked.shape
+        return Quantized(codes.reshape(shape), self.codebooks, None, is_complex)
 
 
 @kernel()
 def _quantize(thresholds: Floats, cells: Array, rows: Array, codes: Array) -> None:
-    parts, start = rows.shape[1] // len(cells), 0
+    """Fill `codes`, which has the shape of `rows`. Column c has `cells[c]` cells, and the next run of thresholds."""
+    columns = len(cells)
+    parts = rows.shape[1] // columns
     size = len(rows) * parts
     tile = new_tile(rows, parts)
-    ranks, found = np.empty(size, np.uint32), np.empty(tile.shape, codes.dtype)
-    for first in range(0, len(cells), len(tile)):
+    tile_codes = np.empty(tile.shape, codes.dtype)
+    places = np.empty(size, np.uint32)
+    start = 0
+    for first in range(0, columns, len(tile)):
         count = fill_tile(tile, rows, first, parts)
         for c in range(count):
-            x, ready = tile[c, :size], cells[first + c] > 0
-            end = start + cells[first + c] - ready
-            search(thresholds[start:end], x, ranks, False)
-            start, column = end, codes.reshape(-1) if len(cells) == 1 else found[c]
+            x = tile[c, :size]
+            no_codebook = cells[first + c] == 0
+            end = start + max(cells[first + c] - 1, 0)
+            search(thresholds[start:end], x, places, False)
+            start = end
+            found = codes.reshape(-1) if columns == 1 else tile_codes[c]  # A lone column needs no transposing.
             for i in range(size):
-                column[i] = ranks[i] | -((x[i] != x[i]) | (not ready))
-        if len(cells) > 1:
+                no_code = (x[i] != x[i]) | no_codebook
+                found[i] = places[i] | -no_code  # All bits set make -1, without a branch.
+        if columns > 1:
             for part in range(parts):
                 for i in range(len(rows)):
                     for c in range(count):
-                        codes[i, np.uint64((first + c) * parts + part)] = found[c, np.uint64(i * parts + part)]
+                        codes[i, np.uint64((first + c) * parts + part)] = tile_codes[c, np.uint64(i * parts + part)]

@@ -15,13 +15,12 @@ def warm_up() -> None:
             model = ScalarMap(levels, rule=rule)
             for samples in (values.astype(np.float32), values.astype(np.float64)):
                 model.update(samples)
-                model.update(samples[:2])
+                model.update(samples[:2])  # A small batch goes through the queue.
                 for objective in OBJECTIVES:
                     model.quantize(samples, objective=objective)
-    model = ScalarMap()
-    model.update(values)
+
+    model = ScalarMap(complex=True)
+    model.update(values + 1j * (values + 0.5))
     model.merge(model)
     model.cdf(0)
-    model = ScalarMap(complex=True)
-    model.update(values + 1j)
-    model.codebook()
+    model.report()  # It prunes the mixture of the parts.

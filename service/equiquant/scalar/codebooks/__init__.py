@@ -1,4 +1,8 @@
-"""From a distribution to its codebook."""
+"""From a distribution to its codebook.
+
+Each objective chooses *cuts*: the ranks, from 0 to 1, at which cells meet. `cells` turns cuts into thresholds. Kernels
+take a distribution as its `knots` and `ranks`.
+"""
 
 from weakref import WeakKeyDictionary
 

@@ -48,7 +48,7 @@ class ComplexCleanSource:
     def distribution(self, column: int, pair: Pair, method: Method | None = None) -> Distribution:
         parts = _unlike_parts(pair)
         if not parts:
-            return self._source.distribution(2 * column, pair, method)
+            return self._source.distribution(2 * column, _pooled(pair), method)
         real, imaginary = self._clean_parts(column, parts, method)
         key = (column, self.choose(method))
         mixture = self._mixtures.get(key)
@@ -75,7 +75,7 @@ class ComplexCleanSource:
         tables = []  # For each part, the inner column whose table it takes.
         for column, pair in enumerate(pairs):
             parts = _unlike_parts(pair)
-            inner_pairs += parts or [pair, EMPTY]
+            inner_pairs += parts or [_pooled(pair), EMPTY]
             tables += [2 * column, 2 * column + 1 if parts else 2 * column]
         denoiser = self._source.denoiser(inner_pairs, row_format)
         denoiser._tables = denoiser._tables[tables]
@@ -89,7 +89,7 @@ class ComplexCleanSource:
             figures["noise_level"] = _level(noise.parts)
         parts = _unlike_parts(pair)
         if not (parts and observed and noise):
-            return self._source.report(2 * column, pair).model_copy(update=figures)
+            return self._source.report(2 * column, _pooled(pair)).model_copy(update=figures)
 
         known = ColumnReport(column=column, noise_mean=moments(noise)[0]).model_copy(update=figures)
         try:
@@ -113,7 +113,7 @@ class ComplexCleanSource:
         """The mixture's quantiles are lowest when both parts' are. That errs on the wide side, by sqrt(2) at most."""
         parts = _unlike_parts(pair)
         if not parts:
-            return self._source.intervals(2 * column, pair, confidence, thresholds_of)
+            return self._source.intervals(2 * column, _pooled(pair), confidence, thresholds_of)
         bands = [self._band(2 * column + part, parts[part], confidence) for part in range(2)]
         clean = self.distribution(column, pair, "likelihood")
         thresholds = thresholds_of(clean)
@@ -164,6 +164,12 @@ def _unlike_parts(pair: Pair) -> list[FilledPair]:
     if observed.parts_are_alike and noise.parts_are_alike:
         return []
     return list(zip(observed.parts, noise.parts, strict=True))
+
+
+def _pooled(pair: Pair) -> Pair:
+    """What a solve for both parts at once is given."""
+    observed, noise = (channel.pruned if isinstance(channel, Mixture) else None for channel in pair)
+    return observed, noise
 
 
 def _level(parts: Sequence[Distribution]) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from equiquant.distribution import PROBE_LEVELS, Distribution, blend, fraction
 from equiquant.jit import kernel
+from equiquant.scalar.sketch.knots import LEAST_CAPACITY, prune, shares_of
 from equiquant_api.arrays import Floats
 
 # Parts are compared at these levels, which reach far enough into the tails to find rare pulses in one part only.
@@ -38,10 +39,22 @@ class Mixture(Distribution):
         variance = 2 * (share * (1 - share) + 1 / count) / count
         return bool((np.abs(real - imaginary) <= STANDARD_ERRORS * np.sqrt(variance)).all())
 
+    @cached_property
+    def pruned(self) -> Distribution:
+        """The mixture with no more knots than one sketch keeps, since a solve takes longer with each."""
+        capacity = max(LEAST_CAPACITY, *(len(part.knots) for part in self.parts))
+        if len(self.knots) <= capacity:
+            return self
+        knots = self.knots.copy()
+        masses = np.diff(self.ranks, prepend=0) * useful_count(self)  # A sketch's masses are in samples.
+        size = prune(knots, masses, capacity)
+        ranks, _ = shares_of(masses[: 2 * size])
+        return Distribution(knots[:size], ranks[::2], ranks[1::2], self.count, self.covariance)
 
-def useful_count(part: Distribution) -> float:
-    """The number of independent samples whose shares would be as accurate as this part's."""
-    return min(part.count, MOST_COUNT) if part.count < np.inf else UNCOUNTED
+
+def useful_count(distribution: Distribution) -> float:
+    """The number of independent samples whose shares would be as accurate as this distribution's."""
+    return min(distribution.count, MOST_COUNT) if distribution.count < np.inf else UNCOUNTED
 
 
 def mixture_of(real: Distribution, imaginary: Distribution) -> Mixture:

@@ -18,7 +18,7 @@ from equiquant.scalar.rules.rule import (
 )
 from equiquant.scalar.sketch import storage
 from equiquant.scalar.sketch.knots import capacity_for
-from equiquant.scalar.sketch.sketches import HEADER, Sketches, learn_block, merge_sketches
+from equiquant.scalar.sketch.sketches import HEADER, Sketches
 from equiquant.scalar.sketch.weights import weigh_evenly_spaced, weigh_times
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.errors import InvalidArgument
@@ -89,7 +89,7 @@ class Mer(Rule):
             weighting = weigh_evenly_spaced(len(rows), self._tick, self._half_life)
             later_rows = len(samples) - start - len(rows)
             newest = time - self._tick * later_rows
-            learned += learn_block(self._allocated(), rows, weighting, newest, self._options.complex)
+            learned += self._allocated().learn(rows, weighting, newest, self._options.complex)
         return learned
 
     def read(self, parts: slice) -> Reading:
@@ -128,7 +128,7 @@ class Mer(Rule):
         other._flush()
         if other._sketches is not None:
             self._flush()
-            merge_sketches(self._allocated(), other._sketches, self._half_life)
+            self._allocated().merge(other._sketches, self._half_life)
 
     def arrays(self) -> dict[str, Array]:
         arrays = {} if self._sketches is None else storage.arrays_of(self._sketches)
@@ -166,4 +166,4 @@ class Mer(Rule):
 
     def _learn_queued(self, sketches: Sketches, rows: Floats, times: Floats) -> None:
         weighting, newest = weigh_times(times, self._half_life)
-        learn_block(sketches, kernel_rows(rows), weighting, newest, self._options.complex)
+        sketches.learn(kernel_rows(rows), weighting, newest, self._options.complex)

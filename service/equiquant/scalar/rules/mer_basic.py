@@ -1,20 +1,25 @@
-"""The paper's basic rule: only the two weights that bound the sample's cell step towards it."""
+"""The paper's basic rule: only the two weights that bound the sample's cell step towards it.
+
+    w_i += rate * (active(cell below w_i) + active(cell above w_i)) * sign(v - w_i)
+
+This is eq. 11 in the form of eq. 2, which also holds while the weights are out of order and their cells overlap.
+"""
 
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.scalar.rules.stepping import Stepping
+from equiquant.scalar.rules.stepping import OUTER_CELL, Stepping
 from equiquant_api.arrays import Floats
 
 
 @kernel()
 def _step(weights: Floats, samples: Floats, rate: float) -> None:
-    """Eq. 11, in the form of eq. 2, which also holds while the lattice is tangled and its cells overlap."""
-    w, n = weights, len(weights)
+    w = weights
+    n = len(w)
     active = np.empty(n + 1)
     for v in samples:
-        # An overload cell has one vertex, so eq. 1 counts it twice.
-        active[0], active[n] = 2.0 * (v < w[0]), 2.0 * (v >= w[n - 1])
+        active[0] = OUTER_CELL if v < w[0] else 0.0
+        active[n] = OUTER_CELL if v >= w[n - 1] else 0.0
         for k in range(n - 1):
             active[k + 1] = (v < w[k]) != (v < w[k + 1])
         for i in range(n):

@@ -1,23 +1,30 @@
-"""The paper's fast rule: every weight steps after every sample, and they settle about N times sooner."""
+"""The paper's fast rule: every weight steps after every sample, and they settle about N times sooner.
+
+    w_i += rate * (active(cells above w_i) / (N + 1 - i) - active(cells below w_i) / i)      for i = 1 to N
+
+This is eq. 12. One cell is active, so each sum is 0 on one side of w_i and that cell's weight on the other.
+"""
 
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.scalar.rules.stepping import Stepping
+from equiquant.scalar.rules.stepping import OUTER_CELL, Stepping
 from equiquant_api.arrays import Floats
 
 
 @kernel()
 def _step(weights: Floats, samples: Floats, rate: float) -> None:
-    """Eq. 12. Its sums over the cells above and below w_i are 1 on the sample's side, and 2 for an overload cell."""
-    w, n = weights, len(weights)
+    w = weights
+    n = len(w)
     rise, fall = np.empty(n), np.empty(n)
     for i in range(n):
-        rise[i], fall[i] = rate / (n - i), rate / (i + 1)
+        rise[i] = rate / (n - i)
+        fall[i] = rate / (i + 1)
     for v in samples:
-        under, over = 1.0 + (v < w[0]), 1.0 + (v >= w[n - 1])
+        below = OUTER_CELL if v < w[0] else 1.0
+        above = OUTER_CELL if v >= w[n - 1] else 1.0
         for i in range(n):
-            up, down = over * rise[i], -under * fall[i]
+            up, down = above * rise[i], -below * fall[i]  # Both are computed, so that the loop has no branch.
             w[i] += down if v < w[i] else up
 
 

@@ -42,7 +42,7 @@ class Queue:
         self.size = end = start + len(samples)
         rows = self._rows.view(np.complex128) if self._is_complex else self._rows
         rows[start:end, 0 if samples.ndim == 1 else ...] = samples
-        return _stamp_and_count(self._rows, self._times, (start, end), time, tick, self._is_complex)
+        return _stamp_and_count(self._rows, self._times, start, end, time, tick, self._is_complex)
 
     def clear(self) -> None:
         self.size = 0
@@ -81,10 +81,9 @@ class Queue:
 
 @kernel()
 def _stamp_and_count(
-    rows: Floats, times: Floats, span: tuple[int, int], time: float, tick: float, is_complex: bool
+    rows: Floats, times: Floats, start: int, end: int, time: float, tick: float, is_complex: bool
 ) -> int:
-    """Give the rows of a span their times, and count their finite samples."""
-    start, end = span
+    """Give the rows from `start` to `end` their times, and count their finite samples."""
     for i in range(start, end):
         times[i] = time - tick * (end - 1 - i)
     x = rows[start:end].reshape(-1)

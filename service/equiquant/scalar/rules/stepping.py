@@ -28,6 +28,8 @@ from equiquant_api.options import ScalarOptions
 PAPER_RATE = 1e-4  # The default step, which suits samples of about unit size.
 # A step that is smaller than the spacing of the largest floats cannot make a weight overflow.
 MOST_RATE = 1e250
+# An outer cell is bounded by one weight where the others have two, so eq. 1 counts it twice.
+OUTER_CELL = 2.0
 NUMBER_BYTES = 8
 NUMBERS_BESIDE_WEIGHTS = 3  # A size and two extremes.
 

@@ -1,8 +1,10 @@
-"""Measures how uncertain a lattice's shares are, by batch means, so that serial correlation is in the figure.
+"""Measures how uncertain a sketch's shares are, by the method of batch means, so that serial correlation counts.
 
-The stream is cut into stretches. At the start of each, the probes are set at the lattice's quantiles. At its end, the
-stretch's own shares at the probes are compared with the lattice's. The mean outer product of these surprises, times
-the stretch's length, is the covariance that one sample contributes.
+The stream is cut into *stretches*, which are that method's batches. At the start of each, *probes* are set at the
+sketch's quantiles. At its end, the *surprise* is its count at or under each probe, less the count that the sketch
+foresaw. For a stretch of n samples,
+
+    covariance of the shares = mean(surprise surprise^T / n) / the sketch's count
 """
 
 from typing import Any
@@ -15,126 +17,146 @@ from equiquant.scalar.sketch.knots import total_of
 from equiquant_api.arrays import Array, Floats
 
 PROBES = len(PROBE_LEVELS)
-STRETCHES = 24  # A stretch is this many times shorter than all that is remembered,
-SHORTEST = 32  # and at least this many samples long.
-RETENTION = 1 - 1 / 32  # Of the earlier surprises, at each new one.
-ENOUGH = 8.0
+# All that is remembered makes this many stretches. Fewer would see longer correlations, but measure them less surely.
+STRETCHES = 24
+SHORTEST = 32  # Samples in a stretch. In fewer, the outer probes would hardly ever be passed.
+# Each new surprise fades the earlier ones by this factor, so that the short stretches of a young stream drop out.
+RETENTION = 1 - 1 / 32
+ENOUGH = PROBES + 1  # With fewer stretches the covariance is singular, or nearly so.
 
-# The fields that this module keeps in a column's ledger.
+# The fields that this module keeps in a sketch's header.
 FIELDS = [
     ("probes", np.float64, (PROBES,)),
-    ("expected", np.float64, (PROBES,)),  # The lattice's share at or under each probe,
-    ("hits", np.float64, (PROBES,)),  # and the open stretch's count.
-    ("seen", np.float64),
-    ("length", np.float64),
-    ("surprises", np.float64, (PROBES, PROBES)),
-    ("stretches", np.float64),
+    ("expected", np.float64, (PROBES,)),  # The sketch's share at or under each probe.
+    ("hits", np.float64, (PROBES,)),  # The open stretch's count at or under each probe.
+    ("seen", np.float64),  # The samples in the open stretch so far,
+    ("length", np.float64),  # and how many it is to have.
+    ("surprises", np.float64, (PROBES, PROBES)),  # The faded sum of surprise surprise^T / n,
+    ("stretches", np.float64),  # and the faded number of its terms.
 ]
 
 
+def covariance(header: Any, count: float) -> Floats | None:
+    """The covariance of the errors in the shares at `PROBE_LEVELS`; None until there have been enough stretches."""
+    stretches = header["stretches"]
+    return header["surprises"] / (stretches * count) if stretches >= ENOUGH else None
+
+
 @kernel()
-def under_probes(ledger: Any, knots: Floats, masses: Floats) -> Floats:
-    """The lattice's mass at or under each probe."""
-    under, passed, mass = np.zeros(PROBES), 0, 0.0
+def under_probes(header: Any, knots: Floats, masses: Floats) -> Floats:
+    """The sketch's mass at or under each probe."""
+    under = np.zeros(PROBES)
+    summed = 0  # How many of the masses are in `mass`.
+    mass = 0.0
     for probe in range(PROBES):
-        value = ledger.probes[probe]
+        value = header.probes[probe]
         if len(knots) and knots[0] <= value:
             k = last_at_most(knots, value)
-            mass += total_of(masses[passed : 2 * k + 2])
-            under[probe], passed = mass, 2 * k + 2
+            mass += total_of(masses[summed : 2 * k + 2])
+            summed = 2 * k + 2
+            under[probe] = mass
             if k + 1 < len(knots):
-                under[probe] += masses[passed] * fraction(knots[k], value, knots[k + 1])
+                under[probe] += masses[summed] * fraction(knots[k], value, knots[k + 1])
     return under
 
 
 @kernel()
-def follow(ledger: Any, knots: Floats, masses: Floats, x: Floats, before: Floats, mass: float) -> None:
-    """Note samples of this `mass` that the lattice has just absorbed, given `under_probes` from before it did."""
-    # A block that is not much longer than a stretch can stay whole, and then the lattice has counted it already.
-    if len(x) <= 2 * ledger.length and mass >= 1:
-        after = under_probes(ledger, knots, masses)
+def follow(header: Any, knots: Floats, masses: Floats, x: Floats, before: Floats, mass: float) -> None:
+    """Note samples of this `mass` that the sketch has just counted, given `under_probes` from before it did."""
+    # A block that is not much longer than a stretch can stay whole, and then the sketch has counted its hits already.
+    # One that weighs less than a sample is late, and its hits could be lost to rounding.
+    if len(x) <= 2 * header.length and mass >= 1:
+        after = under_probes(header, knots, masses)
         for probe in range(PROBES):
-            ledger.hits[probe] += len(x) * min(max((after[probe] - before[probe]) / mass, 0.0), 1.0)
-        ledger.seen += len(x)
-        if ledger.seen >= ledger.length:
-            _close(ledger)
-            _open(ledger, knots, masses)
-        return
-
-    _close(ledger)
-    _open(ledger, knots, masses)
-    length = int(min(ledger.length, len(x) + 1))
-    for start in range(0, len(x), length):
-        stretch = x[start : start + length]
-        for probe in range(PROBES):
-            value, hits = ledger.probes[probe], 0
-            for i in range(len(stretch)):
-                hits += stretch[i] <= value
-            ledger.hits[probe] = hits
-        ledger.seen = len(stretch)
-        if len(stretch) == length:
-            _close(ledger)
+            share = (after[probe] - before[probe]) / mass
+            header.hits[probe] += len(x) * min(max(share, 0.0), 1.0)
+        header.seen += len(x)
+        if header.seen >= header.length:
+            _close(header)
+            _open(header, knots, masses)
+    else:
+        _close(header)
+        _open(header, knots, masses)
+        _count_stretches(header, x)
 
 
 @kernel()
-def _open(ledger: Any, knots: Floats, masses: Floats) -> None:
-    """Put each probe on the first knot at its level. The share there is known without interpolation."""
-    total, upto, i = total_of(masses), masses[1], 0
+def _count_stretches(header: Any, x: Floats) -> None:
+    """Cut samples into stretches that share the present probes. The last is left open if it is short."""
+    length = int(min(header.length, len(x) + 1))
+    for start in range(0, len(x), length):
+        stretch = x[start : start + length]
+        for probe in range(PROBES):
+            value = header.probes[probe]
+            hits = 0
+            for i in range(len(stretch)):
+                hits += stretch[i] <= value
+            header.hits[probe] = hits
+        header.seen = len(stretch)
+        if len(stretch) == length:
+            _close(header)
+
+
+@kernel()
+def _open(header: Any, knots: Floats, masses: Floats) -> None:
+    """Start a stretch. Each probe goes on the first knot at its level, where the share needs no interpolation."""
+    total = total_of(masses)
+    i = 0
+    upto = masses[1]
     for probe in range(PROBES):
         while upto < PROBE_LEVELS[probe] * total and i + 1 < len(knots):
             i += 1
             upto += masses[2 * i] + masses[2 * i + 1]
-        ledger.probes[probe], ledger.expected[probe] = knots[i], min(upto / total, 1.0)
-    ledger.length = max(SHORTEST, np.floor(total * total / ledger.squares / STRETCHES))
+        header.probes[probe] = knots[i]
+        header.expected[probe] = min(upto / total, 1.0)
+    count = total * total / header.squares
+    header.length = max(SHORTEST, np.floor(count / STRETCHES))
 
 
 @kernel()
-def _close(ledger: Any) -> None:
-    if ledger.seen > 0:
+def _close(header: Any) -> None:
+    """End the open stretch, and add its surprise to the sum."""
+    if header.seen > 0:
         for a in range(PROBES):
-            ledger.hits[a] -= ledger.seen * ledger.expected[a]
+            header.hits[a] -= header.seen * header.expected[a]  # The hits become the surprise.
         for a in range(PROBES):
             for b in range(PROBES):
-                surprise = ledger.hits[a] * ledger.hits[b] / ledger.seen
-                ledger.surprises[a, b] = RETENTION * ledger.surprises[a, b] + surprise
-        ledger.stretches = RETENTION * ledger.stretches + 1
+                term = header.hits[a] * header.hits[b] / header.seen
+                header.surprises[a, b] = RETENTION * header.surprises[a, b] + term
+        header.stretches = RETENTION * header.stretches + 1
     for a in range(PROBES):
-        ledger.hits[a] = 0
-    ledger.seen = 0
+        header.hits[a] = 0
+    header.seen = 0
 
 
 @kernel()
-def pool(ledger: Any, other: Any, squares: float, other_squares: float) -> None:
-    """Average two merging columns' surprises, each by the sum of its squared weights: its part in the variance."""
-    own = squares / ledger.stretches if ledger.stretches > 0 else 0.0
+def pool(header: Any, other: Any, squares: float, other_squares: float) -> None:
+    """Average two merging sketches' surprises, each by the sum of its squared weights: its share of the variance."""
+    ours = squares / header.stretches if header.stretches > 0 else 0.0
     theirs = other_squares / other.stretches if other.stretches > 0 else 0.0
-    measured = own * ledger.stretches + theirs * other.stretches
+    measured = ours * header.stretches + theirs * other.stretches
     if measured > 0:
-        # Unequal parts are worth fewer stretches than their sum.
-        part = theirs * other.stretches / measured
-        worth = 1 / ((1 - part) ** 2 / max(ledger.stretches, 1.0) + part**2 / max(other.stretches, 1.0))
+        # An unequal average is worth fewer stretches than their sum (the Welch-Satterthwaite equation).
+        their_share = theirs * other.stretches / measured
+        worth = 1 / ((1 - their_share) ** 2 / max(header.stretches, 1.0) + their_share**2 / max(other.stretches, 1.0))
         worth = min(worth, 1 / (1 - RETENTION))
         for a in range(PROBES):
             for b in range(PROBES):
-                ledger.surprises[a, b] = (
-                    (own * ledger.surprises[a, b] + theirs * other.surprises[a, b]) / measured * worth
-                )
-        ledger.stretches = worth
+                mean = (ours * header.surprises[a, b] + theirs * other.surprises[a, b]) / measured
+                header.surprises[a, b] = mean * worth
+        header.stretches = worth
 
 
-def covariance(ledger: Any, count: float) -> Floats | None:
-    """Of the errors in the shares at `PROBE_LEVELS`; None until there have been enough stretches."""
-    stretches = ledger["stretches"]
-    return ledger["surprises"] / (stretches * count) if stretches >= ENOUGH else None
-
-
-def are_sound(ledgers: Array, most: float) -> bool:
-    """Whether these fields of a snapshot's ledgers could have come from a stream."""
-    seen, stretches, surprises = ledgers["seen"], ledgers["stretches"], ledgers["surprises"]
-    counts = (
-        (seen >= 0) & (seen % 1 == 0) & (seen <= most) & ((stretches == 0) | (stretches >= 0.5)) & (stretches <= most)
+def are_sound(headers: Array, most: float) -> bool:
+    """Whether these fields of a snapshot's headers could have come from a stream. No number may pass `most`."""
+    seen, hits, expected = headers["seen"], headers["hits"], headers["expected"]
+    stretches, surprises = headers["stretches"], headers["surprises"]
+    conditions = (
+        (seen >= 0) & (seen <= most) & (seen % 1 == 0),
+        (hits >= 0) & (hits <= seen[:, None]),
+        (expected >= 0) & (expected <= 1),
+        (stretches == 0) | ((stretches >= 0.5) & (stretches <= most)),  # At least one, but for rounding.
+        surprises.diagonal(axis1=1, axis2=2) >= 0,
+        np.abs(surprises) <= most,
     )
-    hits = (ledgers["hits"] >= 0) & (ledgers["hits"] <= seen[:, None])
-    expected = (ledgers["expected"] >= 0) & (ledgers["expected"] <= 1)
-    variances = surprises.diagonal(axis1=1, axis2=2)
-    return bool(counts.all() and (hits & expected & (variances >= 0)).all() and (np.abs(surprises) <= most).all())
+    return all(condition.all() for condition in conditions)

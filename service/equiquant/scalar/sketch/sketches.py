@@ -10,7 +10,7 @@ from equiquant.jit import kernel
 from equiquant.scalar.blocks import fill_tile_with_parts, new_tile
 from equiquant.scalar.sketch import batch_means
 from equiquant.scalar.sketch.batch_means import follow, under_probes
-from equiquant.scalar.sketch.counting import Block, absorb
+from equiquant.scalar.sketch.counting import Block, count_block
 from equiquant.scalar.sketch.knots import forget, prune, shares_of
 from equiquant.scalar.sketch.merging import join
 from equiquant.scalar.sketch.sorting import extremes
@@ -42,6 +42,18 @@ class Sketches(NamedTuple):
         headers = self.headers[parts].view(np.float64).copy().view(HEADER)  # Far quicker than field by field.
         return Sketches(self.knots[parts].copy(), self.masses[parts].copy(), headers)
 
+    def learn(self, rows: Array, weighting: Weighting, time: float, is_complex: bool) -> int:
+        """Learn rows whose newest is of this time, and return how many samples were finite.
+
+        The rows take the last entries of the weighting.
+        """
+        # numba takes a microsecond longer to accept named tuples, which is a tenth of the time of a thousand rows.
+        return _learn_block(tuple(self), rows, tuple(weighting), time, is_complex)
+
+    def merge(self, other: "Sketches", half_life: float) -> None:
+        """Add the masses of other sketches, which are overwritten."""
+        _merge(self, other, half_life)
+
     def distribution(self, part: int) -> Distribution | None:
         header = self.headers[part]
         size = int(header["size"])
@@ -54,14 +66,12 @@ class Sketches(NamedTuple):
 
 
 @kernel()
-def learn_block(sketches: Sketches, rows: Array, weighting: Weighting, time: float, is_complex: bool) -> int:
-    """Learn rows whose newest is of this time, and return how many samples were finite.
-
-    The rows take the last entries of the weighting.
-    """
-    half_life = weighting.half_life
-    offsets = weighting.offsets[-len(rows) :]
-    weights = weighting.weights[-len(rows) :]
+def _learn_block(
+    sketches: tuple[Any, ...], rows: Array, weighting: tuple[Any, ...], time: float, is_complex: bool
+) -> int:
+    knots, masses, headers = sketches
+    offsets, weights, half_life = weighting
+    offsets, weights = offsets[-len(rows) :], weights[-len(rows) :]
     stale = 0  # The first rows, which are too light to matter.
     while weights[stale] < NEGLIGIBLE:
         stale += 1
@@ -90,11 +100,11 @@ def learn_block(sketches: Sketches, rows: Array, weighting: Weighting, time: flo
                 low, high = extremes(x)
 
             part = first + c
-            header = sketches.headers[part]
-            scale = _fade_to(sketches.masses[part], header, time + newest_offset, half_life) / newest_weight
+            header = headers[part]
+            scale = _fade_to(masses[part], header, time + newest_offset, half_life) / newest_weight
             header.squares += scale * scale * squares
             block = Block(x, kept_weights, scale, scale * total, low, high)
-            _learn_part(sketches.knots[part], sketches.masses[part], header, block, half_life < np.inf)
+            _learn_part(knots[part], masses[part], header, block, half_life < np.inf)
     return finite_values // 2 if is_complex else finite_values
 
 
@@ -103,14 +113,13 @@ def _learn_part(knots: Floats, masses: Floats, header: Any, block: Block, fading
     size = int(header.size)
     old_knots, old_masses = knots[:size], masses[: 2 * size]
     before = under_probes(header, old_knots, old_masses)
-    new_knots, new_masses = absorb(old_knots, old_masses, block, len(knots), fading)
+    new_knots, new_masses = count_block(old_knots, old_masses, block, len(knots), fading)
     follow(header, new_knots, new_masses, block.x, before, block.mass)
     header.size = _store(knots, masses, new_knots, new_masses, fading)
 
 
 @kernel()
-def merge_sketches(ours: Sketches, theirs: Sketches, half_life: float) -> None:
-    """Add their masses to ours. Theirs are overwritten."""
+def _merge(ours: Sketches, theirs: Sketches, half_life: float) -> None:
     capacity = ours.knots.shape[1]
     for part in range(len(ours.headers)):
         header, other = ours.headers[part], theirs.headers[part]
