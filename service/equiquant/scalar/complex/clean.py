@@ -97,8 +97,10 @@ class ComplexCleanSource:
         except NotReady as refusal:
             return known.model_copy(update={"not_ready": str(refusal)})
         fits, informations = [], []
-        for (observed_part, noise_part), clean in zip(parts, cleans, strict=True):
-            fits.append(report.overlap(observed_part, noise_part, clean))
+        for part, clean in enumerate(cleans):
+            observed_part, noise_part = parts[part]
+            fit = self._source.report(2 * column + part, parts[part]).fit  # A silent part has none.
+            fits.append(report.overlap(observed_part, noise_part, clean) if fit is None else fit)
             # Both parts are coded by the column's codebook.
             informations.append(report.mutual_information(observed, noise_part, clean, self._levels))
         figures = {"fit": fmean(fits), "mutual_information": fmean(informations)}
