@@ -153,7 +153,7 @@ def test_a_second_server_on_the_same_folder_or_port_is_refused(server, tmp_path)
 
 def test_a_store_from_a_newer_release_is_refused_untouched(own_server):
     own_server.stop()
-    edit_store(own_server, "UPDATE equiquant_format SET version = 2")
+    edit_store(own_server, "UPDATE equiquant_format SET version = version + 1")
     before = {path.name: path.read_bytes() for path in own_server.data.iterdir()}
     refused = run_cli("serve", "--data", own_server.data, "--listen", free_address(), "--http", free_address())
     assert (refused.returncode, "upgrade equiquant" in refused.stderr) == (1, True)

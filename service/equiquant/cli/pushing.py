@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,9 +16,13 @@ from equiquant.files.table import Table
 from equiquant_api.arrays import Array
 from equiquant_api.checks import check_name
 from equiquant_api.options import Options, ScalarOptions, VectorOptions
+from equiquant_api.results import Learned
 from equiquant_api.rows import RowFormat
 from equiquant_api.samples import Rows
 from equiquant_client import AlreadyExists, AnyMap, Client, EquiquantError, InvalidArgument, NotFound, Stream
+
+# How a stream's error ends. It counts from this run's start, so the file's own count takes its place.
+STREAMS_COUNT = re.compile(r" \([\d,]+ of the [\d,]+ rows sent.*")
 
 
 @dataclass
@@ -27,10 +30,13 @@ class Job:
     """One file for one channel of one map."""
 
     name: str
+    """The map's."""
     channel: Channel
     table: Table
     columns: list[int]
+    """The file's column for each of the map's."""
     bookmark: Bookmark | None = None
+    """None for a pipe, and while the map does not exist."""
     state: State = State.NEW
 
 
@@ -40,14 +46,18 @@ class Push:
 
     client: Client
     wanted: Sequence[str]
+    """The columns that the user asked for."""
     dialect: Dialect
     settings: dict[str, Any]
     """The options that the user gave for a new map."""
     jobs: list[Job] = field(default_factory=list)
     _maps: dict[str, AnyMap] = field(default_factory=dict)
+    """The maps that exist."""
     _formats: dict[str, RowFormat] = field(default_factory=dict)
+    """The rows that each map will take, once it exists and has learned the jobs so far."""
 
     def add(self, name: str, path: Path, channel: Channel) -> None:
+        """Check a file against the named map, and queue it."""
         earlier = [job for job in self.jobs if job.name == name]
         if any(job.table.path == path or job.table.path.resolve() == path.resolve() for job in earlier):
             raise InvalidArgument(f"{path} is given twice for map {name!r}")
@@ -61,9 +71,9 @@ class Push:
             columns = chosen_columns(table, self.wanted)
             row_format = RowFormat(self._new_options(table, columns))
         # A map without names will remember this file's, so the next file is matched to them.
-        self._formats[name] = (
-            row_format if row_format.names else RowFormat(row_format.options, names_of(table, columns))
-        )
+        if not row_format.names:
+            row_format = RowFormat(row_format.options, names_of(table, columns))
+        self._formats[name] = row_format
         if table.complex != row_format.options.complex:
             raise table.fault(f"its values are {'complex' if table.complex else 'real'}, and the map's are not")
         if not table.is_pipe and not any(map(len, table.batches(columns))):
@@ -76,7 +86,7 @@ class Push:
 
     def run(self, again: bool) -> Iterator[dict[str, Any]]:
         """Teach each file, and give what it taught."""
-        self._settle(again)
+        self._check_repeats(again)
         for job in self.jobs:
             if job.state is State.FINISHED:
                 say(f"{job.table} is already in {job.name}; going on without it.")
@@ -84,17 +94,24 @@ class Push:
                 yield self._teach(job, self._maps.get(job.name) or self._create(job.name))
 
     def _find(self, name: str) -> None:
-        with suppress(NotFound):
-            self._maps[name] = model = self.client.map(name)
-            self._formats[name] = model.row_format
-            for option, value in self.settings.items():
-                if getattr(model.options, option, None) != value:
-                    flag = f"--{option.replace('_', '-')}"
-                    raise AlreadyExists(f"map {name!r} exists with another {flag}; leave that out, or use a new name")
+        """Look a map up. If it exists, it must have the options that the user gave."""
+        try:
+            model = self.client.map(name)
+        except NotFound:
+            return
+        self._maps[name] = model
+        self._formats[name] = model.row_format
+        for option, value in self.settings.items():
+            if getattr(model.options, option, None) != value:
+                flag = f"--{option.replace('_', '-')}"
+                raise AlreadyExists(f"map {name!r} exists with another {flag}; leave that out, or use a new name")
 
     def _new_options(self, table: Table, columns: Sequence[int]) -> Options:
-        if "shape" in self.settings or (table.size and not self.settings.keys() & {"levels", "half_life"}):
-            if self.settings.keys() & {"levels", "half_life"}:
+        """The options of a map for this file: a vector map for `--shape` or an image, and otherwise a scalar one."""
+        wants_scalar = "levels" in self.settings or "half_life" in self.settings
+        is_image = bool(table.size)
+        if "shape" in self.settings or (is_image and not wants_scalar):
+            if wants_scalar:
                 raise InvalidArgument("--levels and --half-life are for scalar maps, and --shape makes a vector map")
             return VectorOptions.checked(dim=len(columns), **self.settings)
         names = list(map(table.label, columns))
@@ -110,7 +127,7 @@ class Push:
         self._maps[name] = model
         return model
 
-    def _settle(self, again: bool) -> None:
+    def _check_repeats(self, again: bool) -> None:
         """Refuse to teach anything twice, or with `again` prepare to."""
         # While a file is unfinished this command is being repeated, and its finished files were done this time round.
         resuming = any(job.state is State.UNFINISHED for job in self.jobs)
@@ -145,17 +162,15 @@ class Push:
             say(f"equiquant: interrupted; {_how_far(stream, bookmark)}")
             raise
         except (EquiquantError, OSError) as error:
-            if bookmark and stream.offset and getattr(error, "stored_rows", 0) is None:  # The file's own fault.
+            # An error of the stream counts its stored rows, so one that does not is the file's own fault.
+            is_bad_row = isinstance(error, EquiquantError) and error.stored_rows is None
+            if bookmark and stream.offset and is_bad_row:
                 bookmark.stop(stream.offset)
-            cause = re.sub(r" \([\d,]+ of the [\d,]+ rows sent.*", "", str(error))  # Counted from this run's start.
+            cause = STREAMS_COUNT.sub("", str(error))
             raise EquiquantError(f"{cause}; {_how_far(stream, bookmark)}") from None
         if bookmark:
             bookmark.finish(stream.offset)
-        learned, skipped = stream.counts
-        noun = "value" if model.options.kind == "scalar" else "row"
-        say(f"Learned {counted(learned, noun)}" + (f"; skipped {skipped:,} empty or not finite." if skipped else "."))
-        facts = {"map": job.name, "channel": job.channel, "file": str(table.path)}
-        return facts | {"columns": list(map(table.label, job.columns)), "learned": learned, "skipped": skipped}
+        return _report(job, model, stream.counts)
 
 
 def map_names(prefix: str | None, paths: Sequence[Path]) -> list[str]:
@@ -163,7 +178,8 @@ def map_names(prefix: str | None, paths: Sequence[Path]) -> list[str]:
     stems = [re.sub(r"[^A-Za-z0-9._-]+", "-", path.stem) for path in paths]
     names = [f"{prefix}-{stem}" if prefix else stem.lstrip("._-") for stem in stems]
     for index, name in enumerate(names):
-        if (first := names.index(name)) < index:
+        first = names.index(name)
+        if first < index:
             raise InvalidArgument(f"{paths[first]} and {paths[index]} would share the map {name!r}; rename one")
     return names
 
@@ -172,9 +188,25 @@ def _after(start: int, batches: Iterable[Array]) -> Iterator[tuple[Array, int]]:
     """The rows from `start` on, each batch with the number of its last."""
     end = 0
     for rows in batches:
+        already_stored = max(0, start - end)
         end += len(rows)
-        if end > start:
-            yield rows[max(0, len(rows) - (end - start)) :], end
+        if already_stored < len(rows):
+            yield rows[already_stored:], end
+
+
+def _report(job: Job, model: AnyMap, counts: Learned) -> dict[str, Any]:
+    """Say what a file has taught, and give the same for `--json`."""
+    noun = "value" if model.options.kind == "scalar" else "row"
+    skipped = f"; skipped {counts.skipped:,} empty or not finite" if counts.skipped else ""
+    say(f"Learned {counted(counts.learned, noun)}{skipped}.")
+    return {
+        "map": job.name,
+        "channel": job.channel,
+        "file": str(job.table.path),
+        "columns": list(map(job.table.label, job.columns)),
+        "learned": counts.learned,
+        "skipped": counts.skipped,
+    }
 
 
 def _how_far(stream: Stream, bookmark: Bookmark | None) -> str:

@@ -15,6 +15,7 @@ STARTING_GC_THRESHOLD = 500_000
 
 
 def _option(name: str, panel: str, text: str, **more: Any) -> Any:
+    """An option that an environment variable can set too, shown in this panel of the help."""
     variable = f"EQUIQUANT_{name.upper().replace('-', '_')}"
     return typer.Option(f"--{name}", envvar=variable, help=text, rich_help_panel=panel, **more)
 
@@ -101,6 +102,7 @@ def serve(
 
     gc.set_threshold(STARTING_GC_THRESHOLD)
 
+    # Logging is set up between the imports, because grpc reads its verbosity when it is imported.
     from equiquant.server.logs import log_as_json
 
     log_as_json()

@@ -16,6 +16,7 @@ class Access:
         self._readers = [_digest(token) for token in settings.read_tokens] + self._writers
 
     def check(self, token: str | None, *, write: bool) -> None:
+        """Raise unless the token allows a call that reads, or with `write` one that writes."""
         if not self._readers:
             return
         if not token:
@@ -27,6 +28,7 @@ class Access:
 
 
 def bearer_token(authorization: str) -> str | None:
+    """The token in an `Authorization: Bearer` header."""
     scheme, _, token = authorization.partition(" ")
     return token.strip() if scheme.lower() == "bearer" else None
 
@@ -37,5 +39,7 @@ def _digest(token: str) -> bytes:
 
 
 def _among(token: str, digests: Iterable[bytes]) -> bool:
+    """Every digest is compared, so that the time taken does not tell which one matched."""
     offered = _digest(token)
-    return sum(hmac.compare_digest(offered, digest) for digest in digests) > 0
+    matches = [hmac.compare_digest(offered, digest) for digest in digests]
+    return any(matches)

@@ -20,7 +20,7 @@ from equiquant.store import Store, open_store
 
 log = logging.getLogger(__name__)
 
-GRACE_SECONDS = 5.0
+GRACE_SECONDS = 5.0  # How long calls that are under way get to end, once the server stops.
 GC_THRESHOLD = 2000  # New objects between collections, as in Python 3.13.
 
 Ready = Callable[[Address, Address], None]
@@ -34,17 +34,13 @@ def serve(settings: Settings, on_ready: Ready | None = None) -> None:
 
 
 async def _serve(settings: Settings, store: Store, on_ready: Ready | None) -> None:
-    instruments, access = Instruments(), Access(settings)
+    instruments = Instruments()
+    access = Access(settings)
     registry = Registry(store, settings, instruments.commit_ended)
-    traffic, collector = Traffic(settings), MapCollector(registry, settings)
+    traffic = Traffic(settings)
+    collector = MapCollector(registry, settings)
     instruments.registry.register(collector)
-    instruments.gauge("equiquant_open_streams", "Ingest and watch streams.", lambda: traffic.streams.taken)
-    instruments.gauge(
-        "equiquant_queued_bytes", "Input that is read and not yet dealt with.", lambda: traffic.queued_bytes
-    )
-    instruments.gauge("equiquant_open_calls", "Calls under way, streams among them.", lambda: traffic.calls.taken)
-    instruments.gauge("equiquant_loaded_maps", "Maps in memory.", lambda: len(registry.memory.maps))
-    instruments.gauge("equiquant_loaded_bytes", "What they count against the budget.", lambda: registry.memory.used)
+    _add_load_gauges(instruments, registry, traffic)
 
     async with AsyncExitStack() as running:
         http = HttpPort(settings, registry, access, instruments.registry)
@@ -52,13 +48,7 @@ async def _serve(settings: Settings, store: Store, on_ready: Ready | None) -> No
         await http.start()
         grpc = GrpcPort(settings, registry, traffic.streams, Interceptor(access, traffic, instruments.call_ended))
 
-        log.info("warming the kernels; the first start compiles them, which takes half a minute or so")
-        signal.signal(
-            signal.SIGINT, signal.SIG_DFL
-        )  # Nothing can be lost yet, so Ctrl-C need not wait for the compiler.
-        await asyncio.to_thread(kinds.warm_up)
-        gc.freeze()  # Or each full collection would walk numba's objects, and stall every call meanwhile.
-        gc.set_threshold(GC_THRESHOLD)
+        await _warm_up()
 
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -78,3 +68,21 @@ async def _serve(settings: Settings, store: Store, on_ready: Ready | None) -> No
         await asyncio.sleep(settings.drain_seconds)
         await asyncio.gather(grpc.stop(GRACE_SECONDS), registry.close())
     registry.store_threads.shutdown()
+
+
+async def _warm_up() -> None:
+    log.info("warming the kernels; the first start compiles them, which takes half a minute or so")
+    # Nothing can be lost yet, so Ctrl-C need not wait for the compiler.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    await asyncio.to_thread(kinds.warm_up)
+    gc.freeze()  # Or each full collection would walk numba's objects, and stall every call meanwhile.
+    gc.set_threshold(GC_THRESHOLD)
+
+
+def _add_load_gauges(instruments: Instruments, registry: Registry, traffic: Traffic) -> None:
+    gauge = instruments.gauge
+    gauge("equiquant_open_streams", "Ingest and watch streams.", lambda: traffic.streams.taken)
+    gauge("equiquant_queued_bytes", "Input that is read and not yet dealt with.", lambda: traffic.queued_bytes)
+    gauge("equiquant_open_calls", "Calls under way, streams among them.", lambda: traffic.calls.taken)
+    gauge("equiquant_loaded_maps", "Maps in memory.", lambda: len(registry.memory.maps))
+    gauge("equiquant_loaded_bytes", "What they count against the budget.", lambda: registry.memory.used)

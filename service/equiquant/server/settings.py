@@ -8,10 +8,12 @@ from typing import NamedTuple, Self
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.wire.network import DEFAULT_ADDRESS, is_loopback
 
-MIN_TOKEN_LENGTH = 16
+MIN_TOKEN_LENGTH = 16  # Even of hex digits that is 64 bits, which nobody guesses over a network.
 
 
 class Address(NamedTuple):
+    """Where a port listens. Port 0 lets the system choose."""
+
     host: str
     port: int
 
@@ -53,14 +55,21 @@ class Settings:
 
     def __post_init__(self) -> None:
         tokens = [*self.write_tokens, *self.read_tokens]
-        if (self.tls_cert is None) != (self.tls_key is None) or (self.tls_client_ca and not self.tls_cert):
+        wants_tls = self.tls_cert or self.tls_key or self.tls_client_ca
+        if wants_tls and not (self.tls_cert and self.tls_key):
             raise InvalidArgument("TLS needs both --tls-cert and --tls-key")
-        if not all(len(token) >= MIN_TOKEN_LENGTH and all("!" <= c <= "~" for c in token) for token in tokens):
+        if not all(map(_is_sound, tokens)):
             raise InvalidArgument(
                 f"a token needs {MIN_TOKEN_LENGTH} or more ASCII characters and no space; try `openssl rand -hex 24`"
             )
+        guarded = bool(self.tls_cert and tokens)
         for address in (self.listen, self.http):
-            if not (is_loopback(Address.parse(address).host) or (self.tls_cert and tokens) or self.insecure):
+            if not (is_loopback(Address.parse(address).host) or guarded or self.insecure):
                 raise InvalidArgument(
                     f"other machines can reach {address}: give --tls-cert, --tls-key and a token, or --insecure"
                 )
+
+
+def _is_sound(token: str) -> bool:
+    """Whether a token is long enough, and of the visible ASCII characters that a header can carry."""
+    return len(token) >= MIN_TOKEN_LENGTH and all("!" <= character <= "~" for character in token)

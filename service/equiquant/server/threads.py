@@ -12,8 +12,8 @@ from typing import ParamSpec, TypeVar
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-NICENESS = 10
-POLITE_SECONDS = 1.0
+NICENESS = 10  # Linux then gives the thread about a tenth of a normal thread's time on a busy core.
+POLITE_SECONDS = 1.0  # How long after a question more are expected.
 
 
 def give_way() -> None:
@@ -28,6 +28,7 @@ class Threads(ThreadPoolExecutor):
     def run(
         self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> asyncio.Future[Result]:
+        """Call `work` in one of the threads, and give its result to await."""
         return asyncio.get_running_loop().run_in_executor(self, partial(work, *args, **kwargs))
 
 
@@ -36,7 +37,8 @@ class BulkThreads(Threads):
 
     def __init__(self, count: int, name: str) -> None:
         super().__init__(count, name)
-        self._polite, self._polite_until = Threads(count, name, give_way), 0.0
+        self._polite_pool = Threads(count, name, give_way)
+        self._polite_until = 0.0
 
     def note_question(self) -> None:
         self._polite_until = time.monotonic() + POLITE_SECONDS
@@ -44,4 +46,6 @@ class BulkThreads(Threads):
     def run(
         self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> asyncio.Future[Result]:
-        return Threads.run(self._polite if time.monotonic() < self._polite_until else self, work, *args, **kwargs)
+        if time.monotonic() < self._polite_until:
+            return self._polite_pool.run(work, *args, **kwargs)
+        return super().run(work, *args, **kwargs)

@@ -44,24 +44,28 @@ def create(
 
     if column and columns:
         raise InvalidArgument("give the columns' names with --column or their number with --columns, not both")
+    names = column or None
+    has_bounds = clean_min is not None or clean_max is not None
     scalar = given(
         levels=levels,
-        columns=columns or (None if dim else column or None),
+        columns=columns or (None if dim else names),
         half_life=half_life,
         half_life_seconds=half_life_seconds,
-        clean_bounds=(clean_min, clean_max) if given(low=clean_min, high=clean_max) else None,
+        clean_bounds=(clean_min, clean_max) if has_bounds else None,
         complex=complex or None,
     )
-    vector, of_rule = given(dim=dim, shape=lattice(shape), seed=seed), dict(map(_assignment, option or ()))
+    vector = given(dim=dim, shape=lattice(shape), seed=seed)
+    rule_options = dict(map(_assignment, option or ()))
     if vector and (scalar or dim is None):
         raise InvalidArgument("--shape and --seed need --dim, which makes a vector map and excludes scalar options")
-    for key in of_rule.keys() & {*scalar, *VectorOptions.model_fields, "name", "exist_ok"}:
-        raise InvalidArgument(f"{key} is not an option of the rule; leave it out of --option")
+    misplaced = rule_options.keys() & {*scalar, *VectorOptions.model_fields, "name", "exist_ok"}
+    if misplaced:
+        raise InvalidArgument(f"{min(misplaced)} is not an option of the rule; leave it out of --option")
     options: ScalarOptions | VectorOptions
     if vector:
-        options = VectorOptions.checked(**vector, **given(rule=rule), columns=column or None, rule_options=of_rule)
+        options = VectorOptions.checked(**vector, **given(rule=rule), columns=names, rule_options=rule_options)
     else:
-        options = ScalarOptions.checked(**scalar, **given(rule=rule), **of_rule)
+        options = ScalarOptions.checked(**scalar, **given(rule=rule), **rule_options)
     client.create(name, options, exist_ok=exist_ok)
     say(f"The {options.kind} map {name} is ready.")
 
@@ -110,7 +114,8 @@ def delete(client: "Client", names: Annotated[list[str], typer.Argument(help="Th
 
         equiquant delete trial-1 trial-2
     """
-    for model in list(map(client.map, dict.fromkeys(names))):  # A misspelt name deletes nothing.
+    models = [client.map(name) for name in dict.fromkeys(names)]  # All first, so that a misspelt name deletes nothing.
+    for model in models:
         client.delete(model.name)
         say(f"Deleted {model.name}.")
 
@@ -164,6 +169,7 @@ def _by_channel(counts: dict[Channel, int]) -> tuple[int, int]:
 
 
 def _assignment(text: str) -> tuple[str, Any]:
+    """Read NAME=VALUE. The value is JSON where it can be, and otherwise text."""
     key, equals, value = text.partition("=")
     if not equals:
         raise InvalidArgument(f"write --option as NAME=VALUE, got {text!r}")

@@ -49,32 +49,38 @@ def push(
     """
     from equiquant.cli.pushing import Push, map_names
 
-    paths, controls, prefix = list(files or ()), noise or [], name
-    if each and (Path(name).is_file() or not paths):
-        paths, prefix = [Path(name), *paths], ""
+    paths = list(files or ())
+    noise_paths = noise or []
+    prefix = name
+    if each and (Path(name).is_file() or not paths):  # The first word is a file, and not a prefix.
+        paths.insert(0, Path(name))
+        prefix = ""
     if each:
-        paths = _without(paths, controls)
-        if STANDARD in (*paths, *controls):
+        paths = _without_noise(paths, noise_paths)
+        if STANDARD in (*paths, *noise_paths):
             raise InvalidArgument("--each takes files, not standard input")
-    if not paths and (each or not controls):
+    if not paths and (each or not noise_paths):
         raise InvalidArgument("name a map and then its files, as in: equiquant push mic speech.wav")
 
     settings = given(levels=levels, half_life=half_life, shape=lattice(shape), rule=rule)
     work = Push(client, column or (), dialect, settings)
-    shares = dict(zip(map_names(prefix, paths), ([path] for path in paths), strict=True)) if each else {name: paths}
-    for target, own in shares.items():
-        for path in own:
+    if each:
+        paths_by_map = {target: [path] for target, path in zip(map_names(prefix, paths), paths, strict=True)}
+    else:
+        paths_by_map = {name: paths}
+    for target, its_paths in paths_by_map.items():
+        for path in its_paths:
             work.add(target, path, channel)
-        for path in controls:
+        for path in noise_paths:
             work.add(target, path, "noise")
     for taught in work.run(again):
         if json:
             print_json(taught)
 
 
-def _without(paths: list[Path], controls: list[Path]) -> list[Path]:
-    """A pattern such as *.csv takes in the control too."""
-    noise = {control.resolve() for control in controls}
+def _without_noise(paths: list[Path], noise_paths: list[Path]) -> list[Path]:
+    """Leave out the noise's files, which a pattern such as *.csv takes in too."""
+    noise = {path.resolve() for path in noise_paths}
     for path in paths:
         if path.resolve() in noise:
             say(f"{path} is the noise, so it gets no map of its own.")

@@ -20,9 +20,11 @@ class Memory:
         self.maps: OrderedDict[str, LiveMap] = OrderedDict()
         """By name, the least recently used first."""
         self.used = 0
+        """Bytes, with those that are kept free for maps on their way in."""
         self._budget = budget
 
     def use(self, name: str) -> LiveMap | None:
+        """The loaded map of this name, which becomes the most recently used."""
         if name in self.maps:
             self.maps.move_to_end(name)
         return self.maps.get(name)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from cachetools import LRUCache
 from google.protobuf.message import DecodeError
@@ -17,23 +18,36 @@ from equiquant_api.limits import MIB
 from equiquant_api.wire import convert
 from equiquant_api.wire.v1.codebooks_pb2 import GetCodebooksResponse
 
-CACHE_BYTES = 64 * MIB
-CACHE_ENTRY_BYTES = 16_384
+CACHE_BYTES = 64 * MIB  # Room for a few thousand pins of the usual size.
+CACHE_ENTRY_BYTES = 16_384  # What a quantizer's Python objects are charged, beside its arrays.
+
+
+class CacheKey(NamedTuple):
+    map_uid: str
+    pin: PinRow
+    map_has_names: bool
+    """A map may get its names after the pin was made, and the quantizer must then know them."""
+
+
+class Cached(NamedTuple):
+    quantizer: Quantizer
+    nbytes: int
 
 
 class Pins:
     """A pin is stored as a `GetCodebooksResponse`. Each codebook's id serves as its checksum."""
 
     def __init__(self, registry: Registry, threads: Threads, max_pins: int) -> None:
-        self._store, self._store_threads = registry.store, registry.store_threads
-        self._threads, self._max_pins = threads, max_pins
-        self._cache: LRUCache[tuple[str, PinRow | None, bool], tuple[Quantizer, int]] = LRUCache(
-            CACHE_BYTES, lambda item: item[1]
-        )
+        self._store = registry.store
+        self._store_threads = registry.store_threads
+        self._threads = threads
+        self._max_pins = max_pins
+        self._cache: LRUCache[CacheKey, Cached] = LRUCache(CACHE_BYTES, getsizeof=lambda cached: cached.nbytes)
 
     async def create(
         self, uid: str, label: str, source: Source, codebooks: Sequence[Codebook | None], request_id: str
     ) -> PinRow:
+        """Pin codebooks to the map with this uid. The request's id becomes the pin's, by which a retry knows it."""
         data = await self._threads.run(_encode, codebooks)
         pin = PinRow(request_id, check_name("pin", label), source, time.time())
         holder = await self._store_threads.run(self._store.create_pin, uid, pin, data, self._max_pins)
@@ -55,15 +69,18 @@ class Pins:
     async def quantizer(self, entry: Entry, label: str) -> Quantizer:
         """The store is asked each time, since another node may have deleted the pin or reused its label."""
         pin = await self._find(entry, label)
-        key = entry.uid, pin, bool(entry.info.names)  # A map may get its names after the pin was made.
-        if cached := self._cache.get(key):
-            return cached[0]
-        data = await self._store_threads.run(self._store.pin_data, entry.uid, pin) if pin else None
-        if pin is None or data is None:
+        if pin is None:
+            raise _not_found(entry, label)
+        key = CacheKey(entry.uid, pin, bool(entry.info.names))
+        if key in self._cache:
+            return self._cache[key].quantizer
+        data = await self._store_threads.run(self._store.pin_data, entry.uid, pin)
+        if data is None:
             raise _not_found(entry, label)
         quantizer = await self._threads.run(_decode, entry, label, data)
-        if (size := 2 * len(data) + CACHE_ENTRY_BYTES) <= CACHE_BYTES:
-            self._cache[key] = quantizer, size
+        nbytes = 2 * len(data) + CACHE_ENTRY_BYTES  # The codebooks, and the quantizer's own arrangement of them.
+        if nbytes <= CACHE_BYTES:
+            self._cache[key] = Cached(quantizer, nbytes)
         return quantizer
 
     async def _find(self, entry: Entry, label: str) -> PinRow | None:
@@ -75,12 +92,14 @@ def _encode(codebooks: Sequence[Codebook | None]) -> bytes:
 
 
 def _decode(entry: Entry, label: str, data: bytes) -> Quantizer:
+    """The quantizer of a stored pin, provided that every codebook is there and has its id."""
     options = entry.info.options
+    columns = options.columns if options.kind == "scalar" else 1
     try:
         messages = GetCodebooksResponse.FromString(data).codebooks
         codebooks = convert.codebooks_from_messages(messages, {})
-        whole = len(messages) == getattr(options, "columns", 1)
-        if whole and all(book is None or book.id == sent.id for book, sent in zip(codebooks, messages, strict=True)):
+        intact = all(book is None or book.id == sent.id for book, sent in zip(codebooks, messages, strict=True))
+        if intact and len(messages) == columns:
             return quantizer_of(entry.info.row_format, codebooks)
     except (DecodeError, ValueError):
         pass

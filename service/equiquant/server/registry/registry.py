@@ -13,7 +13,7 @@ import pydantic
 
 from equiquant import kinds
 from equiquant.kinds import Model
-from equiquant.server.registry.committer import Committer
+from equiquant.server.registry.committer import CommitListener, Committer
 from equiquant.server.registry.files import Files
 from equiquant.server.registry.live import LiveMap
 from equiquant.server.registry.memory import Memory
@@ -54,11 +54,12 @@ class Entry(NamedTuple):
 class Registry:
     """The way to every map. Where a method takes a `uid`, an empty one stands for whichever map has the name."""
 
-    def __init__(self, store: Store, settings: Settings, on_commit: Callable[[float, int, bool], None]) -> None:
+    def __init__(self, store: Store, settings: Settings, on_commit: CommitListener) -> None:
         self.store = store
         self.store_threads = Threads(store.connections, "store")
         self.memory = Memory(settings.memory_mib * MIB)
         self.on_use: Callable[[LiveMap], None] = lambda live: None
+        """Called whenever a call reads or writes a map."""
         self.on_unload: Callable[[LiveMap], None] = lambda live: None
         self._settings = settings
         self._committer = Committer(store, self.store_threads, on_commit)
@@ -84,6 +85,7 @@ class Registry:
         return self._entry(await self._row(name, uid))
 
     async def entries(self, after: str, limit: int) -> list[Entry]:
+        """The first maps whose names sort after `after`."""
         return [self._entry(row) for row in await self.store_threads.run(self.store.page, after, limit)]
 
     async def delete(self, name: str, uid: str = "") -> None:
@@ -225,6 +227,7 @@ class Registry:
         return self._locks.setdefault(name, asyncio.Lock())
 
     async def _row(self, name: str, uid: str) -> MapRow:
+        """The map as the store has it now."""
         row = await self.store_threads.run(self.store.get, check_name("map", name))
         if row is None:
             raise _not_found(name)
@@ -234,7 +237,7 @@ class Registry:
 
     def _entry(self, row: MapRow) -> Entry:
         live = self._loaded(row)
-        return Entry(row.name, row.uid, live.info if live else _info(row))
+        return Entry(row.name, row.uid, live.info if live else _stored_info(row))
 
     def _loaded(self, row: MapRow) -> LiveMap | None:
         """The map in memory, unless this row from the store shows that it is out of date."""
@@ -242,7 +245,7 @@ class Registry:
         return live if live and live.mirrors(row) else None
 
 
-def _info(row: MapRow) -> MapInfo | None:
+def _stored_info(row: MapRow) -> MapInfo | None:
     try:
         return MapInfo.model_validate_json(row.info)
     except (pydantic.ValidationError, LimitExceeded):

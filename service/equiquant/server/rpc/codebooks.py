@@ -6,11 +6,13 @@ from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
+from equiquant.kinds import Model
 from equiquant.scalar import ScalarMap
 from equiquant.server.registry import Pins, Registry
 from equiquant.server.rpc import views
+from equiquant.server.rpc.inbox import Inbox
 from equiquant.server.rpc.requests import scalar_only
-from equiquant.server.rpc.traffic import Inbox, Slots
+from equiquant.server.rpc.traffic import Slots
 from equiquant.server.threads import Threads
 from equiquant.vector import VectorQuantizer
 from equiquant_api.arrays import Array
@@ -24,25 +26,33 @@ from equiquant_api.wire.v1.types_pb2 import MapRef, Tensor
 
 Request = TypeVar("Request")
 
-CONFIDENCE = 0.9
-WATCH_SECONDS = 0.25
-WATCH_RANGE = (0.05, 3600)
+# The defaults and the range that codebooks.proto documents.
+DEFAULT_CONFIDENCE = 0.9
+DEFAULT_WATCH_SECONDS = 0.25
+MIN_WATCH_SECONDS = 0.05
+MAX_WATCH_SECONDS = 3600
 
 
 class CodebookService:
+    """A call of many requests answers them all from one state: a `cache`d function reads it in the first's thread."""
+
     def __init__(self, registry: Registry, pins: Pins, streams: Slots, threads: Threads) -> None:
-        self._registry, self._pins, self._streams, self._threads = registry, pins, streams, threads
+        self._registry = registry
+        self._pins = pins
+        self._streams = streams
+        self._threads = threads
 
     async def GetCodebooks(self, request: pb.GetCodebooksRequest, _: object) -> AsyncIterator[pb.GetCodebooksResponse]:
-        view, whole = request.view, not request.HasField("column")
-        if whole or view.pin:
+        view = request.view
+        all_columns = not request.HasField("column")
+        if all_columns or view.pin:
             quantizer = await views.find_quantizer(self._registry, self._pins, request.map, view)
         else:
-            model = (await self._registry.reading(request.map.name, request.map.uid)).model
+            model = await self._model(request.map)
 
         def answer() -> pb.GetCodebooksResponse:
             books: Iterable[Codebook | None]
-            if whole:
+            if all_columns:
                 books = quantizer().codebooks
             elif view.pin:
                 books = [views.column_of(quantizer(), request.column)]
@@ -56,16 +66,19 @@ class CodebookService:
     async def WatchCodebook(
         self, request: pb.WatchCodebookRequest, _: object
     ) -> AsyncIterator[pb.WatchCodebookResponse]:
-        interval = request.interval_seconds if request.HasField("interval_seconds") else WATCH_SECONDS
-        if not WATCH_RANGE[0] <= interval <= WATCH_RANGE[1]:
-            raise InvalidArgument(f"the interval must be from {WATCH_RANGE[0]} to {WATCH_RANGE[1]} seconds")
-        name, known_id, seen = request.map.name, request.known_id, None
+        interval = request.interval_seconds if request.HasField("interval_seconds") else DEFAULT_WATCH_SECONDS
+        if not MIN_WATCH_SECONDS <= interval <= MAX_WATCH_SECONDS:
+            raise InvalidArgument(f"the interval must be from {MIN_WATCH_SECONDS} to {MAX_WATCH_SECONDS} seconds")
+        name = request.map.name
+        known_id = request.known_id
+        seen_info = None
 
         async def moved() -> Codebook | None:
-            nonlocal seen
+            """The codebook, if it is ready and the client does not have it."""
+            nonlocal seen_info
             live = await self._registry.reading(name, uid)
-            if live.info is not seen:
-                seen = live.info
+            if live.info is not seen_info:
+                seen_info = live.info
                 with suppress(NotReady):
                     book = await self._threads.run(views.codebook_in, live.model, request.view, request.column)
                     return book if book.id != known_id else None
@@ -74,7 +87,7 @@ class CodebookService:
         with self._streams.slot():
             uid = (await self._registry.entry(name, request.map.uid)).uid
             book = await moved()
-            yield pb.WatchCodebookResponse()
+            yield pb.WatchCodebookResponse()  # Tells the client that the watch has begun.
             while True:
                 if book:
                     known_id = book.id
@@ -85,10 +98,11 @@ class CodebookService:
 
     async def Quantize(self, requests: Inbox[pb.QuantizeRequest], _: object) -> AsyncIterator[pb.QuantizeResponse]:
         first = await requests.first()
-        fixed = cache(await views.find_quantizer(self._registry, self._pins, first.map, first.view))
+        fixed_quantizer = cache(await views.find_quantizer(self._registry, self._pins, first.map, first.view))
 
         def answer(request: pb.QuantizeRequest) -> pb.QuantizeResponse:
-            quantizer, samples = fixed(), rows_from_tensor(request.samples)
+            quantizer = fixed_quantizer()
+            samples = rows_from_tensor(request.samples)
             if not first.distances:
                 result = quantizer(samples)
             elif isinstance(quantizer, VectorQuantizer):
@@ -104,23 +118,29 @@ class CodebookService:
             yield response
 
     async def Denoise(self, requests: Inbox[pb.DenoiseRequest], _: object) -> AsyncIterator[pb.DenoiseResponse]:
-        fixed = cache((await self._scalar((await requests.first()).map, "denoise")).denoiser)
+        first = await requests.first()
+        model = await self._scalar(first.map, "denoise")
+        fixed_denoiser = cache(model.denoiser)
 
         def answer(request: pb.DenoiseRequest) -> pb.DenoiseResponse:
-            return _filled(pb.DenoiseResponse(), request.samples, values=fixed()(rows_from_tensor(request.samples)))
+            denoise = fixed_denoiser()
+            return _filled(pb.DenoiseResponse(), request.samples, values=denoise(rows_from_tensor(request.samples)))
 
         async for response in self._respond_to_each(requests, answer):
             yield response
 
     async def Evaluate(self, requests: Inbox[pb.EvaluateRequest], _: object) -> AsyncIterator[pb.EvaluateResponse]:
         first = await requests.first()
-        if (function := convert.FUNCTION.given(first.function)) is None:
+        function = convert.FUNCTION.given(first.function)
+        if function is None:
             raise InvalidArgument("the first request must set `function`")
-        model, source = await self._scalar(first.map, function), convert.SOURCE.word(first.source)
-        fixed = cache(lambda: model.distribution(source, first.column, convert.METHOD.given(first.method)))
+        model = await self._scalar(first.map, function)
+        source = convert.SOURCE.word(first.source)
+        method = convert.METHOD.given(first.method)
+        fixed_distribution = cache(lambda: model.distribution(source, first.column, method))
 
         def answer(request: pb.EvaluateRequest) -> pb.EvaluateResponse:
-            values = getattr(fixed(), function)(from_tensor(request.points))
+            values = getattr(fixed_distribution(), function)(from_tensor(request.points))
             return _filled(pb.EvaluateResponse(), request.points, values=values)
 
         async for response in self._respond_to_each(requests, answer):
@@ -137,7 +157,7 @@ class CodebookService:
         return await self._threads.run(answer)
 
     async def GetReport(self, request: pb.GetReportRequest, _: object) -> AsyncIterator[pb.GetReportResponse]:
-        model = (await self._registry.reading(request.map.name, request.map.uid)).model
+        model = await self._model(request.map)
 
         def answer() -> pb.GetReportResponse:
             if request.HasField("column"):
@@ -155,13 +175,18 @@ class CodebookService:
 
     async def GetIntervals(self, request: pb.GetIntervalsRequest, _: object) -> pb.GetIntervalsResponse:
         model = await self._scalar(request.map, "intervals")
-        confidence = request.confidence if request.HasField("confidence") else CONFIDENCE
+        confidence = request.confidence if request.HasField("confidence") else DEFAULT_CONFIDENCE
         return convert.intervals_to_message(await self._threads.run(model.intervals, confidence, request.column))
 
+    async def _model(self, ref: MapRef) -> Model:
+        live = await self._registry.reading(ref.name, ref.uid)
+        return live.model
+
     async def _scalar(self, ref: MapRef, verb: str) -> ScalarMap:
-        return scalar_only((await self._registry.reading(ref.name, ref.uid)).model, verb)
+        return scalar_only(await self._model(ref), verb)
 
     async def _respond(self, answer: Callable[..., Response], *arguments: object) -> Iterator[Response]:
+        """Work out an answer in a thread, and cut it into chunks if it is too large for a message."""
         return await self._threads.run(lambda: split_response(answer(*arguments)))
 
     async def _respond_to_each(
@@ -175,6 +200,7 @@ class CodebookService:
 
 
 def _unless_known(books: Iterable[Codebook | None], known_ids: Iterable[str]) -> list[pb.Codebook]:
+    """The codebooks as messages. One that the client holds already is only its id."""
     known = set(known_ids)
     return [convert.codebook_to_message(book, known) for book in books]
 

@@ -10,8 +10,9 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from equiquant.kinds import Model
 from equiquant.server.registry import Batch, Feed, FileKey, LiveMap, Opening, Registry, file_note, file_with_prefix
 from equiquant.server.rpc import file_notes
+from equiquant.server.rpc.inbox import Inbox
 from equiquant.server.rpc.requests import given_or_random
-from equiquant.server.rpc.traffic import Inbox, Slots
+from equiquant.server.rpc.traffic import Slots
 from equiquant_api.checks import check_limit, check_name
 from equiquant_api.errors import EquiquantError, InvalidArgument
 from equiquant_api.limits import MAX_SEGMENTS

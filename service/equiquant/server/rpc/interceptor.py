@@ -5,14 +5,15 @@ import logging
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import grpc
 from google.protobuf import descriptor_pb2, descriptor_pool
 from grpc import aio
 
 from equiquant.server.access import Access, bearer_token
-from equiquant.server.rpc.traffic import Inbox, Traffic, parsed
+from equiquant.server.rpc.inbox import Inbox, parsed
+from equiquant.server.rpc.traffic import Traffic
 from equiquant_api.errors import EquiquantError, Unavailable, internal_error
 from equiquant_api.wire.network import ERROR_TRAILER, MESSAGE_TRAILER
 
@@ -21,81 +22,110 @@ log = logging.getLogger(__name__)
 Context = aio.ServicerContext[Any, Any]
 Handler = Any  # grpc.RpcMethodHandler, which cannot be subscripted at run time.
 
-OURS, HEALTH = "/equiquant.v1.", "/grpc.health.v1.Health/"
+OUR_PATHS = "/equiquant.v1."
+HEALTH_PATHS = "/grpc.health.v1.Health/"
 MAX_DETAIL = 400  # The text travels twice, encoded, in headers that are limited to 8 kB in all.
 
 
+class CallListener(Protocol):
+    def __call__(self, method: str, status: str, seconds: float, /) -> None:
+        """Hear that a call has ended."""
+
+
+class Route(NamedTuple):
+    """How the calls of one method are served."""
+
+    method: str
+    handler: Handler
+    writes: bool
+
+
 class Interceptor(aio.ServerInterceptor):
-    def __init__(self, access: Access, traffic: Traffic, observe: Callable[[str, str, float], None]) -> None:
-        """`observe` hears each call's method, status and seconds."""
-        self._access, self._traffic, self._observe = access, traffic, observe
-        self._wrapped: dict[str, tuple[Handler, bool]] = {}
+    """Health is open to all. Reflection needs a token. Our own methods also get flow control, statuses and metrics."""
+
+    def __init__(self, access: Access, traffic: Traffic, listener: CallListener) -> None:
+        self._access = access
+        self._traffic = traffic
+        self._listener = listener
+        self._routes: dict[str, Route] = {}
 
     async def intercept_service(
         self, continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Handler]], details: grpc.HandlerCallDetails
     ) -> Handler:
         path = details.method
-        if path not in self._wrapped:
+        if path not in self._routes:
             handler = await continuation(details)
-            if handler is None or path.startswith(HEALTH):
+            if handler is None or path.startswith(HEALTH_PATHS):
                 return handler
-            self._wrapped[path] = (
-                (self._wrap(path, handler), _writes(path)) if path.startswith(OURS) else (handler, False)
-            )
-        handler, writes = self._wrapped[path]
+            self._routes[path] = self._route(path, handler)
+        route = self._routes[path]
+        authorization = next((value for key, value in details.invocation_metadata if key == "authorization"), "")
         try:
-            authorization = next((value for key, value in details.invocation_metadata if key == "authorization"), "")
-            self._access.check(bearer_token(str(authorization)), write=writes)
+            self._access.check(bearer_token(str(authorization)), write=route.writes)
         except EquiquantError as refusal:
-            self._observe(_method(path), refusal.status, 0)
+            self._listener(route.method, refusal.status, 0)
             return _refuser(refusal)
-        return handler
+        return route.handler
 
-    def _wrap(self, path: str, handler: Handler) -> Handler:
-        method, parse, traffic = _method(path), handler.request_deserializer, self._traffic
-        behaviour = handler.unary_unary or handler.unary_stream or handler.stream_unary or handler.stream_stream
-        queue = traffic.to_learn if _writes(path) else traffic.to_answer
-
-        async def answer(data: Any, context: Context) -> Any:
-            with traffic.calls.slot(), Inbox(context, parse, queue, traffic.stall_seconds) as inbox:
-                outcome = behaviour(inbox if handler.request_streaming else parsed(parse, data), context)
-                if not handler.response_streaming:
-                    return await outcome
-                unread = await _write_all(outcome, context, traffic.stall_seconds)
-            if unread:
-                await unread  # The call holds nothing else now, but its status can only follow this response.
-                raise Unavailable(f"the client read nothing for {traffic.stall_seconds:g} seconds; try again")
-            return None
+    def _route(self, path: str, handler: Handler) -> Route:
+        method = path.rpartition("/")[2]
+        if not path.startswith(OUR_PATHS):
+            return Route(method, handler, writes=False)
+        plain = Route(method, handler, _writes(path))
 
         async def serve(data: Any, context: Context) -> Any:
-            start, status = time.perf_counter(), "OK"
-            try:
-                return await answer(data, context)
-            except EquiquantError as error:
-                status = _fail(context, error)
-            except asyncio.CancelledError:
-                status = "CANCELLED"
-                raise
-            except aio.InternalError:  # A write to a caller who has gone.
-                status = "CANCELLED"
-                raise asyncio.CancelledError from None
-            except Exception:
-                log.exception("a call failed", extra={"method": method})
-                status = _fail(context, internal_error())
-            finally:
-                self._observe(method, status, time.perf_counter() - start)
+            return await self._serve(plain, data, context)
 
-        sides = ("stream" if side else "unary" for side in (handler.request_streaming, handler.response_streaming))
-        return handler._replace(request_deserializer=None, **{"_".join(sides): serve})
+        # Requests arrive as bytes, so that they can be counted, and a malformed one refused with a proper status.
+        return plain._replace(handler=handler._replace(request_deserializer=None, **{_shape(handler): serve}))
+
+    async def _serve(self, route: Route, data: Any, context: Context) -> Any:
+        """Answer a call, turn whatever it raises into a status, and report how it ended."""
+        start = time.perf_counter()
+        status = "OK"
+        try:
+            return await self._answer(route, data, context)
+        except EquiquantError as error:
+            status = _fail(context, error)
+        except asyncio.CancelledError:
+            status = "CANCELLED"
+            raise
+        except aio.InternalError:  # A write to a caller who has gone.
+            status = "CANCELLED"
+            raise asyncio.CancelledError from None
+        except Exception:
+            log.exception("a call failed", extra={"method": route.method})
+            status = _fail(context, internal_error())
+        finally:
+            self._listener(route.method, status, time.perf_counter() - start)
+
+    async def _answer(self, route: Route, data: Any, context: Context) -> Any:
+        """Run the service's method within the server's bounds. Only a unary response is returned."""
+        handler = route.handler
+        traffic = self._traffic
+        parse = handler.request_deserializer
+        queue = traffic.to_learn if route.writes else traffic.to_answer
+        with traffic.calls.slot(), Inbox(context, parse, queue, traffic.stall_seconds) as inbox:
+            requests = inbox if handler.request_streaming else parsed(parse, data)
+            outcome = getattr(handler, _shape(handler))(requests, context)
+            if not handler.response_streaming:
+                return await outcome
+            unread = await _write_all(outcome, context, traffic.stall_seconds)
+        if unread:
+            await unread  # The call holds nothing else now, but its status can only follow this response.
+            raise Unavailable(f"the client read nothing for {traffic.stall_seconds:g} seconds; try again")
+        return None
 
 
-async def _write_all(responses: AsyncGenerator[object], context: Context, stall: float) -> Awaitable[None] | None:
+async def _write_all(
+    responses: AsyncGenerator[object], context: Context, stall_seconds: float
+) -> Awaitable[None] | None:
     """Write until the responses end, or the client leaves one unread for too long: then return that write."""
     async with aclosing(responses):
         async for response in responses:
             write = asyncio.ensure_future(context.write(response))
             try:
-                await asyncio.wait([write], timeout=stall)
+                await asyncio.wait([write], timeout=stall_seconds)
             except asyncio.CancelledError:
                 write.cancel()
                 raise
@@ -105,25 +135,30 @@ async def _write_all(responses: AsyncGenerator[object], context: Context, stall:
     return None
 
 
-def _method(path: str) -> str:
-    return path.rpartition("/")[2]
+def _shape(handler: Handler) -> str:
+    """The field that holds a handler's function, such as `stream_unary`."""
+    requests = "stream" if handler.request_streaming else "unary"
+    responses = "stream" if handler.response_streaming else "unary"
+    return f"{requests}_{responses}"
 
 
 def _writes(path: str) -> bool:
     """A call needs a read-write token unless its proto declares it free of side effects."""
-    method = descriptor_pool.Default().FindMethodByName(path[1:].replace("/", "."))
+    method = descriptor_pool.Default().FindMethodByName(path.removeprefix("/").replace("/", "."))
     return bool(method.GetOptions().idempotency_level != descriptor_pb2.MethodOptions.NO_SIDE_EFFECTS)
 
 
 def _fail(context: Context, error: EquiquantError) -> str:
+    """Make the error the call's status, and return the status's name."""
+    text = str(error)[:MAX_DETAIL]
     context.set_code(grpc.StatusCode[error.status])
-    context.set_details(text := str(error)[:MAX_DETAIL])
+    context.set_details(text)
     context.set_trailing_metadata(((ERROR_TRAILER, type(error).__name__), (MESSAGE_TRAILER, text.encode())))
     return error.status
 
 
 def _refuser(refusal: EquiquantError) -> Handler:
-    """Ends a call of any kind before its first request is read."""
+    """A handler that ends a call of any kind before its first request is read."""
 
     async def refuse(_: object, context: Context) -> None:
         _fail(context, refusal)

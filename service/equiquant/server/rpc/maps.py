@@ -6,9 +6,9 @@ from functools import partial
 
 from equiquant import kinds
 from equiquant.scalar import ScalarMap
-from equiquant.server.registry import Registry
+from equiquant.server.registry import Entry, Registry
+from equiquant.server.rpc.inbox import Inbox
 from equiquant.server.rpc.requests import given_or_random, scalar_only, spool, uploaded_map
-from equiquant.server.rpc.traffic import Inbox
 from equiquant.server.threads import Threads
 from equiquant_api.checks import Channel, check_name
 from equiquant_api.limits import CHUNK_BYTES
@@ -16,33 +16,36 @@ from equiquant_api.wire import convert
 from equiquant_api.wire.chunks import to_chunks
 from equiquant_api.wire.v1 import maps_pb2 as pb
 
-MAX_PAGE = 1000
+MAX_PAGE = 1000  # Maps. A page also ends once it passes a chunk's size, since a map may have thousands of names.
 
 
 class MapService:
     def __init__(self, registry: Registry, threads: Threads) -> None:
-        self._registry, self._threads = registry, threads
+        self._registry = registry
+        self._threads = threads
         self._combining = asyncio.Semaphore(2)  # Bounds the memory of uploaded maps.
 
     async def CreateMap(self, request: pb.CreateMapRequest, _: object) -> pb.CreateMapResponse:
-        options, request_id = convert.options_from_map(request.map), given_or_random(request.request_id)
+        options = convert.options_from_map(request.map)
+        request_id = given_or_random(request.request_id)
         entry = await self._registry.create(
             request.map.name, lambda: kinds.from_options(options), request_id, request.exist_ok
         )
-        return pb.CreateMapResponse(map=convert.info_to_map(*entry))
+        return pb.CreateMapResponse(map=_message(entry))
 
     async def GetMap(self, request: pb.GetMapRequest, _: object) -> pb.GetMapResponse:
-        return pb.GetMapResponse(
-            map=convert.info_to_map(*await self._registry.entry(request.map.name, request.map.uid))
-        )
+        entry = await self._registry.entry(request.map.name, request.map.uid)
+        return pb.GetMapResponse(map=_message(entry))
 
     async def ListMaps(self, request: pb.ListMapsRequest, _: object) -> pb.ListMapsResponse:
         after = request.page_token and check_name("page", request.page_token)
         limit = min(request.page_size or MAX_PAGE, MAX_PAGE)
         entries = await self._registry.entries(after, limit)
-        page, size = pb.ListMapsResponse(), 0
+        page = pb.ListMapsResponse()
+        size = 0
         for entry in entries:
-            page.maps.append(message := convert.info_to_map(*entry))
+            message = _message(entry)
+            page.maps.append(message)
             size += message.ByteSize()
             if size > CHUNK_BYTES or len(page.maps) == limit:
                 page.next_page_token = entry.name
@@ -73,10 +76,11 @@ class MapService:
 
     async def ImportMap(self, requests: Inbox[pb.ImportMapRequest], _: object) -> pb.ImportMapResponse:
         first = await requests.first()
-        name, request_id = check_name("map", first.name), given_or_random(first.request_id)
+        name = check_name("map", first.name)
+        request_id = given_or_random(first.request_id)
         async with uploaded_map(requests) as load:
             entry = await self._registry.create(name, load, request_id)
-        return pb.ImportMapResponse(map=convert.info_to_map(*entry))
+        return pb.ImportMapResponse(map=_message(entry))
 
     async def ExportMap(self, request: pb.ExportMapRequest, _: object) -> AsyncIterator[pb.ExportMapResponse]:
         with spool() as file:
@@ -104,3 +108,7 @@ class MapService:
             other = scalar_only(await self._threads.run(load), verb)
             live = await self._registry.writing(first.map.name, first.map.uid)
             await live.change(request_id, lambda model: combine(scalar_only(model, verb), other), replaces)
+
+
+def _message(entry: Entry) -> pb.Map:
+    return convert.info_to_map(entry.name, entry.uid, entry.known)

@@ -13,14 +13,18 @@ from equiquant_api.wire.v1 import codebooks_pb2 as pb
 
 class PinService:
     def __init__(self, registry: Registry, pins: Pins, threads: Threads) -> None:
-        self._registry, self._pins, self._threads = registry, pins, threads
+        self._registry = registry
+        self._pins = pins
+        self._threads = threads
 
     async def CreatePin(self, request: pb.CreatePinRequest, _: object) -> pb.CreatePinResponse:
-        label, request_id = check_name("pin", request.label), given_or_random(request.request_id)
+        label = check_name("pin", request.label)
+        request_id = given_or_random(request.request_id)
         live = await self._registry.reading(request.map.name, request.map.uid, latest=True)
-        codebooks = (await self._threads.run(quantizer_in, live.model, request.view)).codebooks
+        quantizer = await self._threads.run(quantizer_in, live.model, request.view)
         await live.flush()  # A pin never describes samples that a crash could still take back.
-        pin = await self._pins.create(live.row.uid, label, SOURCE.word(request.view.source), codebooks, request_id)
+        source = SOURCE.word(request.view.source)
+        pin = await self._pins.create(live.row.uid, label, source, quantizer.codebooks, request_id)
         return pb.CreatePinResponse(pin=_message(pin))
 
     async def ListPins(self, request: pb.ListPinsRequest, _: object) -> pb.ListPinsResponse:
@@ -28,9 +32,8 @@ class PinService:
         return pb.ListPinsResponse(pins=map(_message, await self._pins.all(entry)))
 
     async def DeletePin(self, request: pb.DeletePinRequest, _: object) -> pb.DeletePinResponse:
-        await self._pins.delete(
-            await self._registry.entry(request.map.name, request.map.uid), request.label, request.uid
-        )
+        entry = await self._registry.entry(request.map.name, request.map.uid)
+        await self._pins.delete(entry, request.label, request.uid)
         return pb.DeletePinResponse()
 
 

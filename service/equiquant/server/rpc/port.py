@@ -36,15 +36,17 @@ OPTIONS = [
     ("grpc.server.max_pending_requests_hard_limit", 20_000),
 ]
 SERVICES = [f"equiquant.v1.{name}Service" for name in ("Map", "Ingest", "Codebook", "Pin")]
+READING_THREADS = 32  # Far more than cores, so that a few slow solves hold up no quick question.
 
 
 class GrpcPort:
     """Binds when it is made, so that a port in use is reported at once, and answers from `start` on."""
 
     def __init__(self, settings: Settings, registry: Registry, streams: Slots, interceptor: Interceptor) -> None:
-        self._server = server = aio.server(interceptors=[interceptor], options=OPTIONS)
+        server = aio.server(interceptors=[interceptor], options=OPTIONS)
+        self._server = server
         self._health = health.aio.HealthServicer()
-        readers = Threads(32, "read")
+        readers = Threads(READING_THREADS, "read")
         pins = Pins(registry, readers, settings.max_pins)
         servicers: list[tuple[Any, object]] = [
             (maps_pb2_grpc.add_MapServiceServicer_to_server, MapService(registry, readers)),
@@ -79,8 +81,8 @@ class GrpcPort:
             if not (settings.tls_cert and settings.tls_key):
                 return address._replace(port=self._server.add_insecure_port(str(address)))
             authority = settings.tls_client_ca.read_bytes() if settings.tls_client_ca else None
-            pair = settings.tls_key.read_bytes(), settings.tls_cert.read_bytes()
-            credentials = grpc.ssl_server_credentials([pair], authority, require_client_auth=authority is not None)
+            identity = (settings.tls_key.read_bytes(), settings.tls_cert.read_bytes())
+            credentials = grpc.ssl_server_credentials([identity], authority, require_client_auth=authority is not None)
             return address._replace(port=self._server.add_secure_port(str(address), credentials))
         except RuntimeError:
             raise Unavailable(

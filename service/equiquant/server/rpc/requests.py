@@ -9,18 +9,22 @@ from typing import IO, Any
 from equiquant import kinds
 from equiquant.kinds import Model
 from equiquant.scalar import ScalarMap
-from equiquant.server.rpc.traffic import Inbox
+from equiquant.server.rpc.inbox import Inbox
 from equiquant_api.checks import check_limit, check_name
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.limits import MAX_SNAPSHOT_BYTES
 from equiquant_api.wire.chunks import Joiner
 
+SPOOL_BYTES = 65_536  # A snapshot of a column or two stays in memory, and a larger one goes to disk.
+
 
 def given_or_random(identifier: str, what: str = "request") -> str:
+    """A request's id or a stream's token. A caller who gives none gets one that no retry will have."""
     return check_name(what, identifier) if identifier else uuid.uuid4().hex
 
 
 def scalar_only(model: Model, verb: str) -> ScalarMap:
+    """The model, or an error that says that `verb` needs a scalar map."""
     if not isinstance(model, ScalarMap):
         raise InvalidArgument(f"{verb} is for scalar maps, and this is a vector map")
     return model
@@ -28,7 +32,7 @@ def scalar_only(model: Model, verb: str) -> ScalarMap:
 
 def spool() -> IO[bytes]:
     """Where a snapshot waits on its way in or out, so that many slow clients hold little memory."""
-    return tempfile.SpooledTemporaryFile(max_size=1 << 16)
+    return tempfile.SpooledTemporaryFile(max_size=SPOOL_BYTES)
 
 
 @asynccontextmanager

@@ -33,14 +33,17 @@ def codebook_in(model: Model, view: View, column: int) -> Codebook:
 
 
 def column_of(quantizer: Quantizer, column: int) -> Codebook:
+    """One codebook of a pin's quantizer."""
     if column >= len(quantizer.codebooks):
         raise InvalidArgument(f"no column {column}: this map's are numbered 0 to {len(quantizer.codebooks) - 1}")
-    if (book := quantizer.codebooks[column]) is None:
+    book = quantizer.codebooks[column]
+    if book is None:
         raise NotReady(f"column {column} was not ready when the pin was made; make a new pin")
     return book
 
 
 def _choices(model: Model, view: View, column: int = 0) -> dict[str, Any]:
+    """A view as keyword arguments. Those left at their default are left out, as a vector map does not take them."""
     if view.pin:
         raise InvalidArgument("this call is about the present codebooks, so it takes no pin")
     asked = {"column": column, "method": METHOD.given(view.method), "objective": OBJECTIVE.given(view.objective)}

@@ -40,7 +40,9 @@ def routes(registry: Registry) -> list[web.RouteDef]:
 
 
 def _column(request: web.Request, entry: Entry) -> int:
-    options, column = entry.info.options, request.query.get("column", "0")
+    """The column that the request asks for."""
+    options = entry.info.options
+    column = request.query.get("column", "0")
     count = options.columns if options.kind == "scalar" else 1
     if column not in map(str, range(count)):
         raise InvalidArgument(f"no column {column!r:.80}: this map's are numbered 0 to {count - 1}")
@@ -48,6 +50,7 @@ def _column(request: web.Request, entry: Entry) -> int:
 
 
 def _html(request: web.Request, template: str, **values: Any) -> web.Response:
+    """Render a page. Its link to pause or resume the refreshing is the same address, with `paused` toggled."""
     paused = "paused" in request.query
     toggled = request.rel_url.without_query_params("paused") if paused else request.rel_url.update_query(paused=1)
     values |= {"query": request.query, "paused": paused, "toggled": toggled.raw_query_string, "seconds": FRESH_SECONDS}

@@ -12,8 +12,11 @@ from equiquant.server.threads import Threads
 from equiquant_api.errors import Unavailable
 from equiquant_api.results import MapInfo
 
-FRESH_SECONDS, DPI = 5, 150
-KEPT_PICTURES, LONGEST_QUEUE = 64, 16
+FRESH_SECONDS = 5  # How often a page refreshes.
+REDRAW_SECONDS = FRESH_SECONDS - 1  # A little less, so that each refresh finds a new picture.
+DPI = 150  # Sharp on a dense screen.
+KEPT_PICTURES = 64  # A few megabytes.
+LONGEST_QUEUE = 16  # A longer one would not be drawn before the pages refresh.
 
 
 class Picture(NamedTuple):
@@ -22,22 +25,25 @@ class Picture(NamedTuple):
     """The live map's, which is a new object after each change."""
     begun: float
 
+    def is_stale(self, info: MapInfo) -> bool:
+        """Whether to draw again, for a map whose info is now this."""
+        return self.png.done() and self.info is not info and time.monotonic() - self.begun > REDRAW_SECONDS
+
 
 class Pictures:
     def __init__(self, registry: Registry) -> None:
-        self._registry, self._painter = registry, Threads(1, "draw")
+        self._registry = registry
+        self._painter = Threads(1, "draw")
         self._kept: LRUCache[tuple[str, int], Picture] = LRUCache(KEPT_PICTURES)
 
     async def png(self, entry: Entry, column: int) -> bytes:
         live = await self._registry.reading(entry.name, entry.uid)
-        picture, now = self._kept.get((entry.uid, column)), time.monotonic()
-        # A little under the pages' period, so that each refresh finds a new picture.
-        if not picture or (
-            picture.png.done() and picture.info is not live.info and now - picture.begun > FRESH_SECONDS - 1
-        ):
-            if sum(not each.png.done() for each in self._kept.values()) >= LONGEST_QUEUE:
+        picture = self._kept.get((entry.uid, column))
+        if picture is None or picture.is_stale(live.info):
+            unfinished = [each for each in self._kept.values() if not each.png.done()]
+            if len(unfinished) >= LONGEST_QUEUE:
                 raise Unavailable("too many pictures are being drawn; try again")
-            picture = Picture(self._painter.run(_draw, live.model, column), live.info, now)
+            picture = Picture(self._painter.run(_draw, live.model, column), live.info, time.monotonic())
             self._kept[entry.uid, column] = picture
         return await asyncio.shield(picture.png)  # Others may wait for it after this reader has left.
 

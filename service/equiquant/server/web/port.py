@@ -40,9 +40,15 @@ log = logging.getLogger(__name__)
 
 
 class HttpPort:
+    """Serves health, metrics and the status page. It starts before gRPC, so that health can say "starting"."""
+
     def __init__(self, settings: Settings, registry: Registry, access: Access, metrics: CollectorRegistry) -> None:
-        self.address, self.ready = Address.parse(settings.http), False
-        self._tls, self._access, self._metrics = _tls(settings), access, metrics
+        self.address = Address.parse(settings.http)
+        self.ready = False
+        """What the health check answers."""
+        self._tls = _tls(settings)
+        self._access = access
+        self._metrics = metrics
         self._scraper = Threads(1, "scrape")
         app = web.Application(middlewares=[self._guard])
         app.add_routes([web.get(HEALTH_PATH, self._health), web.get("/metrics", self._scrape), *page.routes(registry)])
@@ -54,13 +60,15 @@ class HttpPort:
             await web.TCPSite(self._runner, *self.address, ssl_context=self._tls).start()
         except OSError as error:
             raise Unavailable(f"cannot listen on {self.address}: {error.strerror}; change --http") from None
-        self.address = self.address._replace(port=self._runner.addresses[0][1])
+        _host, bound_port, *_ = self._runner.addresses[0]
+        self.address = self.address._replace(port=bound_port)
 
     async def stop(self) -> None:
         await self._runner.cleanup()
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """Check the host and the token, turn errors into statuses, and add the security headers."""
         # A web page can point a name of its own at 127.0.0.1, and so read a port that trusts this machine.
         if is_loopback(self.address.host) and not _names_loopback(request):
             return web.Response(status=403, text="this port answers only to localhost and loopback addresses\n")
@@ -100,7 +108,8 @@ def _token(authorization: str) -> str | None:
     scheme, _, credentials = authorization.partition(" ")
     if scheme.lower() == "basic":
         with suppress(ValueError):
-            return base64.b64decode(credentials).decode().partition(":")[2]
+            _user, _, password = base64.b64decode(credentials).decode().partition(":")
+            return password
     return bearer_token(authorization)
 
 
