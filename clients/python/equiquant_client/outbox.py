@@ -4,6 +4,8 @@ import time
 from collections import deque
 from typing import NamedTuple
 
+import numpy as np
+
 from equiquant_api.arrays import Array
 from equiquant_api.checks import Channel
 from equiquant_api.limits import CHUNK_BYTES, MAX_SEGMENTS
@@ -80,8 +82,10 @@ class Outbox:
             self._gathering_since = time.monotonic()
         if (
             last
-            and (last.channel, last.dtype, last.names) == (channel, dtype, names)
-            and _close_in_time(last.timestamp, timestamp, slack_seconds)
+            and last.channel == channel
+            and last.dtype == dtype
+            and last.names == names
+            and (timestamp is None or last.timestamp is None or 0 <= timestamp - last.timestamp <= slack_seconds)
         ):
             segment = last
         else:
@@ -89,13 +93,14 @@ class Outbox:
             self._gathered.append(segment)
             self._gathered_bytes += SEGMENT_BYTES + sum(len(name.encode()) + NAME_BYTES for name in names)
 
-        data = values.astype(dtype, copy=False).tobytes()
+        data = np.asarray(values, dtype).tobytes()
+        rows = len(values)
         segment.pieces.append(data)
         if continues and segment.batch_rows:
-            segment.batch_rows[-1] += len(values)
+            segment.batch_rows[-1] += rows
         else:
-            segment.batch_rows.append(len(values))
-        self.added += len(values)
+            segment.batch_rows.append(rows)
+        self.added += rows
         self._gathered_bytes += len(data) + SEND_BYTES
         if self._gathered_bytes >= REQUEST_BYTES:
             self.seal()
@@ -156,7 +161,3 @@ class Outbox:
         self._sent = self._flushed = self.stored
         self._unflushed_bytes = 0
         self.hurry()
-
-
-def _close_in_time(earlier: float | None, later: float | None, slack_seconds: float) -> bool:
-    return earlier is None or later is None or 0 <= later - earlier <= slack_seconds

@@ -11,6 +11,9 @@ from concurrent.futures import Future
 from types import TracebackType
 from typing import Self
 
+import numpy as np
+
+from equiquant_api.arrays import Array
 from equiquant_api.checks import CHANNELS, Channel, check_choice
 from equiquant_api.errors import EquiquantError, InvalidArgument, Unavailable
 from equiquant_api.limits import CHUNK_BYTES, MIB
@@ -42,11 +45,14 @@ class Stream:
     def __init__(self, connection: Connection, opening: Open, row_format: RowFormat) -> None:
         options = row_format.options
         half_life_seconds = options.half_life_seconds if options.kind == "scalar" else None
+        self._options = options
         self._row_format = row_format
+        self._sound_layout: object = None
         self._sends_names = not row_format.names  # The map may have none yet, and is to remember the first.
         self._slack_seconds = CLOCK_SLACK * (half_life_seconds or 0)
         self._outbox = Outbox(options.width, BUFFER_BYTES)
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()  # `send` takes the condition's lock directly, which is several times quicker.
+        self._changed = threading.Condition(self._lock)
         self._sender = Sender(connection, opening, self._outbox, self._changed)
         self._ended = False
         self._error: BaseException | None = None
@@ -79,15 +85,12 @@ class Stream:
     def send(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> None:
         """Queue a batch. One that is refused leaves the stream as it was."""
         channel = check_choice("channel", channel, CHANNELS)
-        rows = self._row_format.read(samples)
-        time = batch_time(self._row_format.options, timestamp)
+        time = batch_time(self._options, timestamp)
         slack_seconds = self._slack_seconds if timestamp is None else 0
-        self._row_format = self._row_format.remembering(rows)
-        names = rows.names if self._sends_names else ()
-        values = rows.values
+        values, names = self._read(samples)
         pieces = (values,) if values.size <= ONE_CHUNK_VALUES else split_rows(values)
         for piece in pieces:
-            with self._changed:
+            with self._lock:
                 if self._outbox.full or self._ended:
                     self._wait_until(lambda: not self._outbox.full)
                 if self._sender.closing:
@@ -134,6 +137,22 @@ class Stream:
                 raise
             if raised is not error:
                 raised.add_note(f"Closing the stream failed too: {error}")
+
+    def _read(self, samples: Samples) -> tuple[Array, tuple[str, ...]]:
+        """The checked samples, and the names to send with them.
+
+        The check is a third of a small send's time, so an array with the layout of the last sound one is spared it.
+        """
+        layout = None
+        if type(samples) is np.ndarray:
+            layout = (samples.dtype, samples.ndim, samples.shape[1:])
+            if layout == self._sound_layout:
+                return samples, ()
+        rows = self._row_format.read(samples)
+        if rows.values is samples:
+            self._sound_layout = layout
+        self._row_format = self._row_format.remembering(rows)
+        return rows.values, rows.names if self._sends_names else ()
 
     def _wake_sender(self) -> None:
         self._loop.call_soon_threadsafe(self._sender.wake.set)
