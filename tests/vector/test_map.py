@@ -10,6 +10,7 @@ from numba.core.dispatcher import Dispatcher
 from equiquant import InvalidArgument, LimitExceeded, NotReady
 from equiquant.vector import VectorMap, moments, warm_up
 from equiquant.vector import map as map_module
+from equiquant.vector.channel import train
 from equiquant.vector.rules import RULES
 from tests.vector import naive
 
@@ -44,6 +45,15 @@ def test_the_docstring_example():
 def test_options_that_cannot_be_honoured_are_refused(options, error, message):
     with pytest.raises(error, match=message):
         VectorMap(**{"dim": 2} | options)
+
+
+@pytest.mark.parametrize("count", [50, 6000])
+@pytest.mark.parametrize("rule", ["dsom", "kmeans", "mer"])
+def test_a_rule_trained_outside_a_map_gives_the_maps_codebook(rng, rule, count):
+    rows = rng.random((count, 2))
+    model = VectorMap(2, (3, 4), rule)
+    model.update(rows)
+    assert train(model.options, rows) == model.codebook()
 
 
 def test_the_quantizer_is_kept_until_the_map_changes(rng):
@@ -82,8 +92,8 @@ def test_one_unit(rule):
 
 def test_moments_fade_and_leave_outliers_out(rng):
     first, second, total = rng.random((300, 3)) + 1e6, rng.random((200, 3)) * 2 + 1e6, moments.no_moments(3)
-    moments.absorb(total, np.r_[[[1e300, 0, 0]], first], 1, 1.0)
-    moments.absorb(total, second, 1, 0.25)
+    moments.add_rows(total, np.r_[[[1e300, 0, 0]], first], 1, 1.0)
+    moments.add_rows(total, second, 1, 0.25)
     rows, weights = np.r_[first, second], np.repeat([0.25, 1], [300, 200])
     np.testing.assert_allclose(total[:3], np.cov(rows.T, aweights=weights, bias=True), rtol=1e-6)
     np.testing.assert_allclose(total[3], np.average(rows, 0, weights))
@@ -106,7 +116,7 @@ def test_the_shortcut_holds_for_axes_of_any_scale(rng):
     clean, added, noise = gaussians(rng)
     scales, both = np.array([1e9, 1e-9, 1]), [moments.no_moments(3), moments.no_moments(3)]
     for total, rows in zip(both, (clean + added, noise), strict=True):
-        moments.absorb(total, rows * scales, 1, 1.0)
+        moments.add_rows(total, rows * scales, 1, 1.0)
     moved = moments.without_noise((clean + added) * scales, *both) / scales
     np.testing.assert_allclose(np.cov(moved.T), np.cov(clean.T), atol=0.03)
 

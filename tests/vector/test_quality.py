@@ -39,7 +39,7 @@ def test_a_long_lattice_lies_along_long_data(rng, rule, rows):
 
 def test_the_neural_field_orders_a_random_sheet(rng):
     model = learned(rng.random((1024, 2)), (16, 16), "neural-field")
-    model._learners["observed"].rule().place(rng.uniform(-1.2, 1.2, (256, 2)))
+    model._channels["observed"].rule().place(rng.uniform(-1.2, 1.2, (256, 2)))
     assert model.report().topographic_error > 0.9
     model.update(rng.random((7000, 2)))
     assert model.report().topographic_error < 0.1
@@ -80,7 +80,7 @@ def test_dsom_covers_the_support_and_mer_follows_the_density(rng):
 @pytest.mark.parametrize("settings", [{}, {"learning_rate": 4e-4}])
 def test_mer_unfolds_a_tangled_lattice(rng, settings):
     model = learned(rng.random((4096, 2)), (5, 5), "mer", **settings)
-    model._learners["observed"].rule().place(rng.uniform(-1, 1, (25, 2)))
+    model._channels["observed"].rule().place(rng.uniform(-1, 1, (25, 2)))
     assert folded_share(model) > 0.2
     model.update(rng.random((500_000, 2)))
     assert folded_share(model) == 0

@@ -5,8 +5,7 @@ import pytest
 
 from equiquant.vector import VectorMap
 from equiquant.vector.rules import RULES
-from equiquant.vector.rules.scaling import CUBE_DIAGONAL, EXTENT, KURTOSIS, RADIUS
-from equiquant.vector.tiles import from_tiles
+from equiquant.vector.rules.scaling import CUBE_DIAGONAL, Scaling
 from tests.vector import naive
 
 LATTICES = [((5,), 1), ((7, 9), 2), ((4, 3, 3), 5), ((8, 8), 40)]
@@ -15,7 +14,9 @@ LATTICES = [((5,), 1), ((7, 9), 2), ((4, 3, 3), 5), ((8, 8), 40)]
 def placed(rule, shape, dim, rng, **settings):
     model = RULES[rule](VectorMap(dim, shape, rule, **settings).options)
     weights = rng.uniform(-1, 1, (np.prod(shape), dim)).astype(np.float32)
-    model.frame[[RADIUS, EXTENT, KURTOSIS]] = 2.0, 1.0, 1.4
+    model.scaling = Scaling(
+        radius=2.0, extent=1.0, misfit=0.0, kurtosis=1.4, centre=np.zeros(dim), variance_shares=np.full(dim, 1 / dim)
+    )
     model.place(weights)
     return model, weights.astype(float), rng.uniform(-1, 1, (12, dim)).astype(np.float32)
 
@@ -24,11 +25,11 @@ def assert_steps(model, weights, points, formula):
     before = weights
     for t, point in enumerate(points):
         weights = formula(weights, point.astype(float), t)
-    model.step(points, 0)
+    model.step(points)
     moved = np.abs(weights - before).max()
     assert moved > 1e-3
-    np.testing.assert_allclose(from_tiles(model.tiles, len(weights)), weights, atol=1e-3 * moved, rtol=0)
-    assert model.hits.sum() == len(points)
+    np.testing.assert_allclose(model.unit_points(), weights, atol=1e-3 * moved, rtol=0)
+    assert model.units.wins.sum() == len(points)
 
 
 @pytest.mark.parametrize(("shape", "dim"), LATTICES)
@@ -44,8 +45,8 @@ def test_dsom(shape, dim, diameter, rng):
 
 def test_dsom_ignores_a_sample_on_a_unit(rng):
     model, weights, _ = placed("dsom", (6, 6), 2, rng)
-    model.step(weights[[7]].astype(np.float32), 0)
-    np.testing.assert_array_equal(from_tiles(model.tiles, 36), weights)
+    model.step(weights[[7]].astype(np.float32))
+    np.testing.assert_array_equal(model.unit_points(), weights)
 
 
 @pytest.mark.parametrize(("shape", "dim"), LATTICES)

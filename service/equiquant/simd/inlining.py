@@ -1,8 +1,4 @@
-"""Decorators for the small functions that make up a kernel's inner loop.
-
-They are inlined, and compiled without reference counts, whose atomic updates would cost more than their arithmetic.
-So they may neither allocate an array nor return one.
-"""
+"""Decorators for the small functions that a kernel's hot loop calls, and casts for its indices."""
 
 from typing import cast
 
@@ -11,18 +7,20 @@ from numba.extending import register_jitable
 
 from equiquant.jit import REORDER, Function
 
-# Casts of an index. A signed one keeps a literal or an int32 from compiling a function again for its own type, and
-# an unsigned one spares the test for a negative index.
+# numba compiles a function anew for a literal or an int32 argument. This cast gives every index the same type.
 signed = cast(type[int], np.intp)
+# numba tests each signed index for being negative, as Python would. This cast spares the test.
 unsigned = cast(type[int], np.uintp)
 
+# Without numba's runtime there are no reference counts, whose atomic updates would cost more than the arithmetic.
 _FLAGS = {"forceinline": True, "_nrt": False, "error_model": "numpy"}
 
 
-def inner(function: Function) -> Function:
+def inlined(function: Function) -> Function:
+    """Compile a function into each kernel that calls it. It may neither allocate an array nor return one."""
     return cast(Function, register_jitable(fastmath=False, **_FLAGS)(function))
 
 
-def inner_sum(function: Function) -> Function:
-    """`inner` for a sum, which may be taken in any order so that it can be vectorised."""
+def inlined_sum(function: Function) -> Function:
+    """As `inlined`, for a sum that may be taken in any order, so that it can be vectorised."""
     return cast(Function, register_jitable(fastmath=REORDER, **_FLAGS)(function))

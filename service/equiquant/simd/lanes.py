@@ -1,7 +1,8 @@
 """`Lanes`: 32 float32 values that a kernel handles at once, in whatever vector registers the processor has.
 
-numba vectorises neither an argmin nor a block of accumulators by itself, and those are the inner loops of every rule.
-Lanes add, subtract and multiply, with each other or with numbers. The functions here exist only inside kernels.
+numba vectorises neither an argmin nor a block of accumulators by itself, and those are the hot loops of every vector
+rule. Lanes add, subtract and multiply. Wherever lanes are expected, a number stands for itself in every lane.
+In memory, 32 consecutive values are a *run*. All functions here but `runs` exist only inside kernels.
 """
 
 import operator
@@ -18,130 +19,185 @@ from equiquant.jit import kernel
 from equiquant.simd.inlining import signed
 from equiquant_api.arrays import Array
 
-LANES = 32
-CACHE_LINE = 64
+LANES = 32  # Two registers of AVX-512 or four of AVX2: enough independent work to hide an instruction's latency.
+CACHE_LINE_BYTES = 64
+FLOAT_BYTES = 4
+MANTISSA_BITS = 23  # Of a float32. Its exponent lies above them.
 
 Lanes = Any
+Emitter = Callable[..., Any]
+"""Given an IR builder and one vector for each argument, writes an operation's instructions and returns its result."""
+
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 
 class LanesType(types.Type):  # type: ignore[misc]
-    pass
+    """What numba knows lanes as."""
 
 
 _LANES = LanesType("Lanes")
 register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
-def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    """Lanes as they are, or a number copied to every lane."""
     if kind == _LANES:
         return value
     number = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(_FLOATS(None), number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, _INTEGERS(None))
+    in_first_lane = builder.insert_element(_FLOATS(None), number, ir.IntType(32)(0))
+    all_from_first_lane = _INTEGERS(None)
+    return builder.shuffle_vector(in_first_lane, in_first_lane, all_from_first_lane)
 
 
-def _operation(emit: Callable[..., Any], result: Any = _LANES) -> Any:
-    """A function for kernels, from one that emits its instructions. A number stands for itself in every lane."""
+def _lowering(emit: Emitter) -> Callable[..., Any]:
+    """An emitter in the form in which numba calls it."""
 
-    def typer(_: Any) -> Any:
-        def signature(a: Any = None, b: Any = None, c: Any = None, d: Any = None) -> Any:
-            return result
-
-        return signature
-
-    def function(*_: Any) -> Any:
-        raise NotImplementedError("lanes exist only inside kernels")
-
-    type_callable(function)(typer)
-    lower_builtin(function, types.VarArg(types.Any))(_lowering(emit))
-    return function
-
-
-def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return emit(builder, *(_widen(context, builder, *pair) for pair in zip(values, signature.args, strict=True)))
+        arguments = zip(values, signature.args, strict=True)
+        return emit(builder, *(_as_lanes(context, builder, value, kind) for value, kind in arguments))
 
     return lower
 
 
-def _call(builder: Any, name: str, *values: Any, result: Any = _FLOATS, flags: tuple[str, ...] = ()) -> Any:
+def _operation(returns: Any = _LANES) -> Callable[[Emitter], Any]:
+    """Turn an emitter into a function that kernels can call, with the emitter's arguments after the builder."""
+
+    def result_type(a: Any = None, b: Any = None, c: Any = None, d: Any = None) -> Any:
+        return returns
+
+    def decorate(emit: Emitter) -> Any:
+        def function(*_: Any) -> Any:
+            raise NotImplementedError("lanes exist only inside kernels")
+
+        function.__doc__ = emit.__doc__
+        type_callable(function)(lambda context: result_type)
+        lower_builtin(function, types.VarArg(types.Any))(_lowering(emit))
+        return function
+
+    return decorate
+
+
+def _overload(python_operator: Callable[..., Any], emit: Emitter) -> None:
+    """Let a binary operator take lanes on either side, or on both."""
+
+    def result_type(left: Any, right: Any) -> Any:
+        return _LANES if _LANES in (left, right) else None
+
+    type_callable(python_operator)(lambda context: result_type)
+    for operands in (LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType):
+        lower_builtin(python_operator, *operands)(_lowering(emit))
+
+
+_overload(operator.add, ir.IRBuilder.fadd)
+_overload(operator.sub, ir.IRBuilder.fsub)
+_overload(operator.mul, ir.IRBuilder.fmul)
+
+
+def _call_llvm(builder: Any, name: str, *values: Any, result: Any = _FLOATS, flags: tuple[str, ...] = ()) -> Any:
+    """Call one of LLVM's own functions on vectors."""
     kind = ir.FunctionType(result, [_FLOATS] * len(values))
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
     return builder.call(function, values, fastmath=flags)
 
 
-def _if_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+@_operation()
+def repeat(builder: Any, number: Any) -> Any:
+    """The number in every lane."""
+    return number
+
+
+@_operation()
+def lane_numbers(builder: Any) -> Any:
+    """0, 1, ..., 31."""
+    return _FLOATS([float(lane) for lane in range(LANES)])
+
+
+@_operation()
+def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, in one instruction where the processor has it."""
+    return _call_llvm(builder, "fmuladd", a, b, c)
+
+
+@_operation()
+def root(builder: Any, a: Any) -> Any:
+    """The square root."""
+    return _call_llvm(builder, "sqrt", a)
+
+
+@_operation()
+def shift_exponent(builder: Any, a: Any, b: Any) -> Any:
+    """a times 2^k, where k is the integer in the low bits of b. The result must be a normal number."""
+    shift = builder.shl(builder.bitcast(b, _INTEGERS), _INTEGERS([MANTISSA_BITS] * LANES))
+    return builder.bitcast(builder.add(builder.bitcast(a, _INTEGERS), shift), _FLOATS)
+
+
+@_operation()
+def if_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` where a < b, and `otherwise` elsewhere, which includes where either is NaN."""
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
-def _any_less(builder: Any, a: Any, b: Any) -> Any:
+@_operation()
+def lesser(builder: Any, a: Any, b: Any) -> Any:
+    """The lesser in each lane; b where either is NaN."""
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+@_operation()
+def greater(builder: Any, a: Any, b: Any) -> Any:
+    """The greater in each lane; b where either is NaN."""
+    return builder.select(builder.fcmp_ordered("<", b, a), a, b)
+
+
+@_operation(returns=types.boolean)
+def any_less(builder: Any, a: Any, b: Any) -> Any:
+    """Whether a < b in any lane."""
     mask = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(LANES))
     return builder.icmp_unsigned("!=", mask, mask.type(0))
 
 
-def _shift_exponent(builder: Any, a: Any, b: Any) -> Any:
-    """a times 2^k, with k the integer in the low bits of b."""
-    shift = builder.shl(builder.bitcast(b, _INTEGERS), _INTEGERS([23] * LANES))
-    return builder.bitcast(builder.add(builder.bitcast(a, _INTEGERS), shift), _FLOATS)
+@_operation(returns=types.float32)
+def least(builder: Any, a: Any) -> Any:
+    """The least of all lanes, none of which may be NaN."""
+    return _call_llvm(builder, "vector.reduce.fmin", a, result=ir.FloatType(), flags=("nnan",))
 
 
-for _operator, _emit in (
-    (operator.add, ir.IRBuilder.fadd),
-    (operator.sub, ir.IRBuilder.fsub),
-    (operator.mul, ir.IRBuilder.fmul),
-):
-    type_callable(_operator)(lambda _: lambda a, b: _LANES if _LANES in (a, b) else None)
-    for _pair in (LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType):
-        lower_builtin(_operator, *_pair)(_lowering(_emit))
-
-repeat = _operation(lambda builder, a: a)
-lane_numbers = _operation(lambda builder: _FLOATS([float(lane) for lane in range(LANES)]))
-multiply_add = _operation(lambda builder, a, b, c: _call(builder, "fmuladd", a, b, c))
-root = _operation(lambda builder, a: _call(builder, "sqrt", a))
-shift_exponent = _operation(_shift_exponent)
-any_less = _operation(_any_less, types.boolean)
-# A comparison with NaN fails, so these three then give their last argument.
-if_less = _operation(_if_less)
-lesser = _operation(lambda builder, a, b: _if_less(builder, a, b, a, b))
-greater = _operation(lambda builder, a, b: _if_less(builder, b, a, a, b))
-# The least of the lanes, none of which may be NaN.
-least = _operation(
-    lambda builder, a: _call(builder, "vector.reduce.fmin", a, result=ir.FloatType(), flags=("nnan",)), types.float32
-)
-
-
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    kind = signature.args[0]
+def _run_address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    """A pointer to one run of an array. It is checked where numba checks indices, as under NUMBA_BOUNDSCHECK=1."""
     assert (kind.dtype, kind.layout) == (types.float32, "C")
-    data = context.make_array(kind)(context, builder, values[0]).data
-    return builder.gep(builder.bitcast(data, _FLOATS.as_pointer()), [values[1]])
+    fields = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        whole_runs = builder.udiv(fields.nitems, index.type(LANES))
+        cgutils.do_boundscheck(context, builder, index, whole_runs)
+    return builder.gep(builder.bitcast(fields.data, _FLOATS.as_pointer()), [index])
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The `index`th run of lanes in a contiguous float32 array of any shape."""
+    """The run of this index in a contiguous float32 array of any shape."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4, typ=_FLOATS)
+        address = _run_address(context, builder, array, *values)
+        return builder.load(address, align=FLOAT_BYTES, typ=_FLOATS)
 
     return _LANES(array, types.intp), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """The inverse of `load`."""
+    """Write lanes to the run of this index in a contiguous float32 array of any shape."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=4)
+        *place, value = values
+        builder.store(value, _run_address(context, builder, array, *place), align=FLOAT_BYTES)
 
     return types.none(array, types.intp, _LANES), emit
 
 
 @kernel()
 def runs(count: int) -> Array:
-    """Room for this many runs of lanes. None straddles a cache line, which would halve the speed of loads."""
-    room = np.empty(count * LANES + CACHE_LINE // 4, np.float32)
-    first = -signed(room.ctypes.data) % CACHE_LINE // 4
+    """Room for this many runs, flat. It starts on a cache line, since a load across two takes twice as long."""
+    room = np.empty(count * LANES + CACHE_LINE_BYTES // FLOAT_BYTES, np.float32)
+    first = -signed(room.ctypes.data) % CACHE_LINE_BYTES // FLOAT_BYTES
     return room[first : first + count * LANES]

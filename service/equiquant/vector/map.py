@@ -1,6 +1,7 @@
 """The vector map: two channels of one rule, and what can be asked of them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,13 @@ import numpy as np
 from equiquant import snapshot
 from equiquant.base import Map
 from equiquant.jit import kernel_rows
-from equiquant.vector import lattice
-from equiquant.vector.channel import Learner
+from equiquant.vector.channel import VectorChannel
 from equiquant.vector.moments import MAX_CLEAN_DIM, without_noise
-from equiquant.vector.nearest.exact import LARGEST
 from equiquant.vector.quantizer import VectorQuantizer
+from equiquant.vector.report import report_on
 from equiquant.vector.rules import RULES
-from equiquant_api.arrays import Array, Floats
+from equiquant_api.arrays import Array
 from equiquant_api.checks import CHANNELS, SOURCES, Channel, Source, check_choice, check_limit
-from equiquant_api.codebooks import VectorCodebook, entropy_bits
 from equiquant_api.errors import InvalidArgument, NotReady
 from equiquant_api.options import VectorOptions
 from equiquant_api.results import Learned, VectorReport
@@ -68,74 +67,74 @@ class VectorMap(Map[VectorOptions], VectorVerbs):
 
     @classmethod
     def state_bytes(cls, options: VectorOptions) -> int:
-        return len(CHANNELS) * Learner.state_bytes(options)
+        return len(CHANNELS) * VectorChannel.state_bytes(options)
 
     def quantizer(self, source: Source = "observed") -> VectorQuantizer:
-        if isinstance(source, str) and (cached := self._quantizers.get(source)):
-            return cached
+        kept = self._quantizers
+        if isinstance(source, str) and source in kept:  # The common case, which needs no lock.
+            return kept[source]
         source = check_choice("source", source, SOURCES)
+        if source == "clean":
+            return self._clean_quantizer()
         with self._lock:
-            cache = self._quantizers  # A change replaces it, so a late result cannot outlive its state.
-            if source != "clean":
-                return self._quantizer(source)
-            check_limit("dim, for a clean codebook", self.options.dim, MAX_CLEAN_DIM)
-            observed = self._quantizer("observed").codebooks[0]
+            return self._channel_quantizer(source)
+
+    def report(self, source: Source = "observed") -> VectorReport:
+        source = check_choice("source", source, SOURCES)
+        if source == "clean":
+            raise InvalidArgument("clean samples are never seen, so they have no report; ask for observed or noise")
+        with self._lock:
+            (book,) = self._channel_quantizer(source).codebooks
+            channel = self._ready(source)
+            rows = channel.recent()
+            activations = channel.rule().activations()
+        return report_on(book, rows, activations)
+
+    def _ready(self, channel: Channel) -> VectorChannel:
+        if self._channels[channel].empty:
+            raise NotReady(f"the {channel} channel is empty; feed it with update(samples, channel={channel!r})")
+        return self._channels[channel]
+
+    def _channel_quantizer(self, channel: Channel) -> VectorQuantizer:
+        """Call this under the lock."""
+        if channel not in self._quantizers:
+            book = self._ready(channel).rule().codebook()
+            self._quantizers[channel] = VectorQuantizer(self.row_format, (book,))
+        return self._quantizers[channel]
+
+    def _clean_quantizer(self) -> VectorQuantizer:
+        check_limit("dim, for a clean codebook", self.options.dim, MAX_CLEAN_DIM)
+        with self._lock:
+            quantizers = self._quantizers  # A change replaces this dict, so a late result cannot outlive its state.
+            (observed,) = self._channel_quantizer("observed").codebooks
             moments = [self._ready(channel).moments() for channel in CHANNELS]
         with np.errstate(over="ignore", invalid="ignore"):
             units = np.nan_to_num(without_noise(observed.values, *moments))
-        return cache.setdefault(source, self._wrap(units, observed.probabilities))
-
-    def report(self, source: Source = "observed") -> VectorReport:
-        if check_choice("source", source, SOURCES) == "clean":
-            raise InvalidArgument("clean samples are never seen, so they have no report; ask for observed or noise")
-        channel = check_choice("source", source, CHANNELS)
-        with self._lock:
-            book, learner = self._quantizer(channel).codebooks[0], self._ready(channel)
-            rows, activations = learner.recent(), learner.rule().activations()
-        with np.errstate(over="ignore"):
-            distortion, topographic_error = lattice.fit(book.values, book.shape, rows)
-            u_matrix = lattice.u_matrix(book.values, book.shape)
-        return VectorReport(
-            distortion=min(distortion, LARGEST),
-            topographic_error=topographic_error,
-            entropy=entropy_bits(book.probabilities),
-            hit_shares=book.probabilities.reshape(book.shape),
-            u_matrix=u_matrix.clip(max=LARGEST),
-            activations=None if activations is None else activations.reshape(book.shape),
-        )
-
-    def _ready(self, channel: Channel) -> Learner:
-        if self._learners[channel].empty:
-            raise NotReady(f"the {channel} channel is empty; feed it with update(samples, channel={channel!r})")
-        return self._learners[channel]
-
-    def _quantizer(self, channel: Channel) -> VectorQuantizer:
-        if channel not in self._quantizers:
-            self._quantizers[channel] = VectorQuantizer(self.row_format, (self._ready(channel).rule().codebook(),))
-        return self._quantizers[channel]
-
-    def _wrap(self, units: Floats, probabilities: Floats) -> VectorQuantizer:
-        return VectorQuantizer(self.row_format, (VectorCodebook(units, probabilities, self.options.shape),))
+        book = replace(observed, values=units)
+        return quantizers.setdefault("clean", VectorQuantizer(self.row_format, (book,)))
 
     def _start(self) -> None:
-        self._learners = {channel: Learner(self.options) for channel in CHANNELS}
-        self._quantizers: dict[Source, VectorQuantizer] = {}
+        self._channels = {channel: VectorChannel(self.options) for channel in CHANNELS}
+        self._quantizers: dict[Source, VectorQuantizer] = {}  # Kept until the map changes.
 
     def _learn(self, samples: Array, channel: Channel, time: float | None) -> Learned:
-        learned = self._learners[channel].learn(kernel_rows(samples))
-        if learned:
-            self._learners["noise" if channel == "observed" else "observed"].wait(learned)
+        learned = self._channels[channel].learn(kernel_rows(samples))
+        other: Channel = "noise" if channel == "observed" else "observed"
+        self._channels[other].wait(learned)
         if len(samples):  # Even rows that are all skipped may have named the columns.
             self._quantizers = {}
         return Learned(learned, len(samples) - learned)
 
     def _reset(self, channel: Channel) -> None:
-        self._learners[channel], self._quantizers = Learner(self.options), {}
+        self._channels[channel] = VectorChannel(self.options)
+        self._quantizers = {}
 
     def _arrays(self) -> Mapping[str, Array]:
-        parts = (snapshot.nested(channel, learner.arrays()) for channel, learner in self._learners.items())
-        return {name: array for part in parts for name, array in part.items()}
+        arrays: dict[str, Array] = {}
+        for name, channel in self._channels.items():
+            arrays |= snapshot.nested(name, channel.arrays())
+        return arrays
 
     def _restore(self, arrays: snapshot.Arrays) -> None:
-        for channel, learner in self._learners.items():
-            learner.restore(arrays.under(channel))
+        for name, channel in self._channels.items():
+            channel.restore(arrays.under(name))

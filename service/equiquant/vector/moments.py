@@ -7,7 +7,7 @@ weight of the samples.
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.simd.inlining import inner_sum
+from equiquant.simd.inlining import inlined_sum
 from equiquant_api.arrays import Floats
 from equiquant_api.errors import NotReady
 
@@ -31,7 +31,7 @@ def is_sound(moments: Floats) -> bool:
     return bool(np.abs(covariance).max() < bound**2 and np.abs(mean).max() < bound and 1 <= weight < 2**62)
 
 
-@inner_sum
+@inlined_sum
 def _sum_offsets(columns: Floats, axis: int, first: int, kept: Floats) -> float:
     total, pivot = 0.0, columns[axis, first]
     for row in range(len(kept)):
@@ -66,7 +66,7 @@ def _trim(columns: Floats, kept: Floats, mean: Floats) -> float:
 
 
 @kernel(reorder=True)
-def absorb(moments: Floats, rows: Floats, stride: int, fade: float) -> None:
+def add_rows(moments: Floats, rows: Floats, stride: int, fade: float) -> None:
     """Fade the moments, and add every `stride`th row but the outliers. Values are held within LARGEST_VALUE."""
     dim, count = moments.shape[1], -(-len(rows) // stride)
     if not dim or not count:

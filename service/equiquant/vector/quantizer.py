@@ -20,12 +20,13 @@ class VectorQuantizer:
         assert options.kind == "vector"
         if [book.values.shape for book in codebooks] != [(options.units, options.dim)]:
             raise InvalidArgument(f"this map needs one codebook of {options.units} units with dim={options.dim}")
-        self.options, self.codebooks = options, tuple(codebooks)
+        self.options = options
+        self.codebooks = tuple(codebooks)
         self._search = Search(codebooks[0].values)
         self._code_type = code_type(len(codebooks[0]))
 
     def __call__(self, samples: Samples, distances: bool = False) -> Quantized:
-        """The nearest unit to each row, and on request the distance to it. A row that is not finite gets -1 and NaN."""
+        """Give each row's nearest unit, and on request its distance. A row that is not finite gets -1 and NaN."""
         rows = kernel_rows(self._row_format.check(samples))
         lengths = np.empty(len(rows)) if distances else NO_DISTANCES
         codes = self._search(rows, lengths).astype(self._code_type)

@@ -1,71 +1,87 @@
-"""Distances and nearest units in double precision, at any magnitude."""
+"""Distances and nearest units in double precision, at any magnitude.
+
+A row is passed as an array and an index, since a slice of the array would need a reference count.
+"""
 
 import math
 
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.simd.inlining import inner, inner_sum
+from equiquant.simd.inlining import inlined, inlined_sum
 from equiquant_api.arrays import Array, Floats
 
 LARGEST = float(np.finfo(np.float64).max)
-# Sums of squares between these have neither overflowed nor lost digits. Others are redone after an exact rescaling.
-SAFE_LOW, SAFE_HIGH, RESCALE = 1e-280, 1e280, 2.0**600
-SHORT = 7  # Up to this dim, entering a vectorised loop costs more than it saves.
+# A sum of squares between these has neither overflowed nor lost digits.
+SAFE_LOW = 1e-280
+SAFE_HIGH = 1e280
+RESCALE = 2.0**600  # Brings any other sum into range. A power of two scales without rounding.
+SHORT_DIM = 7  # Up to here, entering a vectorised loop costs more than it saves.
 
 
-@inner_sum
-def _long_square(a: Array, i: int, b: Array, j: int) -> float:
+@inlined_sum
+def _long_squared_distance(a: Array, i: int, b: Array, j: int) -> float:
     total = 0.0
     for axis in range(a.shape[1]):
         total += (a[i, axis] - b[j, axis]) ** 2
     return total
 
 
-@inner
-def square(a: Array, i: int, b: Array, j: int) -> float:
-    """The squared distance between the rows a[i] and b[j]."""
-    if a.shape[1] > SHORT:
-        return _long_square(a, i, b, j)
+@inlined
+def _squared_distance(a: Array, i: int, b: Array, j: int) -> float:
+    if a.shape[1] > SHORT_DIM:
+        return _long_squared_distance(a, i, b, j)
     total = 0.0
-    for axis in range(SHORT):
+    for axis in range(SHORT_DIM):  # The compiler unrolls a loop of fixed length.
         if axis < a.shape[1]:
             total += (a[i, axis] - b[j, axis]) ** 2
     return total
 
 
-@inner
+@inlined
 def distance(a: Array, i: int, b: Array, j: int) -> float:
-    """The distance between the finite rows a[i] and b[j]."""
-    total = square(a, i, b, j)
-    if SAFE_LOW < total < SAFE_HIGH:
-        return math.sqrt(total)
-    before, after = (1 / RESCALE, 1.0) if total > 1 else (1.0, RESCALE)
-    total = 0.0
+    """The distance between the finite rows a[i] and b[j], or the largest float if it is more than that."""
+    square = _squared_distance(a, i, b, j)
+    if SAFE_LOW < square < SAFE_HIGH:
+        return math.sqrt(square)
+    # Huge values shrink before they are subtracted, which could overflow. Tiny differences grow afterwards.
+    shrink = 1 / RESCALE if square > 1 else 1.0
+    grow = 1.0 if square > 1 else RESCALE
+    square = 0.0
     for axis in range(a.shape[1]):
-        total += ((a[i, axis] * before - b[j, axis] * before) * after) ** 2
-    return min(math.sqrt(total) / (before * after), LARGEST)
+        square += ((a[i, axis] * shrink - b[j, axis] * shrink) * grow) ** 2
+    return min(math.sqrt(square) / (shrink * grow), LARGEST)
 
 
 @kernel()
-def nearest(rows: Floats, row: int, units: Floats, first: int, last: int) -> tuple[int, float]:
-    """The nearest of units[first:last] to a finite row, and its distance. The first wins a tie."""
-    code, best, least = first, np.inf, np.inf
-    for unit in range(first, last):
-        total = square(rows, row, units, unit)
-        if total < least and math.sqrt(total) < best:  # Distances decide, so that ranges can be searched in parts.
-            code, best, least = unit, math.sqrt(total), total
-    if SAFE_LOW < least < SAFE_HIGH:
-        return code, best
-    best = distance(rows, row, units, code)
-    for unit in range(first, last if best else first):
+def nearest(rows: Floats, row: int, units: Floats, start: int, stop: int) -> tuple[int, float]:
+    """The nearest of units[start:stop] to a finite row, and its distance. The first wins a tie."""
+    code = start
+    least_length = np.inf
+    least_square = np.inf
+    for unit in range(start, stop):
+        square = _squared_distance(rows, row, units, unit)
+        # Two squares can have one root. The root decides, since callers compare the lengths from several ranges.
+        if square < least_square and math.sqrt(square) < least_length:
+            code = unit
+            least_length = math.sqrt(square)
+            least_square = square
+    if SAFE_LOW < least_square < SAFE_HIGH:
+        return code, least_length
+
+    # The squares may have overflowed or vanished, so look again with care.
+    least_length = distance(rows, row, units, code)
+    if least_length == 0:
+        return code, least_length
+    for unit in range(start, stop):
         length = distance(rows, row, units, unit)
-        if length < best:
-            code, best = unit, length
-    return code, best
+        if length < least_length:
+            code = unit
+            least_length = length
+    return code, least_length
 
 
-@inner
+@inlined
 def copy_finite(source: Array, i: int, target: Floats, j: int) -> bool:
     """Copy source[i] to target[j] if it is finite, and say whether it is."""
     finite = True

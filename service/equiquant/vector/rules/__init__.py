@@ -3,8 +3,8 @@
 from typing import Any
 
 from equiquant.vector.rules.dsom import Dsom
-from equiquant.vector.rules.kmeans import KMeans
-from equiquant.vector.rules.mer import Mer
+from equiquant.vector.rules.kmeans.rule import KMeans
+from equiquant.vector.rules.mer.rule import Mer
 from equiquant.vector.rules.neural_field import NeuralField
 from equiquant.vector.rules.neural_gas import NeuralGas
 from equiquant.vector.rules.rule import Rule

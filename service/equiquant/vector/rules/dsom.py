@@ -5,95 +5,142 @@ With v the sample, s its nearest unit, l the lattice distance and M the data's d
     e d_i exp(-l(i, s)^2 / (n^2 d_s^2)) (v - w_i),    d_i = min(|v - w_i| / M, 1)
 
 A sample that is already well served moves almost nothing, so the units cover the support whatever its density.
+
+Where the data has more dimensions than the lattice, the lattice must fold, and d_s never gets small. The neighbourhood
+would stay wide, and shrink the map to a knot. So there n counts links of the lattice, and M is so short that d_i and
+d_s are 1 for all but a sample that is very well served.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.simd.lanes import lesser, load, root, store
 from equiquant.vector import lattice
-from equiquant.vector.rules.rule import Fraction, Moderate
-from equiquant.vector.rules.scaling import CUBE_DIAGONAL, EXTENT, KURTOSIS, RADIUS
-from equiquant.vector.rules.stepwise import Stepwise
-from equiquant.vector.tiles import (
+from equiquant.vector.nearest.argmin import argmin, no_minima, with_run
+from equiquant.vector.rules.rule import Fraction, Width
+from equiquant.vector.rules.scaling import CUBE_DIAGONAL
+from equiquant.vector.rules.stepwise.neighbourhood import (
     LOG2_E,
-    NEGLIGIBLE,
-    enter,
-    find_winner,
-    halvings,
-    lattice_gap,
-    lattice_squares,
-    measure,
-    no_winner,
+    NEGLIGIBLE_EXPONENT,
+    gap_to_tile,
+    half_to_the,
     place_of,
-    pull,
-    winner_of,
+    squared_lattice_distances,
 )
-from equiquant_api.arrays import Array, Floats
+from equiquant.vector.rules.stepwise.rule import StepwiseRule
+from equiquant.vector.rules.stepwise.tiles import TiledUnits, find_winner, pull, squared_distances
+from equiquant_api.arrays import Array
 from equiquant_api.checks import Record
 from equiquant_api.options import Positive, VectorOptions
 
-# The authors' M is the largest distance ever seen, which one outlier would spoil for good. The diagonal of a cube with
-# the stream's radius comes close to it, once widened by as much as the stream's tails are heavier than a square's.
-SQUARE_KURTOSIS = 1.4
-# Where the data has more dimensions than the lattice, d_s stays large, and the published n shrinks the map to a knot.
-PUBLISHED_ELASTICITY, FOLDING_ELASTICITY = 1.75, 0.6
+PUBLISHED_ELASTICITY = 1.75
+SQUARE_KURTOSIS = 1.4  # Of the distances from the centre of an evenly filled square.
+LARGEST_INVERSE = 1e18  # Of M. Its square must fit single precision.
+NARROWEST = 1e-30  # A squared width below this counts as 0: the sample lies on its unit, and nothing moves.
+
+# For a lattice that folds. These gave the least error on real tables of 5 to 64 dimensions while keeping it ordered.
+FOLDING_ELASTICITY = 0.6
+FOLDING_GAIN_DIAMETER = 1 / 4  # M in d_i, in radii.
+FOLDING_WIDTH_DIAMETER = 1 / 16  # M in d_s, in radii.
+# The start is flat, so a wider neighbourhood first draws all units into the data. The excess halves every few rows.
+OPENING_EXCESS = 2.0
+OPENING_HALF_LIFE_PER_UNIT = 16
 
 
 class DsomSettings(Record):
     learning_rate: Fraction = 0.1
-    elasticity: Moderate = PUBLISHED_ELASTICITY
+    """e."""
+    elasticity: Width = PUBLISHED_ELASTICITY
+    """n."""
     diameter: Positive | None = None
     """M, in the data's units. By default it follows the stream."""
 
 
-class Dsom(Stepwise[DsomSettings]):
+class Coefficients(NamedTuple):
+    """Those of the equation, for points."""
+
+    learning_rate: float
+    elasticity: float
+    gain_inverse: float
+    """1 / M in d_i."""
+    width_inverse: float
+    """1 / M in d_s."""
+
+
+class Dsom(StepwiseRule[DsomSettings]):
     settings_type = DsomSettings
+
+    def __init__(self, options: VectorOptions) -> None:
+        super().__init__(options)
+        self._folds = _must_fold(options)
+        self._spacing = lattice.spacing(options.shape)
 
     @classmethod
     def settle(cls, options: VectorOptions) -> Record:
-        folds = _folds(options)
-        return DsomSettings.checked(**({"elasticity": FOLDING_ELASTICITY} if folds else {}) | options.rule_options)
+        defaults = {"elasticity": FOLDING_ELASTICITY} if _must_fold(options) else {}
+        return DsomSettings.checked(**defaults | options.rule_options)
 
-    def step(self, points: Array, done: int) -> None:
-        s, field = self.settings, self.frame.item
-        elasticity = s.elasticity
-        if s.diameter:
-            inverse = loosening = min(field(RADIUS) / s.diameter, 1e18)  # Its square must fit single precision.
-        elif _folds(self.options):
-            inverse, loosening = 4.0, 16.0
-            settled = done - done % self.window_rows(self.options)
-            opening = 1 + 2 * 0.5 ** (settled / (16 * self.options.units))
-            elasticity *= opening * field(EXTENT) * lattice.spacing(self.options.shape)
+    def step(self, points: Array) -> None:
+        _step(points, self.units, self._coefficients())
+
+    def _coefficients(self) -> Coefficients:
+        settings = self.settings
+        if settings.diameter:
+            inverse = min(self.scaling.radius / settings.diameter, LARGEST_INVERSE)
+        elif self._folds:
+            return self._folding_coefficients()
         else:
-            inverse = loosening = 1 / (CUBE_DIAGONAL * max(field(KURTOSIS) / SQUARE_KURTOSIS, 1))
-        constants = s.learning_rate, elasticity, inverse, loosening
-        _step(points, self.tiles, self.places, self.squares, self.hits, constants)
+            # The authors' M is the largest distance ever seen, which one outlier would spoil for good. The diagonal of
+            # a cube comes close to it, once widened by as much as the stream's tails are heavier than a square's.
+            inverse = 1 / (CUBE_DIAGONAL * max(self.scaling.kurtosis / SQUARE_KURTOSIS, 1))
+        return Coefficients(settings.learning_rate, settings.elasticity, inverse, inverse)
+
+    def _folding_coefficients(self) -> Coefficients:
+        window_start = self.learned - self.learned % self._window_rows  # So that batches leave no trace.
+        opening = 1 + OPENING_EXCESS * 0.5 ** (window_start / (OPENING_HALF_LIFE_PER_UNIT * self.options.units))
+        # The extent is about 1, unless the stream has left the units. A wide neighbourhood then brings all along.
+        link = opening * self.scaling.extent * self._spacing
+        return Coefficients(
+            self.settings.learning_rate,
+            self.settings.elasticity * link,
+            1 / FOLDING_GAIN_DIAMETER,
+            1 / FOLDING_WIDTH_DIAMETER,
+        )
 
 
-def _folds(options: VectorOptions) -> bool:
-    return options.dim > sum(side > 1 for side in options.shape)
+def _must_fold(options: VectorOptions) -> bool:
+    lattice_axes = sum(side > 1 for side in options.shape)
+    return options.dim > lattice_axes
 
 
 @kernel()
-def _step(
-    points: Array, tiles: Array, places: Array, squares: Array, hits: Floats, constants: tuple[float, ...]
-) -> None:
-    e, n, inverse = np.float32(constants[0]), np.float32(constants[1]), np.float32(constants[2])
-    loosening = np.float32(constants[3])
-    winner, square = find_winner(tiles, points, 0, squares)
+def _step(points: Array, units: TiledUnits, coefficients: Coefficients) -> None:
+    """Each pass over the tiles both moves them for one point and finds the winner for the next."""
+    tiles, places, squares, wins = units
+    e = np.float32(coefficients.learning_rate)
+    n = np.float32(coefficients.elasticity)
+    gain_inverse = np.float32(coefficients.gain_inverse)
+    width_inverse = np.float32(coefficients.width_inverse)
+
+    winner, winner_square = find_winner(tiles, points, 0, squares)
     for row in range(len(points)):
-        hits[winner] += 1
+        wins[winner] += 1
         place = place_of(places, winner)
-        width = n * n * min(square * (loosening * loosening), np.float32(1))
-        rate, sharpness = (e, np.float32(LOG2_E) / width) if width > 1e-30 else (np.float32(0), np.float32(0))
-        race = no_winner()
+        squared_width = n * n * min(winner_square * (width_inverse * width_inverse), np.float32(1))  # n^2 d_s^2
+        moves = squared_width > NARROWEST
+        rate = e if moves else np.float32(0)
+        sharpness = np.float32(LOG2_E) / squared_width if moves else np.float32(0)
+
+        minima = no_minima()
         for tile in range(len(tiles)):
-            if lattice_gap(places, tile, place) ** 2 * sharpness < NEGLIGIBLE:
-                e_d = lesser(root(load(squares, tile)) * (rate * inverse), rate)
-                total = pull(tiles, tile, points, row, e_d * halvings(lattice_squares(places, tile, place) * sharpness))
+            if gap_to_tile(places, tile, place) ** 2 * sharpness < NEGLIGIBLE_EXPONENT:
+                gain = lesser(root(load(squares, tile)) * (rate * gain_inverse), rate)  # e d_i
+                neighbourhood = half_to_the(squared_lattice_distances(places, tile, place) * sharpness)
+                next_squares = pull(tiles, tile, points, row, gain * neighbourhood)
             else:
-                total = measure(tiles, tile, points, min(row + 1, len(points) - 1))
-            store(squares, tile, total)
-            race = enter(race, tile, total)
-        winner, square = winner_of(race)
+                next_squares = squared_distances(tiles, tile, points, min(row + 1, len(points) - 1))
+            store(squares, tile, next_squares)
+            minima = with_run(minima, tile, next_squares)
+        winner, winner_square = argmin(minima)

@@ -10,8 +10,9 @@ import numpy as np
 
 from equiquant import snapshot
 from equiquant.jit import kernel
-from equiquant.simd.inlining import inner, unsigned
+from equiquant.simd.inlining import inlined, unsigned
 from equiquant.vector.nearest import Search
+from equiquant.vector.nearest.exact import SHORT_DIM
 from equiquant.vector.rules.arrays import MAX_COUNT, read_only, within
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.options import VectorOptions
@@ -106,7 +107,7 @@ class Reservoir:
         self._slots[:count] = units[np.searchsorted(np.cumsum(wins) / wins.sum(), levels)]
 
 
-@inner
+@inlined
 def _uniform(index: int) -> float:
     """A number in [0, 1) that looks random but depends on the index alone: the mixing function of SplitMix64."""
     bits = np.uint64(index) * np.uint64(0x9E3779B97F4A7C15)
@@ -115,23 +116,43 @@ def _uniform(index: int) -> float:
     return np.int64(bits >> np.uint64(11)) * 2.0**-53
 
 
-@inner
+@inlined
 def _copy_row(source: Floats, source_row: int, target: Floats, target_row: int) -> None:
-    for axis in range(source.shape[1]):
-        target[unsigned(target_row), axis] = source[unsigned(source_row), axis]
+    if source.shape[1] > SHORT_DIM:
+        for axis in range(source.shape[1]):
+            target[unsigned(target_row), axis] = source[unsigned(source_row), axis]
+    else:
+        for axis in range(SHORT_DIM):  # The compiler unrolls a loop of fixed length.
+            if axis < source.shape[1]:
+                target[unsigned(target_row), axis] = source[unsigned(source_row), axis]
 
 
 @kernel()
 def _offer(rows: Floats, slots: Floats, seen: int, weight: float, decay: float) -> float:
     """Give each row its chance of a slot. Returns the new weight of all rows."""
+    uniforms = np.empty(len(rows))
     for row in range(len(rows)):
+        uniforms[row] = _uniform(seen + row)
+
+    # The rows that get a slot are listed first, without a branch, since that would be mispredicted half the time.
+    listed = np.empty(len(rows), np.intp)
+    their_slots = np.empty(len(rows), np.intp)
+    count = 0
+    for row in range(len(rows)):
+        has_room = weight < len(slots)
         first_free = int(weight)
         weight = weight * decay + 1
-        slot = int(_uniform(seen + row) * weight)
-        if first_free < len(slots) and first_free < int(weight):
-            # There is room for one more, so the row that is displaced moves to the end.
-            slot = min(slot, first_free)
-            _copy_row(slots, slot, slots, first_free)
-        if slot < len(slots):
-            _copy_row(rows, row, slots, slot)
+        slot = int(uniforms[row] * weight)
+        if has_room:
+            if first_free < int(weight):  # One more row is kept, so the one that is displaced moves to the end.
+                slot = min(slot, first_free)
+                _copy_row(slots, slot, slots, first_free)
+            if slot < len(slots):
+                _copy_row(rows, row, slots, slot)
+        else:
+            listed[unsigned(count)] = row
+            their_slots[unsigned(count)] = slot
+            count += slot < len(slots)
+    for index in range(count):
+        _copy_row(rows, listed[index], slots, their_slots[index])
     return weight

@@ -14,21 +14,25 @@ from equiquant_api.options import VectorOptions
 
 Settings = TypeVar("Settings", bound=Record)
 Fraction = Annotated[float, Field(gt=0, le=1)]
-Moderate = Annotated[float, Field(ge=1e-6, le=1e6)]
+Width = Annotated[float, Field(ge=1e-6, le=1e6)]
+"""Of a neighbourhood. Its square and the inverse of that fit single precision with room to spare."""
 
-WINDOW_ROWS, FEWEST_WINDOW_ROWS, WINDOW_VALUES = 1024, 256, 2**17
+# A window is long enough for its review to cost little a row, and is cut short to about 1 MiB where rows are wide.
+MOST_WINDOW_ROWS = 1024
+FEWEST_WINDOW_ROWS = 256
+WINDOW_VALUES = 2**17
 
 
 class Rule(ABC, Generic[Settings]):
     """The units of one channel, and how they move.
 
-    A rule gets finite, read-only float64 rows: its first ones through `start`, the others through `learn`, in any
-    cuts. After each full window of rows it gets that window again, through `review`.
+    A rule gets finite, read-only float64 rows: its first ones through `start`, and the others through `learn`, which
+    must give the same result however they are cut. After each full window it gets that window again, through `review`.
+    It offers each row to its `reservoir`. To add a rule, subclass this and name it in `RULES`.
     """
 
     settings_type: ClassVar[type[Any]]
-    state: ClassVar[tuple[str, ...]]
-    """The attributes that a snapshot holds. Each is an array whose dtype and shape follow from the options."""
+    """The record of the rule's options."""
     half_life: float
     """Of the rule's memory, in rows."""
     shared_clock: ClassVar[bool] = False
@@ -41,13 +45,14 @@ class Rule(ABC, Generic[Settings]):
 
     @classmethod
     def settle(cls, options: VectorOptions) -> Record:
-        """The checked settings. Refuses a lattice that the rule cannot work on."""
+        """Check the rule's options and fill in their defaults. Refuses a lattice that the rule cannot work on."""
         settings: Record = cls.settings_type.checked(**options.rule_options)
         return settings
 
     @classmethod
     def window_rows(cls, options: VectorOptions) -> int:
-        return min(max(WINDOW_VALUES // options.dim, FEWEST_WINDOW_ROWS), WINDOW_ROWS)
+        """How many rows come between two reviews."""
+        return min(max(WINDOW_VALUES // options.dim, FEWEST_WINDOW_ROWS), MOST_WINDOW_ROWS)
 
     @classmethod
     def start_rows(cls, options: VectorOptions) -> int:
@@ -56,7 +61,8 @@ class Rule(ABC, Generic[Settings]):
 
     @classmethod
     @abstractmethod
-    def state_bytes(cls, options: VectorOptions) -> int: ...
+    def state_bytes(cls, options: VectorOptions) -> int:
+        """The most memory that the rule's state can take, without its reservoir."""
 
     @abstractmethod
     def start(self, rows: Floats) -> None:
@@ -68,32 +74,37 @@ class Rule(ABC, Generic[Settings]):
 
     @abstractmethod
     def review(self, window: Floats) -> bool:
-        """Adjust to the window just learned. False says that the stream has left the units, which should start anew."""
+        """Adjust to the window just learned. Return False to be replaced by a new rule that starts from that window."""
 
     @abstractmethod
-    def read(self) -> tuple[Floats, Floats]:
-        """The units, and the weight of the samples that each has won."""
+    def units_and_wins(self) -> tuple[Floats, Floats]:
+        """The units, and the weight of the rows that each has won. This changes nothing."""
 
     def codebook(self) -> VectorCodebook:
-        units, wins = self.read()
+        """The codebook that the map serves. A rule whose codes are not simply the nearest units overrides this."""
+        units, wins = self.units_and_wins()
         return VectorCodebook(units, self.reservoir.shares(units, wins), self.options.shape)
 
     def activations(self) -> Floats | None:
+        """Each unit's share of the activity, where the rule has such a thing."""
         return None
 
     def arrays(self) -> dict[str, Array]:
-        return {name: getattr(self, name) for name in self.state} | snapshot.nested(
-            "reservoir", self.reservoir.arrays()
-        )
+        """The rule's arrays in a snapshot: its own, and those of its reservoir."""
+        return self._arrays() | snapshot.nested("reservoir", self.reservoir.arrays())
 
     def restore(self, arrays: snapshot.Arrays) -> None:
+        """Take the state from a snapshot."""
         self._restore(arrays)
-        if arrays.version == 1:
-            self.reservoir.fill_with(*self.read(), self.half_life)
+        if arrays.version == 1:  # That format has no reservoir.
+            self.reservoir.fill_with(*self.units_and_wins(), self.half_life)
         else:
             self.reservoir.restore(arrays.under("reservoir"))
 
+    @abstractmethod
+    def _arrays(self) -> dict[str, Array]:
+        """The rule's own state."""
+
+    @abstractmethod
     def _restore(self, arrays: snapshot.Arrays) -> None:
-        for name in self.state:
-            array = getattr(self, name)
-            array[...] = arrays.take(name, array.dtype, *array.shape)
+        """Take the state from `_arrays`, checking all that a kernel relies on."""

@@ -2,65 +2,66 @@
 
     e(t) h(l(i, s) / r(t)) (v - w_i)
 
-where the rate e and the radius r shrink over `horizon` rows.
+where the rate e and the radius r shrink over `horizon` rows. The neighbourhood h(x) is exp(-x^2) for a Gaussian. For a
+bubble it is 1, and for a triangle 1 - x, both up to x = 1.
 """
 
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.simd.lanes import any_less, greater, if_less, root
-from equiquant.vector.rules.rule import Moderate
-from equiquant.vector.rules.schedule import Annealed, annealed
-from equiquant.vector.rules.stepwise import Stepwise
-from equiquant.vector.tiles import LOG2_E, NEGLIGIBLE, find_winner, halvings, lattice_squares, place_of, pull
-from equiquant_api.arrays import Array, Floats
+from equiquant.vector.rules.rule import Width
+from equiquant.vector.rules.stepwise.neighbourhood import (
+    LOG2_E,
+    NEGLIGIBLE_EXPONENT,
+    half_to_the,
+    place_of,
+    squared_lattice_distances,
+)
+from equiquant.vector.rules.stepwise.rule import StepwiseRule
+from equiquant.vector.rules.stepwise.schedule import Schedule, ScheduleSettings, radius_after, rate_after
+from equiquant.vector.rules.stepwise.tiles import TiledUnits, find_winner, pull
+from equiquant_api.arrays import Array
+from equiquant_api.options import VectorOptions
 
-Neighbourhood = Literal["gaussian", "bubble", "triangle"]
-NEIGHBOURHOODS = get_args(Neighbourhood)
-GAUSSIAN, BUBBLE = range(2)
+# The kernel takes a neighbourhood by number, since strings are slow to pass and to compare.
+GAUSSIAN, BUBBLE, TRIANGLE = range(3)
+NEIGHBOURHOODS = {"gaussian": GAUSSIAN, "bubble": BUBBLE, "triangle": TRIANGLE}
 
 
-class SomSettings(Annealed):
-    radius: Moderate = 0.5
+class SomSettings(ScheduleSettings):
+    radius: Width = 0.5
     """In lattice diagonals. The published 10 gathers a random start into one knot, which an ordered start can skip."""
-    final_radius: Moderate = 0.01
-    neighbourhood: Neighbourhood = "gaussian"
+    neighbourhood: Literal["gaussian", "bubble", "triangle"] = "gaussian"
 
 
-class Som(Stepwise[SomSettings]):
+class Som(StepwiseRule[SomSettings]):
     settings_type = SomSettings
 
-    def step(self, points: Array, done: int) -> None:
-        s = self.settings
-        schedule = s.learning_rate, s.final_learning_rate, s.radius, s.final_radius
-        shape = NEIGHBOURHOODS.index(s.neighbourhood)
-        _step(points, self.tiles, self.places, self.squares, self.hits, schedule, done, s.horizon, shape)
+    def __init__(self, options: VectorOptions) -> None:
+        super().__init__(options)
+        self._schedule = self.settings.schedule()
+
+    def step(self, points: Array) -> None:
+        _step(points, self.units, self._schedule, self.learned, NEIGHBOURHOODS[self.settings.neighbourhood])
 
 
 @kernel()
-def _step(
-    points: Array,
-    tiles: Array,
-    places: Array,
-    squares: Array,
-    hits: Floats,
-    schedule: tuple[float, float, float, float],
-    done: int,
-    horizon: int,
-    shape: int,
-) -> None:
+def _step(points: Array, units: TiledUnits, schedule: Schedule, learned: int, neighbourhood: int) -> None:
+    tiles, places, squares, wins = units
     for row in range(len(points)):
-        e = annealed(schedule[0], schedule[1], done + row, horizon)
-        inverse = np.float32(1 / annealed(schedule[2], schedule[3], done + row, horizon) ** 2)
+        rate = rate_after(schedule, learned + row)
+        inverse_square = np.float32(1 / radius_after(schedule, learned + row) ** 2)
         winner, _ = find_winner(tiles, points, row, squares)
-        hits[winner] += 1
+        wins[winner] += 1
         place = place_of(places, winner)
         for tile in range(len(tiles)):
-            x = lattice_squares(places, tile, place) * inverse
-            if shape == GAUSSIAN:
-                if any_less(x, NEGLIGIBLE / LOG2_E):
-                    pull(tiles, tile, points, row, halvings(x * LOG2_E) * e)
-            elif any_less(x, 1):
-                pull(tiles, tile, points, row, if_less(x, 1, e, 0) if shape == BUBBLE else greater(1 - root(x), 0) * e)
+            x_squared = squared_lattice_distances(places, tile, place) * inverse_square
+            if neighbourhood == GAUSSIAN:
+                if any_less(x_squared, NEGLIGIBLE_EXPONENT / LOG2_E):
+                    pull(tiles, tile, points, row, half_to_the(x_squared * LOG2_E) * rate)
+            elif any_less(x_squared, 1):
+                h = if_less(x_squared, 1, 1, 0) if neighbourhood == BUBBLE else greater(1 - root(x_squared), 0)
+                pull(tiles, tile, points, row, h * rate)

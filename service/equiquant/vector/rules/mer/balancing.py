@@ -12,11 +12,11 @@ import numpy as np
 from equiquant.jit import kernel
 from equiquant.simd.lanes import runs
 from equiquant.vector import lattice
-from equiquant.vector.tiles import find_winner, next_nearest, to_tiles
+from equiquant.vector.rules.stepwise.tiles import find_winner, next_nearest, to_tiles
 from equiquant_api.arrays import Array, Floats
 
 TOLERANCE = 0.06  # Units are left alone up to an imbalance this far above 1. Past it, they are moved until it is 1.
-MAX_STEPS = 24
+MAX_STEPS = 24  # Each costs a search of all points. What is left to do waits for the next balancing.
 STALLS = 6  # After so many steps in a row without a gain, the balance is the best there is.
 CENTRING = 0.1  # The share of the way to its cell's mean that a unit goes in a step, which keeps it among its points.
 CROWDED = 1.5  # In fair shares: a cell that may be split.
@@ -34,6 +34,8 @@ class Cells(NamedTuple):
 
 
 class Balanced(NamedTuple):
+    """What a balancing came to."""
+
     units: Floats
     counts: Array
     """By unit: the points to which it is the nearest."""

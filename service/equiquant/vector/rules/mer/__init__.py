@@ -1,0 +1,1 @@
+"""Maximum entropy learning on a lattice."""

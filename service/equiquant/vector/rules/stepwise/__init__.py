@@ -1,0 +1,1 @@
+"""What the rules that move their units at every row have in common."""
