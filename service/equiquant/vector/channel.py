@@ -58,6 +58,7 @@ class VectorChannel:
         self._set_buffer(np.empty((0, options.dim)))
         self._filled = 0  # Where in the buffer the next row goes.
         self._moments = moments.no_moments(0)
+        self._stride = self._covariance_stride()
         # The rows of the other channel since this one's last row, and since its last full window.
         self._idle = 0
         self._window_idle = 0
@@ -194,7 +195,7 @@ class VectorChannel:
         if not rule.review(self._rows):
             self._start()
             return
-        moments.add_rows(self._moments, self._rows, self._covariance_stride(), self._fade())
+        moments.add_rows(self._moments, self._rows, self._stride, self._fade())
         self._filled = 0
         self._window_idle = 0
 

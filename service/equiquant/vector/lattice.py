@@ -4,9 +4,12 @@ A *link* joins two units that are next to each other along one axis of the latti
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from equiquant.jit import kernel
+from equiquant.vector.nearest.exact import distance
 from equiquant_api.arrays import Array, Floats
 
 
@@ -52,3 +55,40 @@ def slab_order(units: Floats, shape: tuple[int, ...]) -> Array:
         ranks = units[slabs, axis].argsort(axis=1, kind="stable")
         order = np.take_along_axis(slabs, ranks, axis=1).ravel()
     return order
+
+
+class Fit(NamedTuple):
+    distortion: float
+    """The mean squared distance from a row to its nearest unit."""
+    topographic_error: float
+    """The share of the rows whose two nearest units are not neighbours. Diagonal neighbours count."""
+
+
+def fit(units: Floats, shape: tuple[int, ...], rows: Floats) -> Fit:
+    """How well a lattice of units fits finite, read-only rows."""
+    nearest = np.zeros(len(rows), np.int64)
+    second = np.zeros(len(rows), np.int64)
+    distances = np.empty(len(rows))
+    _find_two_nearest(rows, units, nearest, second, distances)
+    index = indices(shape)
+    steps_apart = np.abs(index[nearest] - index[second]).max(axis=1)
+    return Fit(float(np.mean(distances**2)), float(np.mean(steps_apart > 1)))
+
+
+@kernel()
+def _find_two_nearest(rows: Floats, units: Floats, nearest: Array, second: Array, distances: Floats) -> None:
+    """Fill in each row's two nearest units, which start as zeros, and its distance to the nearest."""
+    for row in range(len(rows)):
+        least_length = np.inf
+        second_length = np.inf
+        for unit in range(len(units)):
+            length = distance(rows, row, units, unit)
+            if length < least_length:
+                second[row] = nearest[row]
+                second_length = least_length
+                nearest[row] = unit
+                least_length = length
+            elif length < second_length:
+                second[row] = unit
+                second_length = length
+        distances[row] = least_length

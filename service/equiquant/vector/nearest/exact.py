@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.simd.inlining import inlined, inlined_sum
+from equiquant.simd.inlining import inlined, inlined_sum, unsigned
 from equiquant_api.arrays import Array, Floats
 
 LARGEST = float(np.finfo(np.float64).max)
@@ -16,7 +16,8 @@ LARGEST = float(np.finfo(np.float64).max)
 SAFE_LOW = 1e-280
 SAFE_HIGH = 1e280
 RESCALE = 2.0**600  # Brings any other sum into range. A power of two scales without rounding.
-SHORT_DIM = 7  # Up to here, entering a vectorised loop costs more than it saves.
+# Up to this dim, entering a vectorised loop costs more than it saves. A loop of this fixed length is unrolled instead.
+SHORT_DIM = 7
 
 
 @inlined_sum
@@ -32,7 +33,7 @@ def _squared_distance(a: Array, i: int, b: Array, j: int) -> float:
     if a.shape[1] > SHORT_DIM:
         return _long_squared_distance(a, i, b, j)
     total = 0.0
-    for axis in range(SHORT_DIM):  # The compiler unrolls a loop of fixed length.
+    for axis in range(SHORT_DIM):
         if axis < a.shape[1]:
             total += (a[i, axis] - b[j, axis]) ** 2
     return total
@@ -82,12 +83,28 @@ def nearest(rows: Floats, row: int, units: Floats, start: int, stop: int) -> tup
 
 
 @inlined
+def copy_row(source: Array, i: int, target: Floats, j: int) -> None:
+    """Copy source[i] to target[j]."""
+    if source.shape[1] > SHORT_DIM:
+        for axis in range(source.shape[1]):
+            target[unsigned(j), axis] = source[unsigned(i), axis]
+    else:
+        for axis in range(SHORT_DIM):
+            if axis < source.shape[1]:
+                target[unsigned(j), axis] = source[unsigned(i), axis]
+
+
+@inlined
 def copy_finite(source: Array, i: int, target: Floats, j: int) -> bool:
     """Copy source[i] to target[j] if it is finite, and say whether it is."""
     finite = True
-    for axis in range(source.shape[1]):
-        finite &= abs(source[i, axis]) < np.inf
-    if finite:
+    if source.shape[1] > SHORT_DIM:
         for axis in range(source.shape[1]):
-            target[j, axis] = source[i, axis]
+            finite &= abs(source[i, axis]) < np.inf
+    else:
+        for axis in range(SHORT_DIM):
+            if axis < source.shape[1]:
+                finite &= abs(source[i, axis]) < np.inf
+    if finite:
+        copy_row(source, i, target, j)
     return finite

@@ -12,7 +12,7 @@ from equiquant import snapshot
 from equiquant.jit import kernel
 from equiquant.simd.inlining import inlined, unsigned
 from equiquant.vector.nearest import Search
-from equiquant.vector.nearest.exact import SHORT_DIM
+from equiquant.vector.nearest.exact import copy_row
 from equiquant.vector.rules.arrays import MAX_COUNT, read_only, within
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.options import VectorOptions
@@ -116,17 +116,6 @@ def _uniform(index: int) -> float:
     return np.int64(bits >> np.uint64(11)) * 2.0**-53
 
 
-@inlined
-def _copy_row(source: Floats, source_row: int, target: Floats, target_row: int) -> None:
-    if source.shape[1] > SHORT_DIM:
-        for axis in range(source.shape[1]):
-            target[unsigned(target_row), axis] = source[unsigned(source_row), axis]
-    else:
-        for axis in range(SHORT_DIM):  # The compiler unrolls a loop of fixed length.
-            if axis < source.shape[1]:
-                target[unsigned(target_row), axis] = source[unsigned(source_row), axis]
-
-
 @kernel()
 def _offer(rows: Floats, slots: Floats, seen: int, weight: float, decay: float) -> float:
     """Give each row its chance of a slot. Returns the new weight of all rows."""
@@ -146,13 +135,13 @@ def _offer(rows: Floats, slots: Floats, seen: int, weight: float, decay: float) 
         if has_room:
             if first_free < int(weight):  # One more row is kept, so the one that is displaced moves to the end.
                 slot = min(slot, first_free)
-                _copy_row(slots, slot, slots, first_free)
+                copy_row(slots, slot, slots, first_free)
             if slot < len(slots):
-                _copy_row(rows, row, slots, slot)
+                copy_row(rows, row, slots, slot)
         else:
             listed[unsigned(count)] = row
             their_slots[unsigned(count)] = slot
             count += slot < len(slots)
     for index in range(count):
-        _copy_row(rows, listed[index], slots, their_slots[index])
+        copy_row(rows, listed[index], slots, their_slots[index])
     return weight
