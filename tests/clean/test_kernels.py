@@ -5,9 +5,9 @@ import pytest
 
 from equiquant.clean import curves
 from equiquant.clean.channels import Channels
-from equiquant.clean.convolution import landing, sharpen
+from equiquant.clean.convolution import response_matrix, richardson_lucy
 from equiquant.clean.denoising.denoiser import SEGMENTS, Denoiser, Table
-from equiquant.clean.fit.gauss_newton import descend, predict
+from equiquant.clean.fit.gauss_newton import Prior, descend, predict
 from equiquant.clean.fit.problem import Problem
 from equiquant.clean.fit.shapes import BENT, SINGLES, mixture_cdf
 from equiquant.clean.fit.triangular import cholesky, solve, whiten
@@ -25,26 +25,28 @@ def problem():
     return Problem(Channels(model.distribution("observed"), model.distribution("noise"), curves.UNBOUNDED))
 
 
-def test_landing_is_the_mean_over_points_of_each_cell():
+def test_a_response_is_the_mean_over_points_of_each_cell():
     cells, edges = np.array([-5, -0.7, 0.1, 0.1, 0.4, 6]), np.array([-1.2, 0.3, 0.35, 2.9])
     points = cells[:-1, None] + np.diff(cells)[:, None] * (np.arange(20_000) + 0.5) / 20_000
     under = LUMPY.cdf(edges[:, None, None] - points).mean(axis=2)
     expected = np.diff(under, axis=0, prepend=0, append=1)
-    np.testing.assert_allclose(landing(cells, LUMPY, edges), expected, atol=1e-4)
+    np.testing.assert_allclose(response_matrix(cells, LUMPY, edges), expected, atol=1e-4)
 
 
-def test_landing_keeps_its_digits_in_a_narrow_cell_beside_an_outlier():
+def test_a_response_keeps_its_digits_in_a_narrow_cell_beside_an_outlier():
     noise = curves.from_curve(np.array([-1e15, -1, 1]), np.array([0, 0.2, 1]))
-    np.testing.assert_allclose(landing(np.array([0, 1e-13]), noise, np.array([0.5]))[:, 0], [0.8, 0.2], atol=1e-9)
+    np.testing.assert_allclose(
+        response_matrix(np.array([0, 1e-13]), noise, np.array([0.5]))[:, 0], [0.8, 0.2], atol=1e-9
+    )
 
 
-def test_sharpen_is_expectation_maximisation():
+def test_richardson_lucy_is_expectation_maximisation():
     rng = np.random.default_rng(0)
     chances, shares, start = rng.dirichlet(np.ones(9), 20).T.copy(), rng.dirichlet(np.ones(9)), np.full(20, 0.05)
     expected = start
     for _ in range(7):
         expected = expected * (chances.T @ (shares / (chances @ expected)))
-    np.testing.assert_allclose(sharpen(start, chances, shares, 7), expected, rtol=1e-6)
+    np.testing.assert_allclose(richardson_lucy(start, chances, shares, 7), expected, rtol=1e-6)
 
 
 def test_triangular_kernels_agree_with_lapack():
@@ -61,8 +63,8 @@ def test_predict_gives_a_mixtures_bins_and_their_derivatives(problem, shape):
     basis = shape.basis
     components = np.random.default_rng(0).normal(0, 0.1, (2, 2 + len(basis)))
     predicted, jacobian = predict(components, basis, problem.response)
-    masses = np.diff(np.r_[0, mixture_cdf(components, basis, problem.grid)[1:-1], 1])
-    assert np.linalg.norm(predicted - masses @ problem.response.cells) < 1  # In standard errors.
+    masses = np.diff(np.r_[0, mixture_cdf(components, basis, problem.mesh)[1:-1], 1])
+    assert np.linalg.norm(predicted - masses @ problem.response.in_cells) < 1  # In standard errors.
 
     steps = 1e-7 * np.eye(components.size).reshape(-1, *components.shape)
     slopes = [(predict(components + step, basis, problem.response)[0] - predicted) / 1e-7 for step in steps]
@@ -72,9 +74,10 @@ def test_predict_gives_a_mixtures_bins_and_their_derivatives(problem, shape):
 def test_descend_finds_the_parameters_behind_exact_bins(problem):
     basis, truth = BENT.basis, np.array([[0, 0.3, -0.2, 0.4, -0.1]])
     target, _ = predict(truth, basis, problem.response)
-    hopeless_and_cold = np.array([np.full(5, 9.0), np.zeros(5)])
-    found, *_ = descend(hopeless_and_cold, np.zeros(5), np.ones(5), basis, problem.response, target)
-    np.testing.assert_allclose(found, truth[0], atol=0.01)
+    hopeless_and_cold = np.array([np.full((1, 5), 9.0), np.zeros((1, 5))])
+    prior = Prior(means=np.zeros((1, 5)), precisions=np.ones((1, 5)))
+    found = descend(hopeless_and_cold, prior, basis, problem.response, target)
+    np.testing.assert_allclose(found.components, truth, atol=0.01)
 
 
 @pytest.mark.parametrize("dtype", ["f4", ">f8", "i2"])

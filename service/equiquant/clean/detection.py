@@ -1,24 +1,40 @@
 """Whether a signal stands above the noise.
 
 Adding an independent signal can only lower the greatest share that fits in a window of a given width (Lévy's
-concentration function), whatever the shapes and offsets. So the channels are compared by that share.
+concentration function), whatever the shapes and offsets. So the channels are compared by that share, at several widths.
+A share p of n independent samples is taken as an angle, whose variance is 1 / n whatever p is:
+
+    angle(p, n) = 2 arcsin(sqrt((p n + 1) / (n + 2)))                                                 (1)
+
+The added counts give rare events the benefit of the doubt. A window's score, in standard errors, is then
+
+    (angle(noise's share, n) - angle(observed share, m)) / sqrt(1 / n + 1 / m)                        (2)
+
+where n and m are the channels' counts, each divided by how much correlation inflates that share's variance.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from equiquant.clean.curves import moments
+from equiquant.clean.curves import standard_deviation
 from equiquant.clean.sampling import Sampling, useful_count
 from equiquant.distribution import Distribution
 from equiquant_api.arrays import Floats
 
 # The windows hold these shares of the noise. The widest find a signal that is rare but loud.
 WINDOW_SHARES = np.array([0.25, 0.5, 0.8, 0.96, 0.995, 0.9995, 1])
-UNCOUNTED_WINDOWS = 3  # The paper's rules have too few weights in the tails for the others.
-PAST_PROBES = 4  # From this window on, the ends lie where no correlation is measured.
+# The paper's rules have too few weights in the tails for any but the first of them.
+WINDOWS_WITHOUT_COUNTS = 3
+# Only the first of them end within the probes, where a sketch measures correlation.
+WINDOWS_WITHIN_PROBES = 4
+# Noise alone passes this in about one window of 30,000, so that a map of hundreds of columns seldom errs in any.
 STANDARD_ERRORS = 4.0
 # Missing a loud signal costs more than passing a burst of noise. So where the observed standard deviation is this many
-# times the noise's, and only a drift of the noise could explain that, fewer standard errors will do.
-LOUD_RATIO, LOUD_STANDARD_ERRORS = 1.2, 2.0
+# times the noise's, and only a drift of the noise could explain that,
+LOUD_RATIO = 1.2
+# fewer standard errors will do.
+LOUD_STANDARD_ERRORS = 2.0
 # Keeps a repeated value at a window's end inside it, in spite of rounding.
 SLACK = 1 + 1e-5
 
@@ -32,48 +48,80 @@ NOISE_IS_WIDER = (
 )
 
 
+class Windows(NamedTuple):
+    """A channel's fullest window of each width."""
+
+    shares: Floats
+    inflations: Floats
+    """The factor by which correlation inflates each share's variance."""
+
+
+class Scores(NamedTuple):
+    """Eq. 2 for each window. It is positive where the observed channel is the wider one."""
+
+    with_drift: Floats
+    without_drift: Floats
+    """As if the noise were correlated only over short times."""
+
+
 def why_silent(observed: Distribution, noise: Distribution) -> str | None:
     """The reason that no clean signal can be inferred, or None if one can."""
-    resolved = len(WINDOW_SHARES) if np.isfinite(noise.count) else UNCOUNTED_WINDOWS
-    scores, fine_scores = (each[:resolved] for each in _widening(observed, noise))
-    loud = fine_scores.max() > STANDARD_ERRORS and moments(observed)[1] > LOUD_RATIO * moments(noise)[1]
+    scores = _score_windows(observed, noise)
+    is_loud = scores.without_drift.max() > STANDARD_ERRORS and standard_deviation(
+        observed
+    ) > LOUD_RATIO * standard_deviation(noise)
+    needed = LOUD_STANDARD_ERRORS if is_loud else STANDARD_ERRORS
+    wider = scores.with_drift.max()
+    narrower = -scores.with_drift.min()
     # A window that holds far more of the observed channel outweighs one that holds a little less.
-    if scores.max() > max(LOUD_STANDARD_ERRORS if loud else STANDARD_ERRORS, -scores.min() / 2):
+    if wider > needed and wider > narrower / 2:
         return None
-    return NOISE_IS_WIDER if scores.min() < -STANDARD_ERRORS else NO_SIGNAL
+    return NOISE_IS_WIDER if narrower > STANDARD_ERRORS else NO_SIGNAL
 
 
-def _widening(observed: Distribution, noise: Distribution) -> tuple[Floats, Floats]:
-    """By how many standard errors each window holds less of the observed channel: with drift counted, and without."""
-    ends = noise.below + WINDOW_SHARES[:, None]
-    widths = np.where(ends <= 1, noise.quantiles(ends.clip(0, 1)) - noise.knots, np.inf).min(axis=1) * SLACK
-    in_noise, noise_inflation = _fullest(noise, widths)
-    # The widest window holds the whole noise channel, and two of any n + 1 samples lie outside the range of the rest.
-    in_noise[-1] = 1 - min(2 / useful_count(noise), 1)
-    in_observed, observed_inflation = _fullest(observed, widths)
-    # Without a signal the channels are correlated alike, so the signal's own drift need not hide it.
-    if noise.covariance is None:
-        noise_inflation = observed_inflation
-    sampling, observed_count = Sampling.of(noise), useful_count(observed)
+def _score_windows(observed: Distribution, noise: Distribution) -> Scores:
+    widths = _narrowest_widths(noise)
+    in_noise = _fullest_windows(noise, widths)
+    in_observed = _fullest_windows(observed, widths)
+    sampling = Sampling.of(noise)
+    # The widest window holds the whole noise channel, but two of any n + 1 samples lie outside the range of the rest.
+    in_noise.shares[-1] = 1 - min(2 / sampling.count, 1)
+    resolved = len(WINDOW_SHARES) if np.isfinite(noise.count) else WINDOWS_WITHOUT_COUNTS
 
-    def scores(noise_inflation: Floats | float) -> Floats:
-        n, m = sampling.count / noise_inflation, observed_count / np.minimum(observed_inflation, noise_inflation)
-        return np.asarray((_angle(in_noise, n) - _angle(in_observed, m)) / np.sqrt(1 / n + 1 / m))
+    def scores(noise_inflations: Floats | float) -> Floats:
+        n = sampling.count / noise_inflations
+        # Without a signal the channels are correlated alike, so the signal's own drift need not hide it.
+        m = useful_count(observed) / np.minimum(in_observed.inflations, noise_inflations)
+        differences = _angle(in_noise.shares, n) - _angle(in_observed.shares, m)
+        return np.asarray(differences / np.sqrt(1 / n + 1 / m))[:resolved]
 
-    return scores(noise_inflation), scores(sampling.fine_inflation)
+    # A noise channel that is too short to measure its own correlation borrows the observed channel's.
+    inflations = in_observed.inflations if noise.covariance is None else in_noise.inflations
+    return Scores(with_drift=scores(inflations), without_drift=scores(sampling.fine_inflation))
 
 
-def _fullest(channel: Distribution, widths: Floats) -> tuple[Floats, Floats]:
-    """The greatest share in a window of each width, and how much correlation inflates its variance."""
+def _narrowest_widths(noise: Distribution) -> Floats:
+    """The least width that holds each of `WINDOW_SHARES`."""
+    end_ranks = noise.below + WINDOW_SHARES[:, None]
+    widths = np.where(end_ranks <= 1, noise.quantiles(end_ranks.clip(0, 1)) - noise.knots, np.inf)
+    return np.asarray(widths.min(axis=1) * SLACK)
+
+
+def _fullest_windows(channel: Distribution, widths: Floats) -> Windows:
     with np.errstate(over="ignore"):
-        sampling, shares = Sampling.of(channel), channel.cdf(channel.knots + widths[:, None]) - channel.below
-    starts, shares = channel.below[shares.argmax(axis=1)], shares.max(axis=1).clip(0, 1)
-    drifts = sampling.drifts(starts + shares) - sampling.drifts(starts)
-    inflations = 1 + (drifts**2).sum(axis=1) * sampling.count / (shares * (1 - shares) + 1 / sampling.count)
-    inflations[PAST_PROBES:] = inflations[PAST_PROBES - 1 :].max()
-    return shares, inflations
+        from_each_knot = channel.cdf(channel.knots + widths[:, None]) - channel.below
+    start_ranks = channel.below[from_each_knot.argmax(axis=1)]
+    shares = from_each_knot.max(axis=1).clip(0, 1)
+
+    sampling = Sampling.of(channel)
+    drifts = sampling.drifts(start_ranks + shares) - sampling.drifts(start_ranks)
+    variance_of_one_sample = shares * (1 - shares) + 1 / sampling.count
+    inflations = 1 + (drifts**2).sum(axis=1) * sampling.count / variance_of_one_sample
+    # Past the probes, the worst that is known stands in.
+    inflations[WINDOWS_WITHIN_PROBES:] = inflations[WINDOWS_WITHIN_PROBES - 1 :].max()
+    return Windows(shares, inflations)
 
 
 def _angle(shares: Floats, counts: Floats | float) -> Floats:
-    """The arcsine transform, whose variance is 1 / count at any share. Rare events get the benefit of the doubt."""
+    """Eq. 1."""
     return np.asarray(2 * np.arcsin(np.sqrt((shares * counts + 1) / (counts + 2))))

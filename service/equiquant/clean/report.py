@@ -5,26 +5,31 @@ import math
 import numpy as np
 
 from equiquant.clean.bins import bin_edges
-from equiquant.clean.convolution import landing, weigh
-from equiquant.clean.curves import cuts, moments, shares, to_curve
+from equiquant.clean.convolution import expected_shares
+from equiquant.clean.curves import cuts, shares, standard_deviation
 from equiquant.distribution import Distribution
 from equiquant_api.codebooks import entropy_bits
 
-FIT_BINS = 32
-# The clean distribution is stood for by about this many equally likely points.
+# In this many bins, sampling alone lowers the overlap by 2 to 3 over the root of the count.
+OVERLAP_BINS = 32
+# In the mutual information, about this many equally likely points stand for the clean distribution.
 POINTS = 1024
 
 
 def snr_db(noise: Distribution, clean: Distribution) -> float | None:
-    signal_level, noise_level = moments(clean)[1], moments(noise)[1]
-    return 20 * (math.log10(signal_level) - math.log10(noise_level)) if signal_level and noise_level else None
+    """The clean variance over the noise's, in decibels; None if either is 0."""
+    signal_level = standard_deviation(clean)
+    noise_level = standard_deviation(noise)
+    if not (signal_level and noise_level):
+        return None
+    return 20 * (math.log10(signal_level) - math.log10(noise_level))  # The ratio could overflow.
 
 
 def overlap(observed: Distribution, noise: Distribution, clean: Distribution) -> float:
     """One less half the L1 distance between the observed bins and those that clean plus noise would fill."""
-    edges, (values, ranks) = bin_edges(observed, FIT_BINS), to_curve(clean)
-    expected = weigh(landing(values, noise, edges), np.diff(ranks))
-    return float(np.minimum(expected, shares(observed, edges)).sum().clip(0, 1))
+    edges = bin_edges(observed, OVERLAP_BINS)
+    in_common = np.minimum(expected_shares(clean, noise, edges), shares(observed, edges))
+    return float(in_common.sum().clip(0, 1))
 
 
 def mutual_information(observed: Distribution, noise: Distribution, clean: Distribution, levels: int) -> float:

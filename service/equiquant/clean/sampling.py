@@ -1,4 +1,20 @@
-"""How far a channel's shares may be from the truth, given that its samples are few and may be correlated."""
+"""How far a channel's shares may be from the truth, given that its samples are few and may be correlated.
+
+For n independent samples, the shares under the levels p and q err with the covariance of a Brownian bridge:
+
+    (min(p, q) - p q) / n                                                                             (1)
+
+A sketch measures the true covariance at a few levels, its probes. Taken relative to eq. 1, that has an eigenvalue for
+each of a few directions: its inflation. What an inflation has over chance is called drift:
+
+    excess = max(0, inflation - CHANCE_INFLATION)                                                     (2)
+
+The sketch compares stretches of its stream, so it cannot see a change that is slower than all of them. But it sees a
+sign of one: the part of the variance that has not averaged out within a stretch. If that part is large, the recording
+and any other time may each be off by as much as a single stretch is. So drift grows into wander, in variance, by
+
+    persistence = 1 + 2 STRETCHES min(1, WANDER excess STRETCHES / n)                                 (3)
+"""
 
 import math
 from dataclasses import dataclass
@@ -9,34 +25,26 @@ import numpy as np
 from equiquant.distribution import PROBE_LEVELS, Distribution
 from equiquant_api.arrays import Floats
 
-# Past this many samples, a lattice's own interpolation errs as much as sampling does.
+# Past this many samples, a sketch's own interpolation errs as much as sampling does.
 MAX_COUNT = 4e6
 # The paper's rules keep no count. Their weights jitter about as the quantiles of this many samples do.
 UNCOUNTED = 1e4
 # Independent samples seem up to this much noisier than they are, along some direction of a measured covariance.
 CHANCE_INFLATION = 2.5
-# A sketch measures drift by comparing about this many stretches of its stream, so it cannot see a slower one.
+# About this many stretches make up what a sketch remembers.
 STRETCHES = 24
-# In `_persistence`. With 2, intervals hold as often as they claim under electrode noise from five minutes earlier.
+# In eq. 3. It is the least whole number with which intervals hold as often as they claim under each kind of electrode
+# noise, when that was recorded five minutes earlier.
 WANDER = 2.0
 
-# The covariance of the probes' shares for one independent sample is a Brownian bridge's. This is its factor.
+# The Cholesky factor of eq. 1 at the probes, for one sample.
 BRIDGE = np.linalg.cholesky(np.minimum.outer(PROBE_LEVELS, PROBE_LEVELS) - np.outer(PROBE_LEVELS, PROBE_LEVELS))
-UNBRIDGE = np.linalg.inv(BRIDGE)
+INVERSE_BRIDGE = np.linalg.inv(BRIDGE)
 
 
 def useful_count(channel: Distribution) -> float:
+    """The number of samples whose errors a channel's shares have, if correlation is left aside."""
     return min(channel.count, MAX_COUNT) if math.isfinite(channel.count) else UNCOUNTED
-
-
-def _interpolation(levels: Floats) -> Floats:
-    """The matrix that carries errors at the probes to other levels, along sine waves that vanish at 0 and 1."""
-
-    def waves(at: Floats) -> Floats:
-        angles = np.arccos(1 - 2 * at.clip(0, 1))[:, None]
-        return np.asarray(np.sin(angles) * np.sin(angles * np.arange(1, len(PROBE_LEVELS) + 1)))
-
-    return waves(levels) @ np.linalg.inv(waves(PROBE_LEVELS))
 
 
 @dataclass(frozen=True)
@@ -54,42 +62,53 @@ class Sampling:
         count = useful_count(channel)
         if channel.covariance is None:
             return cls(count, np.ones(len(BRIDGE)), BRIDGE)
-        inflations, axes = np.linalg.eigh(UNBRIDGE @ channel.covariance @ UNBRIDGE.T * count)
+        inflations, axes = np.linalg.eigh(INVERSE_BRIDGE @ channel.covariance @ INVERSE_BRIDGE.T * count)
         return cls(count, inflations, BRIDGE @ axes)
 
     @property
     def fine_inflation(self) -> float:
-        """For detail finer than the probes. Drift inflates a few broad directions; a slow wander inflates them all."""
+        """The inflation of detail that is finer than the probes.
+
+        Drift inflates a few broad directions, and a smooth waveform inflates them all. So this is the least inflation
+        but one: chance makes the very least too small.
+        """
         return max(1.0, float(self.inflations[1]))
 
     @property
     def independent_count(self) -> float:
-        """How many independent samples the channel is worth, as a guide to another time, in its worst direction."""
+        """How many independent samples the channel is worth as a guide to another time, in its worst direction."""
         return self.count / (1 + float(self._excess[-1] * self._persistence[-1]))
 
-    @property
-    def _excess(self) -> Floats:
-        return np.maximum(0, self.inflations - CHANCE_INFLATION)
-
-    @property
-    def _persistence(self) -> Floats:
-        """The factor by which each direction's drift may grow, in variance, between the recording and another time.
-
-        `slow` is the part of the variance that is still left in a stretch's mean. Where that is large, the drift has
-        not averaged out over one stretch, and need not over all of them: the recording and the other time may each be
-        off by as much as a single stretch is.
-        """
-        slow = self._excess * STRETCHES / self.count
-        return np.asarray(1 + 2 * STRETCHES * np.minimum(1, WANDER * slow))
-
-    def wander(self, levels: Floats) -> Floats:
-        """Like `drifts`, but towards another time: with the slower wander that the measured drift hints at."""
-        return np.asarray(self.drifts(levels) * np.sqrt(self._persistence))
-
     def fine_error(self, levels: Floats) -> Floats:
-        """The standard error of the share at each level, leaving drift aside."""
+        """The standard error of the share at each level, leaving drift aside. It is one sample's share at least."""
         return np.sqrt(self.fine_inflation * (levels * (1 - levels) + 1 / self.count) / self.count)
 
     def drifts(self, levels: Floats) -> Floats:
         """In columns: the independent errors, at these levels, that correlation adds."""
         return _interpolation(levels) @ (self.directions * np.sqrt(self._excess / self.count))
+
+    def wander(self, levels: Floats) -> Floats:
+        """In columns: how far the shares at these levels may have moved by another time."""
+        return np.asarray(self.drifts(levels) * np.sqrt(self._persistence))
+
+    @property
+    def _excess(self) -> Floats:
+        """Eq. 2."""
+        return np.maximum(0, self.inflations - CHANCE_INFLATION)
+
+    @property
+    def _persistence(self) -> Floats:
+        """Eq. 3."""
+        slow_part = self._excess * STRETCHES / self.count
+        return np.asarray(1 + 2 * STRETCHES * np.minimum(1, WANDER * slow_part))
+
+
+def _interpolation(levels: Floats) -> Floats:
+    """The matrix that carries errors at the probes to other levels."""
+    return _waves(levels) @ np.linalg.inv(_waves(PROBE_LEVELS))
+
+
+def _waves(levels: Floats) -> Floats:
+    """In columns: a smooth wave for each probe. Like the error of a share, they vanish at the levels 0 and 1."""
+    angles = np.arccos(1 - 2 * levels.clip(0, 1))[:, None]
+    return np.asarray(np.sin(angles) * np.sin(angles * np.arange(1, len(PROBE_LEVELS) + 1)))

@@ -1,51 +1,23 @@
-"""One column's solve, kept for as long as its channels stay within their error."""
+"""One column's solve: its clean distribution or why it has none, and its denoising curve."""
 
-import weakref
 from functools import cached_property
 
-import numpy as np
-
 from equiquant.clean.channels import Channels
-from equiquant.clean.curves import Bounds, clipped, tail_heavy_levels
+from equiquant.clean.curves import Bounds, clipped
 from equiquant.clean.denoising.curve import fitted_curve, passing_curve, silent_curve, silent_gain
 from equiquant.clean.denoising.denoiser import Table
 from equiquant.clean.detection import NO_SIGNAL, why_silent
 from equiquant.clean.fit.likelihood import likelihood
 from equiquant.clean.fit.model_selection import Starts
+from equiquant.clean.landmarks import Landmarks
 from equiquant.clean.paper.cepstrum import cepstrum
 from equiquant.clean.paper.shortcut import shortcut
-from equiquant.clean.sampling import Sampling
 from equiquant.distribution import Distribution
 from equiquant_api.checks import Method
 from equiquant_api.errors import NotReady
 
-LANDMARK_LEVELS = tail_heavy_levels(64)[1:-1]
-# With this many times more samples, or fewer, the error itself is another.
-MAX_GROWTH = 1.5
 # From this gain on, an undetected signal may be within 5 dB of the noise.
 DOUBTFUL_GAIN = 0.25
-
-
-class Landmarks:
-    """Where a channel stood at a solve."""
-
-    def __init__(self, channel: Distribution) -> None:
-        values = channel.quantiles(LANDMARK_LEVELS)
-        self._values = np.r_[values, np.nextafter(values, -np.inf)]  # On both sides of a repeated value.
-        self._ranks = channel.cdf(self._values)
-        self._errors = Sampling.of(channel).fine_error(self._ranks)
-        self._count = channel.count
-        self._passed = weakref.ref(channel)  # A map gives the same object until it learns more.
-
-    def hold_for(self, channel: Distribution) -> bool:
-        """Whether no share has moved by more than its standard error."""
-        if self._passed() is channel:
-            return True
-        alike = self._count / MAX_GROWTH <= channel.count <= self._count * MAX_GROWTH
-        if not alike or (np.abs(channel.cdf(self._values) - self._ranks) > self._errors).any():
-            return False
-        self._passed = weakref.ref(channel)
-        return True
 
 
 class Solution:
@@ -73,10 +45,12 @@ class Solution:
             self._clean = clipped(self.channels.grids.clean.spelled_like(self._clean, observed), bounds)
 
     def holds_for(self, observed: Distribution, noise: Distribution) -> bool:
+        """Whether a new solve would be no better."""
         return self._observed_landmarks.hold_for(observed) and self._noise_landmarks.hold_for(noise)
 
     @property
     def clean(self) -> Distribution:
+        """The clean distribution. Raises `NotReady` if there is none."""
         if self.refusal:
             raise NotReady(self.refusal)
         return self._clean
@@ -98,7 +72,7 @@ class Solution:
 
     @cached_property
     def denoising_refusal(self) -> str | None:
-        """Why denoising would be idle. It is not where a signal is undetected only for want of evidence."""
+        """Why the column is not worth denoising; None if it has a signal, or may have one that is undetected."""
         if self.refusal == NO_SIGNAL and silent_gain(self.channels.observed, self.channels.noise) >= DOUBTFUL_GAIN:
             return None
         return self.refusal

@@ -35,26 +35,34 @@ class _Slot:
 
 
 class CleanSource:
-    """Safe across threads. `methods` are those that the map's rule allows, the default first."""
+    """Answers questions about the clean signal of each column, given the column's channels. Safe across threads.
+
+    Args:
+        options: The map's. Its levels and `clean_bounds` are used.
+        methods: Those that the map's rule allows, the default first.
+    """
 
     def __init__(self, options: ScalarOptions, methods: tuple[Method, ...] = METHODS) -> None:
-        self._options, self._methods, self._default = options, methods, methods[0]
+        self._options = options
+        self._methods = methods
+        self._default = methods[0]
         low, high = options.clean_bounds
         self._bounds = (-math.inf if low is None else low, math.inf if high is None else high)
         self._slots: dict[tuple[int, Method], _Slot] = {}
 
     def choose(self, method: Method | None) -> Method:
+        """The method to use: this one if the rule allows it, or the default for None."""
         if method is not None and check_choice("method", method, METHODS) not in self._methods:
             allowed = " or ".join(self._methods)
             raise InvalidArgument(f"the rule {self._options.rule} keeps no counts; choose {allowed} as method")
         return method or self._default
 
     def distribution(self, column: int, pair: Pair, method: Method | None = None) -> Distribution:
-        """The very same object for as long as its solve holds."""
+        """A column's clean distribution. It is the very same object for as long as its solve holds."""
         return self._solve(column, self.choose(method), *_filled(*pair)).clean
 
     def distributions(self, pairs: Sequence[Pair], method: Method | None) -> list[Distribution | None]:
-        """None for each column that is not ready. Raises `NotReady` if none is."""
+        """Each column's clean distribution, or None where it is not ready. Raises `NotReady` if no column is."""
         found: list[Distribution | None] = [None] * len(pairs)
         refusals: list[str | None] = [None] * len(pairs)
         for column, pair in enumerate(pairs):
@@ -62,16 +70,17 @@ class CleanSource:
                 found[column] = self.distribution(column, pair, method)
             except NotReady as refusal:
                 refusals[column] = str(refusal)
-        _need_one(refusals)
+        _require_one_ready(refusals)
         return found
 
     def denoiser(self, pairs: Sequence[Pair], row_format: RowFormat) -> Denoiser:
-        """A column that is not ready blocks no other: see `Solution.table`. An empty one gives NaN."""
+        """A denoiser for all columns. One that is not ready blocks no other; one with an empty channel gives NaN."""
         tables, refusals = zip(*(self._table(column, pair) for column, pair in enumerate(pairs)), strict=True)
-        _need_one(refusals)
+        _require_one_ready(refusals)
         return Denoiser(row_format, tables, self._bounds)
 
     def report(self, column: int, pair: Pair) -> ColumnReport:
+        """A column's figures, as far as they can be had."""
         observed, noise = pair
         mean, level = moments(noise) if noise else (None, None)
         known = ColumnReport(column=column, noise_mean=mean, noise_level=level)
@@ -81,17 +90,19 @@ class CleanSource:
         except NotReady as refusal:
             return known.model_copy(update={"not_ready": str(refusal)})
         channels = Channels.of(observed, noise, self._bounds)
-        observed, noise = channels.observed, channels.noise
         figures = {
-            "snr_db": report.snr_db(noise, clean),
-            "fit": report.overlap(observed, noise, clean),
-            "mutual_information": report.mutual_information(observed, noise, clean, self._options.levels),
+            "snr_db": report.snr_db(channels.noise, clean),
+            "fit": report.overlap(channels.observed, channels.noise, clean),
+            "mutual_information": report.mutual_information(
+                channels.observed, channels.noise, clean, self._options.levels
+            ),
         }
         return known.model_copy(update=figures)
 
     def intervals(
         self, column: int, pair: Pair, confidence: float, thresholds_of: Callable[[Distribution], Floats]
     ) -> Intervals:
+        """Intervals around the thresholds that `thresholds_of` finds in a column's clean distribution."""
         if "likelihood" not in self._methods:
             raise InvalidArgument(f"an interval needs counts, and the rule {self._options.rule} keeps none; use mer")
         if not (isinstance(confidence, Real) and 0 < confidence < 1):
@@ -103,7 +114,8 @@ class CleanSource:
         return intervals(channels, solution.smooth_clean, solution.starts, thresholds, float(confidence))
 
     def _solve(self, column: int, method: Method, observed: Distribution, noise: Distribution) -> Solution:
-        slot = self._slots.get((column, method)) or self._slots.setdefault((column, method), _Slot())
+        """The last solution if it still holds, or else a new one that starts from it."""
+        slot = self._slots.setdefault((column, method), _Slot())
         with slot.lock:
             last = slot.solution
             if last and last.holds_for(observed, noise):
@@ -130,15 +142,19 @@ def _filled(observed: Distribution | None, noise: Distribution | None) -> tuple[
     return observed, noise
 
 
-def _need_one(refusals: Sequence[str | None]) -> None:
-    if all(refusals):
-        raise NotReady(refusals[0] if len(refusals) == 1 else f"no column is ready; in the first, {refusals[0]}")
+def _require_one_ready(refusals: Sequence[str | None]) -> None:
+    if not all(refusals):
+        return
+    if len(refusals) == 1:
+        raise NotReady(refusals[0])
+    raise NotReady(f"no column is ready; in the first, {refusals[0]}")
 
 
 def warm_up() -> None:
     """Load or compile every kernel, so that the first caller does not wait."""
     ranks = np.linspace(0, 1, 9)
-    channels = from_curve(4 * ranks, ranks, count=1000), from_curve(ranks, ranks, count=1000)
-    denoise = CleanSource(ScalarOptions()).denoiser([channels], RowFormat(ScalarOptions()))
+    observed = from_curve(4 * ranks, ranks, count=1000)
+    noise = from_curve(ranks, ranks, count=1000)
+    denoise = CleanSource(ScalarOptions()).denoiser([(observed, noise)], RowFormat(ScalarOptions()))
     for dtype in (np.float32, np.float64):
         denoise(np.zeros(1, dtype))

@@ -33,16 +33,25 @@ from typing import NamedTuple
 import numpy as np
 
 from equiquant.clean.channels import Channels
-from equiquant.clean.convolution import landing, weigh
-from equiquant.clean.curves import cuts, median, midpoints, moments, shares, spread, tail_heavy_levels, to_curve
+from equiquant.clean.convolution import response_matrix, serial_dot
+from equiquant.clean.curves import (
+    cuts,
+    median,
+    midpoints,
+    shares,
+    spread,
+    standard_deviation,
+    tail_heavy_levels,
+    to_curve,
+)
 from equiquant.clean.denoising.denoiser import SEGMENTS, Table
 from equiquant.clean.sampling import Sampling, useful_count
 from equiquant.distribution import Distribution
 from equiquant_api.arrays import Floats
 
-# In eq. 3. Two standard errors keep an ECG unharmed under baseline wander that has fallen to a third.
+# In eq. 3. With fewer standard errors, an ECG was harmed under baseline wander that had weakened since its recording.
 TRUST_ERRORS = 2.0
-# In `silent_gain`. With the right gain between 0 and that of one standard error, half of one errs least.
+# In `silent_gain`. A gain cannot be negative, so its mean lies about this many standard errors above a measured 0.
 SILENT_ERRORS = 0.5
 # Tweedie's formula is for the bulk of the noise. An impulse of more than this many spreads is one at any noise level.
 BULK_SPREADS = 4.0
@@ -90,7 +99,7 @@ def passing_curve(noise: Distribution) -> Table:
 def fitted_curve(channels: Channels, clean: Distribution) -> Table:
     """For a column whose clean distribution is known: eq. 5."""
     observed, noise = channels.observed, channels.noise
-    if not moments(noise)[1]:
+    if not standard_deviation(noise):
         return passing_curve(noise)
     edges = _edges(channels)
     bins = _expect(clean, noise, edges)
@@ -105,7 +114,7 @@ def fitted_curve(channels: Channels, clean: Distribution) -> Table:
 def silent_curve(channels: Channels) -> Table:
     """For a column with no detectable signal: a line of slope `silent_gain`, as far as the noise explains a sample."""
     observed, noise = channels.observed, channels.noise
-    if not (moments(observed)[1] and moments(noise)[1]):
+    if not (standard_deviation(observed) and standard_deviation(noise)):
         return passing_curve(noise)
     edges = _edges(channels)
     offset = _typical_mean(observed) - _typical_mean(noise)
@@ -117,7 +126,7 @@ def silent_curve(channels: Channels) -> Table:
 
 def silent_gain(observed: Distribution, noise: Distribution) -> float:
     """Wiener's gain for the strongest signal that may have gone undetected."""
-    observed_level, noise_level = moments(observed)[1], moments(noise)[1]
+    observed_level, noise_level = standard_deviation(observed), standard_deviation(noise)
     if not observed_level:
         return 0.0
     # A noise channel that is the wider one has erred by at least that ratio, so it may err as much again.
@@ -159,11 +168,11 @@ def _expect(clean: Distribution, noise: Distribution, edges: Floats) -> Bins:
 def _means_given_bin(term: Distribution, other: Distribution, edges: Floats) -> tuple[Floats, Floats]:
     """The chance that the sum of two terms is in each bin, and the mean of the first term when it is."""
     values, ranks = to_curve(term)
-    joint = landing(values, other, edges) * np.diff(ranks)
+    joint = response_matrix(values, other, edges) * np.diff(ranks)
     in_bins = joint.sum(axis=1)
     in_bins[in_bins < NEVER] = 0
     given_bin = joint / np.where(in_bins, in_bins, np.inf)[:, None]
-    return in_bins, median(term) + weigh(given_bin, midpoints(values) - median(term))
+    return in_bins, median(term) + serial_dot(given_bin, midpoints(values) - median(term))
 
 
 def _surprises(observed: Distribution, edges: Floats) -> Floats:
@@ -182,7 +191,7 @@ def _least_doubt(observed: Distribution, noise: Distribution) -> float:
     sampling = Sampling.of(observed)
     wander = 1 / sampling.independent_count - 1 / sampling.count
     # Where the noise has most of the variance, it is the noise that wanders, and a louder signal would still be faint.
-    signal_share = 1 - min(moments(noise)[1] / moments(observed)[1], 1) ** 2
+    signal_share = 1 - min(standard_deviation(noise) / standard_deviation(observed), 1) ** 2
     one_more = 1 / min(sampling.count, useful_count(noise))
     return one_more + min(2 * signal_share, 1) ** 2 * min(WANDER_DOUBT * float(wander), MOST_WANDER_DOUBT)
 
@@ -191,13 +200,13 @@ def _affordable_doubt(
     channels: Channels, clean: Distribution, bins: Bins, corrections: Floats, surprises: Floats
 ) -> float:
     """If the fit is true, leaving out a part of the correction adds that part's square to the error."""
-    noise_level = moments(channels.noise)[1]
+    noise_level = standard_deviation(channels.noise)
     corrections = np.where(bins.shares, corrections, 0) / noise_level
     # The posterior mean removes its correction's variance from the noise's, and from the signal's its own.
-    signal_level = min(moments(clean)[1] / noise_level, 1)
+    signal_level = min(standard_deviation(clean) / noise_level, 1)
     least_error = np.clip(1 - bins.shares @ corrections**2, 0, signal_level**2)
     left_out = (1 - _familiar(bins.shares, DOUBTS[:, None] * surprises)) * corrections
-    affordable = DOUBTS[weigh(left_out**2, bins.shares) <= DOUBT_COST * least_error]
+    affordable = DOUBTS[serial_dot(left_out**2, bins.shares) <= DOUBT_COST * least_error]
     return max(float(affordable.max(initial=0)), _least_doubt(channels.observed, channels.noise))
 
 

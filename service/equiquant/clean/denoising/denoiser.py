@@ -58,27 +58,33 @@ class Denoiser:
         parts = rows.view(rows.real.dtype)
         cleaned = np.empty(parts.shape)
         _look_up(parts, self._tables, *self._bounds, cleaned)
-        return (cleaned.view(np.complex128) if self._row_format.options.complex else cleaned).reshape(checked.shape)
+        if self._row_format.options.complex:
+            return cleaned.view(np.complex128).reshape(checked.shape)
+        return cleaned.reshape(checked.shape)
 
 
 @kernel()
 def _look_up(parts: Array, tables: Floats, low: float, high: float, cleaned: Floats) -> None:
-    """Searches go a tile of rows at a time, in step, so that they overlap and their table stays in the cache."""
-    noisy, segments = np.empty(TILE), np.empty(TILE, np.uint64)
+    """Fill `cleaned` with each part's value on its curve, kept from `low` to `high`.
+
+    Searches go a tile of rows at a time, in step, so that they overlap and their table stays in the cache.
+    """
+    noisy = np.empty(TILE)
+    segments = np.empty(TILE, np.uint64)  # An unsigned index needs no test for wrapping around.
     for first in range(0, len(parts), TILE):
         rows = min(TILE, len(parts) - first)
         for part in range(parts.shape[1]):
             table = tables[part * len(tables) // parts.shape[1]]
             starts, levels, slopes = table[0], table[1], table[2]  # The fields of a `Table`.
             for row in range(rows):
-                noisy[row], segments[row] = parts[first + row, part], 0
+                noisy[row] = parts[first + row, part]
+                segments[row] = 0
             for halving in range(HALVINGS):
                 step = np.uint64(SEGMENTS // 2 >> halving)
-                for row in range(rows):
+                for row in range(rows):  # A product, since a branch here would be mispredicted half the time.
                     segments[row] += step * np.uint64(starts[segments[row] + step] <= noisy[row])
             for row in range(rows):
-                y, segment = noisy[row], segments[row]
-                # An infinite sample on a flat segment has a finite answer; NaN has none.
-                rise = 0.0 if slopes[segment] == 0 and y == y else slopes[segment] * (y - starts[segment])
-                x = levels[segment] + rise
+                segment = segments[row]
+                x = levels[segment] + slopes[segment] * (noisy[row] - starts[segment])
+                # Unlike min and max, these comparisons let NaN through.
                 cleaned[first + row, part] = low if x < low else high if x > high else x

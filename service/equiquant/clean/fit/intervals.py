@@ -1,4 +1,11 @@
-"""Intervals for the clean thresholds, from draws of the posterior."""
+"""Intervals for the clean thresholds, from draws of the posterior.
+
+By Laplace's approximation, a fit's parameters are normal about their optimum, with the precision L L'. Slow errors S in
+the bins, which the fit's weighting mostly leaves out, move them further. With J the bins' derivatives, and u and v
+standard normal, a draw departs from the optimum by
+
+    (L L')^-1 (L u + J S v)                                                                           (1)
+"""
 
 from statistics import NormalDist
 
@@ -6,7 +13,7 @@ import numpy as np
 
 from equiquant.clean.channels import Channels
 from equiquant.clean.curves import Bounds
-from equiquant.clean.fit.model_selection import Fit, Search, Starts
+from equiquant.clean.fit.model_selection import Fit, Fits, Starts
 from equiquant.clean.fit.problem import Problem
 from equiquant.clean.fit.shapes import mixture_cdf
 from equiquant.clean.fit.triangular import solve
@@ -16,36 +23,60 @@ from equiquant.distribution import Distribution
 from equiquant_api.arrays import Floats
 from equiquant_api.results import Intervals
 
+# The draws are read at this level in either tail, and scaled from there to the confidence that is asked for.
+TAIL = 0.05
+# Ten of them then lie in each tail, which settles each side of an interval to about a tenth of its length.
 DRAWS = 200
 # No shape is exactly true, so the runners-up get more say here than their evidence gives them.
 TEMPERATURE = 2.0
-# The draws are read at this level in either tail, and scaled from there to the confidence that is asked for.
-TAIL = 0.05
 
 
 def intervals(
-    channels: Channels,
-    clean: Distribution,
-    starts: Starts,
-    thresholds: Floats,
-    confidence: float,
+    channels: Channels, clean: Distribution, starts: Starts, thresholds: Floats, confidence: float
 ) -> Intervals:
-    """Each interval allows for sampling, for correlation along the stream, and for doubt about the shape."""
-    observed, bounds = channels.observed, channels.support
-    levels, reach = clean.cdf(thresholds), -NormalDist().inv_cdf((1 - confidence) / 2)
-    sampling = Sampling.of(observed)
+    """Intervals that allow for sampling, for correlation, for the noise's wander, and for doubt about the shape.
+
+    `clean` and `starts` are those of the solve that gave the `thresholds`.
+    """
+    levels = clean.cdf(thresholds)
+    standard_errors = -NormalDist().inv_cdf((1 - confidence) / 2)
+
     # Noise can only add to the error that these samples would leave without it.
-    error = np.sqrt(sampling.fine_error(levels) ** 2 + (sampling.drifts(levels) ** 2).sum(axis=1))
-    lower, upper = clean.quantiles(np.clip([levels - reach * error, levels + reach * error], 0, 1))
+    sampling = Sampling.of(channels.observed)
+    rank_errors = np.sqrt(sampling.fine_error(levels) ** 2 + (sampling.drifts(levels) ** 2).sum(axis=1))
+    lower = clean.quantiles(np.clip(levels - standard_errors * rank_errors, 0, 1))
+    upper = clean.quantiles(np.clip(levels + standard_errors * rank_errors, 0, 1))
     if not channels.has_constant_noise:
-        problem = Problem(channels)
-        under, over = _deviations(problem, Search(problem, starts), levels, thresholds)
-        lower, upper = np.minimum(lower, thresholds - reach * under), np.maximum(upper, thresholds + reach * over)
-    lower, upper = lower.clip(*bounds), upper.clip(*bounds)
+        under, over = _deviations(Problem(channels), starts, levels, thresholds)
+        lower = np.minimum(lower, thresholds - standard_errors * under)
+        upper = np.maximum(upper, thresholds + standard_errors * over)
+
+    lower, upper = lower.clip(*channels.support), upper.clip(*channels.support)
     if channels.grids:
-        lower, upper = _between_values(channels.grids.clean, bounds, thresholds, lower, upper)
-    lower, upper = np.minimum(lower, thresholds), np.maximum(upper, thresholds)
-    return Intervals(thresholds, lower, upper, confidence)
+        lower, upper = _between_values(channels.grids.clean, channels.support, thresholds, lower, upper)
+    return Intervals(thresholds, np.minimum(lower, thresholds), np.maximum(upper, thresholds), confidence)
+
+
+def _deviations(problem: Problem, starts: Starts, levels: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
+    """The posterior's standard deviation under and over each threshold."""
+    rng = np.random.default_rng(0)  # The same state gives the same intervals.
+    quantiles = []
+    for weight, fit in Fits(problem, starts).posterior(TEMPERATURE):
+        for _ in range(round(weight * DRAWS)):
+            ranks = mixture_cdf(_draw(problem, fit, rng), fit.shape.basis, problem.mesh)
+            quantiles.append(np.interp(levels, ranks, problem.mesh))
+    low, high = problem.restore(np.quantile(quantiles, [TAIL, 1 - TAIL], axis=0))
+    standard_errors = -NormalDist().inv_cdf(TAIL)
+    return (thresholds - low) / standard_errors, (high - thresholds) / standard_errors
+
+
+def _draw(problem: Problem, fit: Fit, rng: np.random.Generator) -> Floats:
+    """A mixture by eq. 1."""
+    factor = fit.optimum.factor
+    slow_errors = problem.weighting.slow_errors
+    push = factor @ rng.standard_normal(len(factor))
+    push += fit.optimum.prediction.jacobian @ (slow_errors @ rng.standard_normal(slow_errors.shape[1]))
+    return fit.components + solve(factor, push).reshape(fit.components.shape)
 
 
 def _between_values(
@@ -56,30 +87,11 @@ def _between_values(
     The least error can tip the choice between two cuts that are nearly as even. So an interval reaches a whole step
     into any cell that has a value to spare.
     """
-    first, last = support[0] + grid.step / 2, support[1] - grid.step / 2
+    low, high = support
+    first = low + grid.step / 2
+    last = high - grid.step / 2
     values_in_cells = np.round(np.diff(np.r_[first - grid.step, thresholds, last + grid.step]) / grid.step)
     spare = np.where(values_in_cells > 1, grid.step, 0)
     lower = np.minimum(lower, thresholds - spare[:-1])
     upper = np.maximum(upper, thresholds + spare[1:])
     return grid.borders.nearest(lower).clip(first, last), grid.borders.nearest(upper).clip(first, last)
-
-
-def _deviations(problem: Problem, search: Search, levels: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
-    """The posterior's standard deviation under and over each threshold."""
-    rng = np.random.default_rng(0)
-    quantiles = [
-        np.interp(levels, mixture_cdf(_draw(problem, fit, rng), fit.shape.basis, problem.grid), problem.grid)
-        for weight, fit in search.posterior(TEMPERATURE)
-        for _ in range(round(weight * DRAWS))
-    ]
-    low, high = problem.restore(np.quantile(quantiles, [TAIL, 1 - TAIL], axis=0))
-    reach = -NormalDist().inv_cdf(TAIL)
-    return (thresholds - low) / reach, (high - thresholds) / reach
-
-
-def _draw(problem: Problem, fit: Fit, rng: np.random.Generator) -> Floats:
-    """Parameters from Laplace's approximation, moved further as a draw of the channels' drifts would move the fit."""
-    push = fit.factor @ rng.standard_normal(len(fit.factor))
-    drifts = problem.weighting.drifts
-    push += fit.jacobian @ (drifts @ rng.standard_normal(drifts.shape[1]))
-    return fit.components + solve(fit.factor, push).reshape(fit.components.shape)

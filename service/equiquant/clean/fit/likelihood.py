@@ -4,9 +4,9 @@ import numpy as np
 
 from equiquant.clean.bins import bin_edges
 from equiquant.clean.channels import Channels
-from equiquant.clean.convolution import landing, sharpen, weigh
+from equiquant.clean.convolution import response_matrix, richardson_lucy, serial_dot
 from equiquant.clean.curves import UNBOUNDED, Bounds, from_curve, moved, ranks_of, shares
-from equiquant.clean.fit.model_selection import Search, Starts
+from equiquant.clean.fit.model_selection import Fits, Starts
 from equiquant.clean.fit.problem import Problem
 from equiquant.clean.fit.rare_values import with_rare_values
 from equiquant.clean.fit.shapes import mixture_cdf
@@ -14,74 +14,104 @@ from equiquant.distribution import Distribution
 from equiquant_api.arrays import Floats
 from equiquant_api.errors import NotReady
 
-# In chi-square for each bin. A free form can fit anything, so it must do this much better than the shapes.
+# A free form can fit anything, so it must beat the shapes by this misfit for each bin: Akaike's price of a parameter.
 FREE_FORM_COST = 2.0
+# It uses about every knot of the observed sketch.
 FREE_FORM_BINS = 512
-FREE_FORM_ROUNDS, FREE_FORM_STEPS = 20, 10
-STALLED = 0.95  # A round that leaves this much of the misfit is the last.
-# A solve has failed if it misplaces this share of the observed samples, and chance cannot account for that.
-MAX_MISPLACED, MAX_MISFIT = 0.15, 5.0
-# Thinning errs in rank by an eighth of the first step's square. The second is in log-odds, and keeps the tails.
-BEND_STEP, TAIL_STEP = 0.015, 0.3
+# Its steps gain ever less, so they are limited to 200. Its misfit is measured after every 10.
+FREE_FORM_ROUNDS = 20
+FREE_FORM_STEPS = 10
+# A round that leaves this much of the misfit has begun to fit chance, and is the last.
+STALLED = 0.95
+# A solve has failed if it misplaces this share of the observed samples, which leaves room for a noise that wanders,
+MAX_MISPLACED = 0.15
+# and if its misfit for each bin is also over this, so that few samples cannot account for it.
+MAX_MISFIT = 5.0
+# Thinning keeps an edge for each such step in the root of the bend. It errs in rank by an eighth of the square: 3e-5.
+BEND_STEP = 0.015
+# It also keeps one for each such step in log-odds, so that a tail's share is never off by more than about 1%.
+TAIL_STEP = 0.3
+# The ends of the mesh that hold less than this are dropped. It is far under one sample of the most that count.
 NO_MASS = 1e-8
 
 
 def likelihood(channels: Channels, starts: Starts) -> tuple[Distribution, Starts]:
-    """The clean distribution, not yet clipped to its bounds, and the parameters to start the next solve from."""
-    observed, noise, bounds = channels.observed, channels.noise, channels.bounds
+    """The clean distribution, not yet moved within its bounds, and the parameters to start the next solve from."""
     if channels.has_constant_noise:
-        clean = moved(observed, -noise.knots[0])
-        if clean.cdf(bounds[1]) - clean.cdf(np.nextafter(bounds[0], -np.inf)) < 1 - MAX_MISPLACED:
-            raise NotReady(f"no clean signal within {bounds} gives the observed channel; check clean_bounds")
-        return clean, {}
+        return _less_constant_noise(channels), {}
     problem = Problem(channels)
-    search = Search(problem, starts)
-    ranks = [weight * mixture_cdf(fit.components, fit.shape.basis, problem.grid) for weight, fit in search.posterior()]
-    masses = np.diff(np.sum(ranks, axis=0)[1:-1], prepend=0, append=1).clip(0)
+    fits = Fits(problem, starts)
+    masses = _posterior_mean(problem, fits)
 
+    # The comparisons are written so that a misfit that is not finite loses.
     allowance = FREE_FORM_COST * len(problem.shares)
-    if not problem.misfit(masses) <= allowance:  # Written so, a fit that is not finite loses too.
-        free = _free_form(problem)
-        if not problem.misfit(masses) < problem.misfit(free) + allowance:
-            masses = free
-    _check(problem, masses, bounds)
-    if channels.grids:
-        clean = from_curve(problem.restore(problem.grid), ranks_of(masses))
+    if not problem.misfit(masses) <= allowance:
+        free_form = _free_form(problem)
+        if not problem.misfit(masses) < problem.misfit(free_form) + allowance:
+            masses = free_form
+    _require_fit(problem, masses, channels.bounds)
+
+    if channels.grids:  # Each cell is a value already.
+        clean = from_curve(problem.restore(problem.mesh), ranks_of(masses))
     else:
         clean = _thinned(problem, ranks_of(masses))
-    return with_rare_values(clean, channels, problem.open_shares), search.parameters()
+    filled = problem.shares[problem.shares > 0]
+    return with_rare_values(clean, channels, open_shares=(filled[0], filled[-1])), fits.parameters()
+
+
+def _less_constant_noise(channels: Channels) -> Distribution:
+    clean = moved(channels.observed, -channels.noise.knots[0])
+    low, high = channels.bounds
+    if clean.cdf(high) - clean.cdf(np.nextafter(low, -np.inf)) < 1 - MAX_MISPLACED:
+        raise NotReady(f"no clean signal within {channels.bounds} gives the observed channel; check clean_bounds")
+    return clean
+
+
+def _posterior_mean(problem: Problem, fits: Fits) -> Floats:
+    """The mass in each cell of the mesh. The end cells take what lies beyond them."""
+    weighted = [weight * mixture_cdf(fit.components, fit.shape.basis, problem.mesh) for weight, fit in fits.posterior()]
+    ranks = np.sum(weighted, axis=0)
+    return np.asarray(np.diff(ranks[1:-1], prepend=0, append=1).clip(0))
 
 
 def _free_form(problem: Problem) -> Floats:
-    """For detail that no mixture holds, such as dozens of distinct values. Stopping early is its only smoothing."""
+    """Masses with detail that no mixture holds, such as dozens of distinct values. Only stopping early smooths them."""
     edges = bin_edges(problem.observed, FREE_FORM_BINS)
-    chances, observed = landing(problem.cells, problem.noise, edges), shares(problem.observed, edges)
-    masses, misfit = problem.pilot, np.inf
+    response = response_matrix(problem.cell_edges, problem.noise, edges)
+    observed = shares(problem.observed, edges)
+    masses = problem.pilot
+    last_misfit = np.inf
     for _ in range(FREE_FORM_ROUNDS):
-        masses = sharpen(masses, chances, observed, FREE_FORM_STEPS)
+        masses = richardson_lucy(masses, response, observed, FREE_FORM_STEPS)
         masses /= masses.sum()
-        last, misfit = misfit, problem.misfit(masses)
-        if misfit < len(problem.shares) or misfit > STALLED * last:
+        misfit = problem.misfit(masses)
+        if misfit < len(problem.shares) or misfit > STALLED * last_misfit:
             break
+        last_misfit = misfit
     return masses
 
 
-def _check(problem: Problem, masses: Floats, bounds: Bounds) -> None:
-    misplaced = np.abs(weigh(problem.chances, masses) - problem.shares).sum() / 2
-    if not (misplaced <= MAX_MISPLACED or problem.misfit(masses) <= MAX_MISFIT * len(problem.shares)):
-        within = "" if bounds == UNBOUNDED else f" within clean_bounds {bounds}"
-        raise NotReady(
-            f"no clean signal{within}, added to this noise, gives the observed channel: the best misplaces "
-            f"{misplaced:.0%} of its samples; check that the noise channel holds the noise that is under the signal"
-        )
+def _require_fit(problem: Problem, masses: Floats, bounds: Bounds) -> None:
+    misplaced = np.abs(serial_dot(problem.response_matrix, masses) - problem.shares).sum() / 2
+    if misplaced <= MAX_MISPLACED or problem.misfit(masses) <= MAX_MISFIT * len(problem.shares):
+        return
+    within = "" if bounds == UNBOUNDED else f" within clean_bounds {bounds}"
+    raise NotReady(
+        f"no clean signal{within}, added to this noise, gives the observed channel: the best misplaces "
+        f"{misplaced:.0%} of its samples; check that the noise channel holds the noise that is under the signal"
+    )
 
 
 def _thinned(problem: Problem, ranks: Floats) -> Distribution:
-    """Drop the empty ends of the grid, and the edges where the curve hardly bends, so that a cached solve is small."""
+    """Drop the empty ends of the mesh, and the edges where the curve hardly bends, so that a cached solve is small."""
     filled = slice(ranks.searchsorted(NO_MASS) - 1, ranks.searchsorted(1 - NO_MASS) + 1)
-    edges, ranks = problem.grid[filled], ranks[filled]
-    widths, inner = np.diff(edges), ranks[1:-1]
-    bends = np.sqrt(np.abs(np.diff(np.diff(ranks) / widths)) * np.maximum(widths[:-1], widths[1:]))
-    steps = np.floor(bends.cumsum() / BEND_STEP + np.log(inner / (1 - inner)) / TAIL_STEP)
+    edges = problem.mesh[filled]
+    ranks = ranks[filled]
+
+    widths = np.diff(edges)
+    densities = np.diff(ranks) / widths
+    bends = np.abs(np.diff(densities)) * np.maximum(widths[:-1], widths[1:])
+    log_odds = np.log(ranks[1:-1] / (1 - ranks[1:-1]))
+    steps = np.floor(np.sqrt(bends).cumsum() / BEND_STEP + log_odds / TAIL_STEP)
     kept = np.r_[True, np.diff(steps, prepend=-np.inf) > 0, True]
     return from_curve(problem.restore(edges[kept]), ranks_of(np.diff(ranks[kept])))

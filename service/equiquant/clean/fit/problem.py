@@ -1,4 +1,15 @@
-"""A deconvolution, set out as least squares: observed bins, their errors, and how clean mass reaches them."""
+"""A deconvolution, set out as least squares: observed bins, their errors, and how clean mass reaches them.
+
+The clean values are cut into the cells of a mesh. Masses m in those cells fill the bins with R m, where R is the
+noise's response matrix. With s the observed shares, and L the factor of their errors from `weighting`, the misfit is
+
+    |L^-1 (s - R m)|^2, plus Poisson's excess                                                         (1)
+
+All values are standardised: the medians are at 0, and a guess at the clean signal's spread is 1. The guess is the
+observed spread times
+
+    shrinkage = sqrt(1 - (noise's spread / observed spread)^2)                                        (2)
+"""
 
 import math
 
@@ -6,66 +17,82 @@ import numpy as np
 
 from equiquant.clean.bins import between_values, bin_edges, with_voids
 from equiquant.clean.channels import Channels
-from equiquant.clean.convolution import landing, sharpen, weigh
-from equiquant.clean.curves import from_curve, median, ranks_of, shares, spread, to_curve
+from equiquant.clean.convolution import response_matrix, richardson_lucy, serial_dot
+from equiquant.clean.curves import Bounds, from_curve, median, ranks_of, shares, spread, to_curve
 from equiquant.clean.fit.gauss_newton import Response
 from equiquant.clean.fit.weighting import Weighting
+from equiquant.clean.grid import Grid
 from equiquant.clean.sampling import useful_count
 from equiquant.distribution import Distribution
 from equiquant_api.arrays import Floats
 
+# Over twice the parameters of the largest shape. Noise blurs away what more bins would show, and they cost time.
 MOST_BINS = 64
-# The clean signal's variance is guessed to be at least this part of the observed one.
+# The least square of eq. 2. Spreads do not add exactly, so a detected signal may seem to have none.
 LEAST_SIGNAL = 0.05
 # Outliers further out than this are drawn in, so that their squares stay finite.
 FARTHEST = 1e30
-# The grid's regular cells are even this near the median, and widen in proportion beyond. They reach a margin further
-# than a clean value is likely to be.
-REGULAR_CELLS, EVEN_REACH, MARGIN = 256, 0.25, 0.1
+# The mesh has this many regular cells, four for each bin.
+REGULAR_CELLS = 256
+# They are even this near the median, where a peak may be sharp, and widen in proportion beyond.
+EVEN_REACH = 0.25
+# They reach to the observed extremes less the noise's quantiles at these levels, past which a clean value is unlikely,
+NOISE_TAILS = (0.02, 0.98)
+# and this much further, so that a signal that is nearly constant has room too.
+MARGIN = 0.1
+# The pilot only weights the errors and places the seeds, for which a few steps of Richardson-Lucy are enough.
 PILOT_STEPS = 10
-# The pilot starts with this share left as wide as it was observed, since outliers do not narrow.
+# It starts with this share left as wide as it was observed, since outliers do not narrow,
 LEFT_WIDE = 0.01
+# and with this mass in each empty cell, since those steps cannot raise a mass of 0.
+LEAST_PILOT_MASS = 1e-12
 
 
 class Problem:
-    """All values are standardised: the medians are at 0, and a guess at the clean signal's spread is 1."""
+    """One column's deconvolution.
+
+    Attributes:
+        observed, noise: The channels, standardised.
+        mesh: The edges of the clean cells.
+        cell_edges: Where each cell's mass really is. What a fit puts past a bound lies on the bound.
+        shares, response_matrix: s and R in eq. 1.
+        pilot: A rough answer, as the mass in each cell.
+        weighting: The bins' errors.
+        target, response: s and R, whitened.
+    """
 
     def __init__(self, channels: Channels) -> None:
-        observed, noise, bounds = channels.observed, channels.noise, channels.support
-        shrinkage = math.sqrt(max(1 - min(spread(noise) / spread(observed), 1) ** 2, LEAST_SIGNAL))
-        self._origin, self._unit = median(observed) - median(noise), max(shrinkage * spread(observed), math.ulp(0))
-        self.observed, self.noise = self._standardise(observed), self._standardise(noise)
-        low, high = ((bound - self._origin) / self._unit for bound in bounds)
-        self.grid = self._grid(low, high)
-        if channels.grids:
-            borders, step = channels.grids.clean.borders, channels.grids.clean.step
-            points = self.restore(self.grid)
-            points = np.r_[points[0] - step, points, points[-1] + step]
-            self.grid = (np.unique(borders.nearest(points)) - self._origin) / self._unit
-        self.cells = self.grid.clip(low, high)
-        """Where each cell's mass really is. What a fit puts past a bound lies on the bound."""
+        observed, noise = channels.observed, channels.noise
+        noise_part = min(spread(noise) / spread(observed), 1)
+        shrinkage = math.sqrt(max(1 - noise_part**2, LEAST_SIGNAL))
+        self._origin = median(observed) - median(noise)
+        self._unit = max(shrinkage * spread(observed), math.ulp(0))
+        self._grid = channels.grids.clean if channels.grids else None
+        self.observed = self._standardise(observed)
+        self.noise = self._standardise(noise)
 
-        edges = bin_edges(self.observed, min(MOST_BINS, math.isqrt(int(useful_count(observed) / 2))))
-        edges = with_voids(self.observed, edges, spread(self.noise))
-        if channels.grids:
-            edges = between_values(self.observed, edges, channels.grids.clean.step / self._unit)
-        self.shares, self.chances = shares(self.observed, edges), landing(self.cells, self.noise, edges)
-        filled = self.shares[self.shares > 0]
-        self.open_shares = (filled[0], filled[-1])
+        low, high = ((bound - self._origin) / self._unit for bound in channels.support)
+        self.mesh = self._mesh((low, high))
+        if self._grid:
+            self.mesh = self._mesh_of_whole_steps(self._grid)
+        self.cell_edges = self.mesh.clip(low, high)
+
+        edges = self._bin_edges()
+        self.shares = shares(self.observed, edges)
+        self.response_matrix = response_matrix(self.cell_edges, self.noise, edges)
         self.pilot = self._pilot(shrinkage)
-        """A rough answer, as the mass in each cell."""
 
-        self.weighting = Weighting(self.observed, self.noise, from_curve(self.cells, ranks_of(self.pilot)), edges)
+        self.weighting = Weighting(self.observed, self.noise, from_curve(self.cell_edges, ranks_of(self.pilot)), edges)
         self.target = self.weighting.whiten(self.shares.reshape(-1, 1)).ravel()
         self.response = self._response()
 
     def misfit(self, masses: Floats) -> float:
-        """The chi-square of these masses in the grid's cells. A true answer scores about one for each bin."""
-        residuals = self.target - weigh(self.response.cells.T, masses)
-        return float(residuals @ residuals) + self.weighting.neglect(residuals)
+        """Eq. 1. A true answer scores about one for each bin."""
+        residuals = self.target - serial_dot(self.response.in_cells.T, masses)
+        return float(residuals @ residuals) + self.weighting.poisson_excess(residuals)
 
     def restore(self, values: Floats) -> Floats:
-        """Clean values in the user's units."""
+        """Standardised clean values in the user's units."""
         return self._origin + self._unit * values
 
     def _standardise(self, channel: Distribution) -> Distribution:
@@ -74,23 +101,39 @@ class Problem:
             values = ((values - median(channel)) / self._unit).clip(-FARTHEST, FARTHEST)
         return from_curve(values, ranks, channel.count, channel.covariance)
 
-    def _grid(self, *bounds: float) -> Floats:
-        """Cells that are fine near the median, and wherever the observed lattice is."""
-        low = self.observed.knots[0] - self.noise.quantiles(0.98) - MARGIN
-        high = self.observed.knots[-1] - self.noise.quantiles(0.02) + MARGIN
+    def _mesh(self, bounds: Bounds) -> Floats:
+        """Cells that are fine near the median, and wherever the observed sketch is."""
+        low_noise, high_noise = self.noise.quantiles(NOISE_TAILS)
+        low = self.observed.knots[0] - high_noise - MARGIN
+        high = self.observed.knots[-1] - low_noise + MARGIN
         steps = np.linspace(math.asinh(low / EVEN_REACH), math.asinh(high / EVEN_REACH), REGULAR_CELLS + 1)
         regular = EVEN_REACH * np.sinh(steps)
         return np.unique(np.concatenate([regular, self.observed.knots, np.clip(bounds, regular[0], regular[-1])]))
 
+    def _mesh_of_whole_steps(self, grid: Grid) -> Floats:
+        """The mesh with each edge moved midway between two of the grid's values, and a step to spare at both ends."""
+        edges = self.restore(self.mesh)
+        edges = np.r_[edges[0] - grid.step, edges, edges[-1] + grid.step]
+        return (np.unique(grid.borders.nearest(edges)) - self._origin) / self._unit
+
+    def _bin_edges(self) -> Floats:
+        # With sqrt(count / 2) bins, the outermost still holds about five samples.
+        bins = min(MOST_BINS, math.isqrt(int(useful_count(self.observed) / 2)))
+        edges = with_voids(self.observed, bin_edges(self.observed, bins), margin=spread(self.noise))
+        return between_values(self.observed, edges, self._grid.step / self._unit) if self._grid else edges
+
     def _pilot(self, shrinkage: float) -> Floats:
         """The observed distribution, narrowed and then sharpened a little."""
-        ranks = (1 - LEFT_WIDE) * self.observed.cdf(self.grid / shrinkage) + LEFT_WIDE * self.observed.cdf(self.grid)
-        return sharpen(np.diff(ranks).clip(1e-12), self.chances, self.shares, PILOT_STEPS)
+        narrowed = self.observed.cdf(self.mesh / shrinkage)
+        ranks = (1 - LEFT_WIDE) * narrowed + LEFT_WIDE * self.observed.cdf(self.mesh)
+        return richardson_lucy(np.diff(ranks).clip(LEAST_PILOT_MASS), self.response_matrix, self.shares, PILOT_STEPS)
 
     def _response(self) -> Response:
-        cells = self.weighting.whiten(self.chances).T.copy()
-        areas, integrals = cells * np.diff(self.grid)[:, None], np.zeros_like(cells)
-        middle = int(self.grid.searchsorted(0)) - 1  # Summed outwards, so that an outlier's vast cell costs no digits.
+        in_cells = self.weighting.whiten(self.response_matrix).T.copy()
+        areas = in_cells * np.diff(self.mesh)[:, None]
+        # Summed outwards from the median, so that an outlier's vast cell costs the others no digits.
+        middle = int(self.mesh.searchsorted(0)) - 1
+        integrals = np.zeros_like(in_cells)
         integrals[middle + 1 :] = areas[middle:-1].cumsum(axis=0)
         integrals[:middle] = -areas[:middle][::-1].cumsum(axis=0)[::-1]
-        return Response(self.grid, cells, integrals)
+        return Response(self.mesh, in_cells, integrals)

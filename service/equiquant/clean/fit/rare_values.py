@@ -8,7 +8,7 @@ or take the noise. So from where they begin, the observed tail takes the place o
 import numpy as np
 
 from equiquant.clean.channels import Channels
-from equiquant.clean.convolution import landing, weigh
+from equiquant.clean.convolution import expected_shares
 from equiquant.clean.curves import clipped, from_curve, median, to_curve
 from equiquant.distribution import Distribution
 
@@ -39,17 +39,23 @@ def _with_upper_tail(
     if not len(candidates):
         return clean
 
-    common, common_ranks = to_curve(clipped(clean, (-np.inf, float(clean.quantiles(1 - 2 * open_share)))))
+    # The fit may have bent its own tail towards the rare values, so twice the open bin's share is not trusted.
+    common = clipped(clean, (-np.inf, float(clean.quantiles(1 - 2 * open_share))))
     edges = np.nextafter(observed.knots[candidates], -np.inf)
-    explained = 1 - weigh(landing(common, noise, edges), np.diff(common_ranks)).cumsum()[:-1]
+    explained = 1 - expected_shares(common, noise, edges).cumsum()[:-1]
     unexplained = candidates[tails[candidates] > EXCESS * explained]
     if not len(unexplained):
         return clean
+    return _spliced(clean, observed, noise, int(unexplained[0]))
 
-    start = observed.below[unexplained[0]]
+
+def _spliced(clean: Distribution, observed: Distribution, noise: Distribution, knot: int) -> Distribution:
+    """The fit up to this observed knot's rank, and from there on the observed channel less the noise's median."""
+    start = observed.below[knot]
     far_values, far_ranks = to_curve(observed)
-    far = far_values >= observed.knots[unexplained[0]]
+    far = far_values >= observed.knots[knot]
     far_values = far_values[far] - median(noise)
+
     values, ranks = to_curve(clean)
     near = ranks < start
     near_values = np.minimum(np.r_[values[near], clean.quantiles(start)], far_values[0])

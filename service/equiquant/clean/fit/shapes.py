@@ -1,8 +1,16 @@
-"""The family of clean distributions: mixtures of Gaussians, each stretched by a smooth increasing map.
+"""The family of clean distributions: mixtures of Gaussians, each warped by a smooth increasing map.
 
-A component is x = T(z) for a standard normal score z. Its parameters are a row: the log of its weight, its median, and
-the coefficients of log T'(z) in a basis. A constant gives a Gaussian, a line a lognormal, and a parabola a uniform
-distribution or heavy tails. So edges, skew and tails cost a coefficient or two, where a log-density needs dozens.
+A component is x = T(u) for a standard normal score u, where
+
+    T(0) = median,   log T'(u) = sum over j of coefficient_j basis_j(u)                               (1)
+
+A constant gives a Gaussian, a line a lognormal, and a parabola a uniform distribution or heavy tails. So edges, skew
+and tails cost a coefficient or two, where a log-density needs dozens. A mixture gives component k the share
+
+    exp(log_weight_k) / sum over i of exp(log_weight_i)                                               (2)
+
+An optimiser needs parameters as plain numbers, so a mixture is an array with a row for each component: its log-weight,
+its median, and then its coefficients.
 """
 
 import math
@@ -16,17 +24,31 @@ from equiquant.clean.curves import midpoints, ranks_of
 from equiquant.jit import kernel
 from equiquant_api.arrays import Floats
 
-WEIGHT, MEDIAN, COEFFICIENTS = 0, 1, 2
-LOG_WIDTH = COEFFICIENTS  # Every basis starts with the constant.
+# The places in a component's row. Every basis starts with the constant, so the first coefficient is a log-width.
+LOG_WEIGHT = 0
+MEDIAN = 1
+COEFFICIENTS = 2
+LOG_WIDTH = COEFFICIENTS
+
+# A component ends at this score, past which a normal has 5e-6 of its mass: less than a fit's outermost bin resolves.
 MAX_SCORE = 4.4
-MIN_LOG_SLOPE, MAX_LOG_SLOPE = -13.0, 25.0
+# T' stays between 2e-6, where a slice's width still has digits, and 7e10, which spans a signal of twelve decades.
+MIN_LOG_SLOPE = -13.0
+MAX_LOG_SLOPE = 25.0
+# Keeps eq. 2 from overflowing. A share of exp(-100) is as good as none.
+MAX_LOG_RATIO = 100.0
+# The standard deviations that are tried for the ripples' coefficients, from unnoticeable to free, half a decade apart.
 ROUGHNESSES = (0.1, 0.3, 1.0, 3.0, 10.0)
-# The log-odds against a dip between two modes, reached where its depth is this part of the greatest density.
-DIP_COST, FULL_DIP = 4.0, 0.1
+# The log-odds against one component that has two modes, which is 55 to 1,
+DIP_COST = 4.0
+# once the dip between them is as deep as this part of the greatest density. A shallower dip costs in proportion.
+FULL_DIP = 0.1
+# Ripples slower than this, in radians for each unit of score, grow no larger: the smooth terms cover them.
+SLOWEST_RIPPLE = 0.5
 
 
 class Slices(NamedTuple):
-    """The standard normal distribution, cut finest near its median."""
+    """The standard normal distribution, cut finest near its median. T is taken to be straight within each slice."""
 
     scores: Floats
     widths: Floats
@@ -39,20 +61,21 @@ def _slices(count: int) -> Slices:
     return Slices(midpoints(edges), np.diff(edges), masses / masses.sum())
 
 
-# Fits use the coarse slices. Results are drawn on the fine ones, so that a density shows no steps.
-COARSE, FINE = _slices(96), _slices(768)
+# Fits use the coarse slices, of which there are more than bins. Results are drawn on the fine ones, so that a density
+# shows no steps.
+COARSE = _slices(96)
+FINE = _slices(768)
 FINE_RANKS = ranks_of(FINE.masses)
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """A prior on log T': a sum of `terms` with standard normal coefficients, and of `ripples`.
-
-    The ripples' coefficients share a standard deviation that is not known, so each of `ROUGHNESSES` is tried.
-    """
+    """A prior on log T' in eq. 1. Each function is given by its values at the coarse slices."""
 
     terms: list[Floats]
+    """Functions whose coefficients are standard normal."""
     ripples: Floats | None = None
+    """Functions whose coefficients share an unknown standard deviation, for which each of `ROUGHNESSES` is tried."""
     odds: float = 1.0
     """The prior odds of this shape; for a mixture, of each component after the first."""
 
@@ -65,60 +88,80 @@ class Shape:
         return (1.0,) if self.ripples is None else ROUGHNESSES
 
     def log_odds(self, components: Floats) -> float:
-        """Of one fit. A single component with several modes is suspect: a mixture is the likelier account of those."""
+        """The log of a fit's prior odds. One component with several modes is suspect: those suggest a mixture."""
         if len(components) > 1:
             return (len(components) - 1) * math.log(self.odds)
-        log_density = -(Z**2) / 2 - components[0, COEFFICIENTS:] @ self.basis
+        return math.log(self.odds / len(self.roughnesses)) - DIP_COST * min(self._dip(components[0]) / FULL_DIP, 1)
+
+    def _dip(self, component: Floats) -> float:
+        """The depth of the deepest valley in a component's density, over the density's peak."""
+        log_density = -(SCORES**2) / 2 - component[COEFFICIENTS:] @ self.basis
         density = np.exp(log_density - log_density.max())
-        one_mode = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
-        dip = float((one_mode - density).max())
-        return math.log(self.odds / len(self.roughnesses)) - DIP_COST * min(dip / FULL_DIP, 1)
+        highest_on_the_left = np.maximum.accumulate(density)
+        highest_on_the_right = np.maximum.accumulate(density[::-1])[::-1]
+        return float((np.minimum(highest_on_the_left, highest_on_the_right) - density).max())
 
 
 def _ripples(axis: Floats, count: int, order: int) -> Floats:
-    """Cosines whose sum, with unit coefficients, is a random walk along `axis` integrated `order` - 1 times."""
+    """Cosines whose sum, with normal coefficients, is a random walk along `axis` integrated `order` - 1 times."""
     length = axis[-1] - axis[0]
     frequencies = np.pi * np.arange(1, count + 1)[:, None] / length
-    return np.asarray(np.cos(frequencies * (axis - axis[0])) / np.hypot(frequencies, 0.5) ** order / np.sqrt(length))
+    cosines = np.cos(frequencies * (axis - axis[0]))
+    return np.asarray(cosines / np.hypot(frequencies, SLOWEST_RIPPLE) ** order / np.sqrt(length))
 
 
-# The terms of log T', each scaled to the size that is plausible. The last two sharpen the peak at the median.
-Z = COARSE.scores
-WIDTH, SKEW, TAILS = np.ones_like(Z), 0.5 * Z, 0.2 * Z**2
-CORNER, SPIKE = np.hypot(Z, 0.03), 0.5 * np.log(np.hypot(Z, 0.03))
-TAIL_WEIGHT = 0.1 + Z**2 / 4
+# The terms of log T', each scaled so that a coefficient near 1 gives a distribution that is commonly met.
+SCORES = COARSE.scores
+WIDTH = np.ones_like(SCORES)
+SKEW = 0.5 * SCORES  # A lognormal with a sigma of 0.5.
+TAILS = 0.2 * SCORES**2  # About Student's t with 3 degrees of freedom. With -2.5 it is exactly uniform.
+# |u|, rounded off over about one slice.
+ROUNDED_DISTANCE = np.hypot(SCORES, 0.03)
+CORNER = ROUNDED_DISTANCE  # A density with a corner at its median, like Laplace's.
+SPIKE = 0.5 * np.log(ROUNDED_DISTANCE)  # A density that is infinite at its median, like that of speech.
 
-# For a single component. Roughness is kept to the tails or to the middle, so that one's needs do not ripple the other.
+# Roughness is kept to the tails or to the middle, so that one's needs do not ripple the other. 20 ripples have a
+# shortest period of about ten slices, and 16 suffice where they die away faster.
+TAIL_EMPHASIS = 0.1 + SCORES**2 / 4  # About 1 at two standard deviations, and a tenth of that at the median.
+MIDDLE_AXIS = np.arcsinh(SCORES / 0.3)  # Even within 0.3 of the median, and logarithmic beyond.
+TAIL_RIPPLES = TAIL_EMPHASIS * _ripples(SCORES, count=20, order=2)
+SMOOTH_TAIL_RIPPLES = TAIL_EMPHASIS * _ripples(SCORES, count=16, order=3)
+MIDDLE_RIPPLES = _ripples(MIDDLE_AXIS, count=20, order=2)
+
+# The shapes of a single component.
 SINGLES = (
-    Shape([WIDTH], odds=5.0),
-    Shape([WIDTH, 1.5 * SKEW, 2 * TAILS]),
-    Shape([WIDTH, SKEW, TAILS], TAIL_WEIGHT * _ripples(Z, count=20, order=2)),
-    Shape([WIDTH, SKEW, TAILS, CORNER], _ripples(np.arcsinh(Z / 0.3), count=20, order=2)),
-    Shape([WIDTH, SKEW, TAILS, CORNER, SPIKE], TAIL_WEIGHT * _ripples(Z, count=16, order=3)),
+    Shape([WIDTH], odds=5.0),  # A Gaussian is the commonest signal, and outweighs the other four together.
+    Shape([WIDTH, 1.5 * SKEW, 2 * TAILS]),  # Without ripples to help them, the smooth terms need more room.
+    Shape([WIDTH, SKEW, TAILS], TAIL_RIPPLES),
+    Shape([WIDTH, SKEW, TAILS, CORNER], MIDDLE_RIPPLES),
+    Shape([WIDTH, SKEW, TAILS, CORNER, SPIKE], SMOOTH_TAIL_RIPPLES),
 )
-# For the components of a mixture.
+# The shapes of a mixture's components. Each further one halves the odds, or cuts them to a fifth if it may bend. It
+# gets less room to bend than a single component, since its neighbours can take up the rest.
 GAUSSIAN = Shape([WIDTH], odds=0.5)
 BENT = Shape([WIDTH, 0.5 * SKEW, 0.7 * TAILS], odds=0.2)
 
 
 @kernel()
 def mixture_weights(components: Floats) -> Floats:
-    """The softmax of the log-weights."""
+    """Eq. 2."""
     weights = np.zeros(len(components))
     for k in range(len(components)):
+        inverse = 0.0
         for other in range(len(components)):
-            weights[k] += math.exp(min(components[other, WEIGHT] - components[k, WEIGHT], 100.0))
-        weights[k] = 1 / weights[k]
+            inverse += math.exp(min(components[other, LOG_WEIGHT] - components[k, LOG_WEIGHT], MAX_LOG_RATIO))
+        weights[k] = 1 / inverse
     return weights
 
 
 @kernel()
-def stretch(median: float, log_slopes: Floats, widths: Floats) -> Floats:
-    """The edges of slices of these widths, once T has moved them."""
+def warp(median: float, log_slopes: Floats, widths: Floats) -> Floats:
+    """Integrate eq. 1 outwards from the median: the edges of slices of these widths, once T has moved them."""
     steps = np.empty(len(widths))
     for i in range(len(widths)):
         steps[i] = widths[i] * math.exp(min(max(log_slopes[i], MIN_LOG_SLOPE), MAX_LOG_SLOPE))
-    edges, middle = np.full(len(widths) + 1, median), len(widths) // 2
+    edges = np.full(len(widths) + 1, median)
+    middle = len(widths) // 2
     for i in range(middle):
         edges[middle + i + 1] = edges[middle + i] + steps[middle + i]
         edges[middle - i - 1] = edges[middle - i] - steps[middle - i - 1]
@@ -126,8 +169,9 @@ def stretch(median: float, log_slopes: Floats, widths: Floats) -> Floats:
 
 
 def mixture_cdf(components: Floats, basis: Floats, x: Floats) -> Floats:
+    """The share of a mixture that lies under each of `x`."""
     ranks = np.zeros(len(x))
     for weight, component in zip(mixture_weights(components), components, strict=True):
         log_slopes = np.interp(FINE.scores, COARSE.scores, component[COEFFICIENTS:] @ basis)
-        ranks += weight * np.interp(x, stretch(component[MEDIAN], log_slopes, FINE.widths), FINE_RANKS)
+        ranks += weight * np.interp(x, warp(component[MEDIAN], log_slopes, FINE.widths), FINE_RANKS)
     return ranks

@@ -1,51 +1,71 @@
-"""How much each difference between observed and predicted bins should count."""
+"""How much each difference between the observed and the predicted bins should count.
+
+Both channels are samples. The observed one errs by counting. The noise's errors reach the bins blurred by the clean
+signal, through the response matrix B of the noise's cells. So the differences have the covariance
+
+    C = diag(s / m) + B diag(w / n) B' + UNSHARED_DRIFT (1 + n / m) D D'                              (1)
+
+where s are the bins' shares, w those of the noise's cells, m and n the channels' counts, and D the noise's drifts in
+the bins. The first two terms grow with the channels' fine correlation. With C = L L', to whiten is to multiply by L^-1.
+
+A chi-square is too lenient where a fit leaves a bin nearly empty. If the part u of a bin's k samples is missing,
+Poisson's deviance exceeds the chi-square by
+
+    k (-2 log(1 - u) - 2 u - u^2)                                                                     (2)
+"""
 
 import math
 
 import numpy as np
 
-from equiquant.clean.convolution import landing
+from equiquant.clean.convolution import response_matrix
 from equiquant.clean.curves import ranks_of, shares, tail_heavy_levels
 from equiquant.clean.fit.triangular import cholesky, whiten
 from equiquant.clean.sampling import Sampling
 from equiquant.distribution import Distribution
 from equiquant_api.arrays import Floats
 
+# The noise's cells. They are half as many again as the bins, so that each bin sees several.
 NOISE_LEVELS = tail_heavy_levels(96)
-# Pauses alternate with the signal, so most of the noise's drift is common to the channels, and cancels.
+# Where pauses alternate with the signal, most of the noise's drift is common to the channels, and cancels.
 UNSHARED_DRIFT = 0.05
-# A bin that a fit leaves empty is charged as if this part of it were missing, so that the charge is finite.
+# The most that u can be in eq. 2, so that the charge for an empty bin is finite.
 MOST_MISSING = 0.99
+# Stands in for the share of a bin that has no samples, so that u is defined.
+LEAST_SHARE = 1e-12
 
 
 class Weighting:
-    """The noise lattice is a sample too. Its errors reach the bins blurred by the signal, which `pilot` stands for."""
+    """Eq. 1 for the bins between `edges`. The clean signal is not known yet, so `pilot` stands for it."""
 
     def __init__(self, observed: Distribution, noise: Distribution, pilot: Distribution, edges: Floats) -> None:
         self._shares = shares(observed, edges)
-        y, z = Sampling.of(observed), Sampling.of(noise)
-        blur = landing(noise.quantiles(NOISE_LEVELS), pilot, edges)
-        noise_drifts = blur @ np.diff(z.drifts(NOISE_LEVELS), axis=0)
-        observed_drifts = np.diff(y.drifts(ranks_of(self._shares)), axis=0)
+        of_observed, of_noise = Sampling.of(observed), Sampling.of(noise)
+        m, n = of_observed.count, of_noise.count
+        blur = response_matrix(noise.quantiles(NOISE_LEVELS), pilot, edges)
 
         # A signal that wanders is still the signal, so the observed channel counts as no worse than the noise.
-        counting = min(y.fine_inflation, z.fine_inflation) * np.maximum(self._shares, 1 / y.count) / y.count
+        inflation = min(of_observed.fine_inflation, of_noise.fine_inflation)
+        counting = inflation * np.maximum(self._shares, 1 / m) / m
         # Correlation in the noise errs twice: in the pauses, and under the signal.
-        noise_variance = z.fine_inflation / z.count + (z.fine_inflation - 1) / y.count
+        noise_variance = of_noise.fine_inflation / n + (of_noise.fine_inflation - 1) / m
         fine = blur * np.sqrt(noise_variance * np.diff(NOISE_LEVELS))
-        broad = noise_drifts * math.sqrt(UNSHARED_DRIFT * (1 + z.count / y.count))
+        drifts = blur @ np.diff(of_noise.drifts(NOISE_LEVELS), axis=0)
+        broad = drifts * math.sqrt(UNSHARED_DRIFT * (1 + n / m))
         covariance = np.diag(counting) + np.einsum("ik,jk->ij", fine, fine) + broad @ broad.T
-
         self._factor = cholesky(covariance)
-        self._worth = self._shares**2 / covariance.diagonal()  # Of each bin, in independent samples.
-        self.drifts = self.whiten(np.hstack([observed_drifts, blur @ np.diff(z.wander(NOISE_LEVELS), axis=0)]))
-        """In columns: both channels' drifts in full, whitened."""
+        self._independent_samples = self._shares**2 / covariance.diagonal()
+
+        observed_drifts = np.diff(of_observed.drifts(ranks_of(self._shares)), axis=0)
+        noise_wander = blur @ np.diff(of_noise.wander(NOISE_LEVELS), axis=0)
+        self.slow_errors = self.whiten(np.hstack([observed_drifts, noise_wander]))
+        """In columns, whitened: the observed drifts and the noise's wander. Intervals allow for these in full."""
 
     def whiten(self, columns: Floats) -> Floats:
         """Recombine rows, one for each bin, so that their errors are independent and of size 1."""
         return whiten(self._factor, columns)
 
-    def neglect(self, residuals: Floats) -> float:
-        """What Poisson's deviance adds to a chi-square, which is too lenient where a bin is left nearly empty."""
-        missing = np.clip(self._factor @ residuals / np.maximum(self._shares, 1e-12), 0, MOST_MISSING)
-        return float(self._worth @ (-2 * np.log1p(-missing) - 2 * missing - missing**2))
+    def poisson_excess(self, residuals: Floats) -> float:
+        """Eq. 2, summed over the bins, for these whitened residuals."""
+        missing = np.clip(self._factor @ residuals / np.maximum(self._shares, LEAST_SHARE), 0, MOST_MISSING)
+        return float(self._independent_samples @ (-2 * np.log1p(-missing) - 2 * missing - missing**2))
