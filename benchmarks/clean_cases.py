@@ -11,8 +11,12 @@ from scipy.special import xlogy
 import equiquant
 from benchmarks.harness import cut, recordings
 
+FIVE_MINUTES = 300 * 360  # The ECG and its noise have 360 samples a second.
+
 
 class Case(NamedTuple):
+    """The samples of both channels, and the distribution that should be inferred from them."""
+
     name: str
     true_cdf: Callable
     observed: np.ndarray
@@ -69,27 +73,48 @@ def draw(name, signal, noise, count, rng):
     return Case(name, signal.cdf, signal.sample(count, rng=rng) + under, alone)
 
 
-def mixture(name, signal, step, noise, snr_db, turn, rng):
-    """A real signal, dithered by its `step`, under real noise. Turns of the noise alternate with pauses."""
-    noise = np.roll(noise, rng.integers(len(noise))) * signal.std() / noise.std() / 10 ** (snr_db / 20)
+def in_turns(noise, turn):
+    """Part a recording into the noise under the signal and that of the pauses, which alternate every `turn` samples."""
     in_pause = np.arange(len(noise)) // turn % 2 == 1
-    count = min(len(signal), in_pause.sum())
+    return noise[~in_pause], noise[in_pause]
+
+
+def scaled(noise, signal, snr_db):
+    return noise * signal.std() / noise.std() / 10 ** (snr_db / 20)
+
+
+def mixture(name, signal, step, noise, snr_db, turn, rng):
+    """A real signal, dithered by its `step` so that equal cells exist, under real noise that alternates with pauses."""
+    under, pauses = in_turns(scaled(np.roll(noise, rng.integers(len(noise))), signal, snr_db), turn)
+    count = min(len(signal), len(pauses))
     signal = (signal + step * rng.uniform(-0.5, 0.5, len(signal)))[:count]
-    return Case(name, stats.ecdf(signal).cdf.evaluate, signal + noise[~in_pause][:count], noise[in_pause][:count])
+    return Case(name, stats.ecdf(signal).cdf.evaluate, signal + under[:count], pauses[:count])
 
 
 def real_cases(rng):
-    """Named by family. The truth is the recording's own distribution."""
-    for speech in recordings("speech/*.wav"):
+    """Mixtures of real recordings, named by family. The truth is the recording's own distribution."""
+    for path in recordings("speech/*.wav"):
         for room in recordings("room_noise/*.wav"):
-            yield mixture("speech", soundfile.read(speech)[0], 2**-15, soundfile.read(room)[0], 5, 4000, rng)
-    for ecg in recordings("ecg/*.npy"):
+            speech, noise = soundfile.read(path)[0], soundfile.read(room)[0]
+            yield mixture("speech", speech, step=2**-15, noise=noise, snr_db=5, turn=4000, rng=rng)
+    for path in recordings("ecg/*.npy"):
         for electrode in recordings("electrode_noise/*.npy"):
-            yield mixture("ECG", np.load(ecg), 1, np.load(electrode)[:, 0], 3, 720, rng)
+            yield mixture("ECG", np.load(path), step=1, noise=np.load(electrode)[:, 0], snr_db=3, turn=720, rng=rng)
     for control in recordings("cytometry/no_gfp.csv"):
         for dose in recordings("cytometry/dapg*.csv"):
             cells, background = (rng.permutation(np.loadtxt(path, skiprows=1)) for path in (dose, control))
-            yield mixture("cytometry", cells, 0.009 * cells, background, 6, 1, rng)
+            # The cytometer's amplifier is logarithmic, with steps of 0.9%.
+            yield mixture("cytometry", cells, step=0.009 * cells, noise=background, snr_db=6, turn=1, rng=rng)
+
+
+def ecg_after_its_noise(electrode, rng):
+    """For each record: five minutes of ECG, and the same at 3 dB with the noise before it as its noise channel."""
+    for path in recordings("ecg/*.npy"):
+        record, noise = np.load(path), np.load(electrode)[:, rng.integers(2)].astype(float)
+        ecg = record[rng.integers(len(record) - FIVE_MINUTES) :][:FIVE_MINUTES] + rng.uniform(-0.5, 0.5, FIVE_MINUTES)
+        before, under = noise[rng.integers(len(noise) - 2 * FIVE_MINUTES) :][: 2 * FIVE_MINUTES].reshape(2, -1)
+        gain = ecg.std() / under.std() / 10 ** (3 / 20)
+        yield ecg, Case(electrode.stem, stats.ecdf(ecg).cdf.evaluate, ecg + gain * under, gain * before)
 
 
 def activation_mse(activations):

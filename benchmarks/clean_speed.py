@@ -14,10 +14,13 @@ SIGNALS = ("Gaussian, 6 dB", "peaked, under uniform noise", "two modes", "eight 
 
 
 def solve_times(name, rng):
+    """The milliseconds of a first solve, of one that starts from another, of reusing one, and of a sort."""
     # Independent runs are further apart than their error, so that neither can reuse the other's solve.
     models = [draw(name, *PAIRS[name], COUNT, rng).learn() for _ in range(2)]
     states = [(model.distribution("observed"), model.distribution("noise")) for model in models]
-    options, turns, doubles = models[0].options, cycle(states), rng.normal(size=4_000_000)
+    options = models[0].options
+    turns = cycle(states)
+    doubles = rng.normal(size=4_000_000)
     warm = CleanSource(options)
     seconds = race(
         lambda: CleanSource(options).distribution(0, states[0]),
@@ -30,11 +33,14 @@ def solve_times(name, rng):
 
 
 def denoising_rates(columns, rng):
+    """Millions of samples a second, once the columns are solved."""
     shape = (4_000_000 // columns, columns)
-    noisy, model = rng.laplace(size=shape) + rng.normal(size=shape), equiquant.ScalarMap(columns=columns)
+    noisy = rng.laplace(size=shape) + rng.normal(size=shape)
+    model = equiquant.ScalarMap(columns=columns)
     model.update(noisy)
     model.update(rng.normal(size=shape), channel="noise")
-    denoise, nodes = model.denoiser(), model.quantiles(np.linspace(0, 1, 128))
+    denoise = model.denoiser()
+    nodes = model.quantiles(np.linspace(0, 1, 128))  # As many as the denoiser's table has.
     seconds = race(lambda: denoise(noisy), lambda: np.interp(noisy, nodes, nodes))
     return columns, *(noisy.size / each / 1e6 for each in seconds)
 

@@ -7,8 +7,9 @@ from scipy import stats
 from benchmarks.clean_cases import Product, activation_mse, draw, normal, uniform
 from benchmarks.harness import IMAGES, table
 
-COUNT, RUNS = 3_000_000, 3
-LEARNING_RATE = 1e-4
+COUNT = 3_000_000
+RUNS = 3
+LEARNING_RATE = 1e-4  # The paper's.
 LINE_WIDTHS = {17: 0.9, 33: 2.2}  # By levels.
 STYLES = {"observed only": "C7--", "shortcut": "C0-", "cepstrum": "C1-.", "likelihood": "C2-"}
 PANELS = {
@@ -32,8 +33,10 @@ def activations(case, levels):
 
 def information(shares):
     """Eq. 3, over its greatest value: what the active neuron tells about the ideal one."""
-    learned, ideal = np.r_[0, shares.cumsum()], np.linspace(0, 1, len(shares) + 1)
-    joint, most = np.diff(np.union1d(learned, ideal)), np.log(len(shares))
+    learned = np.r_[0, shares.cumsum()]
+    ideal = np.linspace(0, 1, len(shares) + 1)
+    joint = np.diff(np.union1d(learned, ideal))
+    most = np.log(len(shares))
     return (stats.entropy(shares) + most - stats.entropy(joint)) / most
 
 
@@ -46,6 +49,7 @@ def scores(signal, noise, levels, rng):
 
 
 def figure_2(rng):
+    """Print the scores of each panel, and draw them."""
     figure = Figure(figsize=(9, 6.2), layout="constrained")
     grid = figure.subplots(2, 2, sharex="col", sharey="row", height_ratios=(3, 2))
     for (title, (signal, noise, label, widths)), (top, bottom) in zip(PANELS.items(), grid.T, strict=True):

@@ -21,13 +21,15 @@ def learn(control_path, stained_paths):
     control.update(np.loadtxt(control_path, skiprows=1), channel="noise")
     models = {}
     for path in stained_paths:
-        models[path.stem] = model = equiquant.ScalarMap(levels=4, clean_bounds=(0, None))
+        model = equiquant.ScalarMap(levels=4, clean_bounds=(0, None))
         model.copy_channel(control, "noise")
         model.update(np.loadtxt(path, skiprows=1))
+        models[path.stem] = model
     return dict(sorted(models.items(), key=lambda item: item[1].quantiles(0.5)))
 
 
 def describe(model):
+    """One line on a sample: its measured median, and its stain's quartiles or why they cannot be had."""
     report = model.report()
     measured = f"measured median {model.quantiles(0.5):6.1f}"
     if report.not_ready:
@@ -37,6 +39,7 @@ def describe(model):
 
 
 def plot(models, path):
+    """Draw each sample's cumulative distribution, with and without its autofluorescence."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(6.5, 3.6), layout="constrained")

@@ -73,6 +73,12 @@ def test_the_report_gives_a_gaussian_channels_figures():
     assert report.fit > 0.99
 
 
+def test_noise_that_has_grown_passes_for_signal_and_leaves_the_fit_high(rng):
+    report = learn(rng.normal(0, np.hypot(1, 2), 100_000), rng.normal(size=100_000)).report()
+    assert report.snr_db == pytest.approx(6, abs=0.2)
+    assert report.fit > 0.99
+
+
 def test_without_noise_a_code_carries_every_bit():
     report = mixed(gamma, gaussian(0), levels=8)[0].report()
     assert report.mutual_information == pytest.approx(3)

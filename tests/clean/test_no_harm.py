@@ -60,6 +60,11 @@ def test_rare_pulses_are_kept_and_counted(height, rate):
     assert beyond_half == pytest.approx(np.mean(clean != 0), rel=0.35)
 
 
+def test_a_tail_that_fits_is_not_widened_by_its_noise():
+    model, _, _ = mixed(gaussian(1), gaussian(0.5), 1_000_000)
+    np.testing.assert_allclose(model.quantiles([1e-5, 1 - 1e-5], "clean"), [-4.26, 4.26], atol=0.15)
+
+
 def test_a_silent_column_passes_what_its_noise_cannot_explain():
     model, _, _ = mixed(
         lambda rng, n: rng.normal(0, [0, 2], (n, 2)), lambda rng, n: rng.normal(5, 1, (n, 2)), columns=2

@@ -43,7 +43,8 @@ class Channels:
             return self.bounds
         low, high = self.grids.clean.within(self.bounds)
         least, greatest = self.observed.knots[[0, -1]] - self.noise.quantiles([COMMON_NOISE, 1 - COMMON_NOISE])
-        return (max(low, least), min(high, greatest)) if max(low, least) < min(high, greatest) else (low, high)
+        least, greatest = max(low, float(least)), min(high, float(greatest))
+        return (least, greatest) if least < greatest else (low, high)
 
     @property
     def has_constant_noise(self) -> bool:

@@ -13,7 +13,7 @@ The sketch compares stretches of its stream, so it cannot see a change that is s
 sign of one: the part of the variance that has not averaged out within a stretch. If that part is large, the recording
 and any other time may each be off by as much as a single stretch is. So drift grows into wander, in variance, by
 
-    persistence = 1 + 2 STRETCHES min(1, WANDER excess STRETCHES / n)                                 (3)
+    persistence = 1 + 2 STRETCHES min(1, caution excess STRETCHES / n)                                (3)
 """
 
 import math
@@ -33,9 +33,10 @@ UNCOUNTED = 1e4
 CHANCE_INFLATION = 2.5
 # About this many stretches make up what a sketch remembers.
 STRETCHES = 24
-# In eq. 3. It is the least whole number with which intervals hold as often as they claim under each kind of electrode
-# noise, when that was recorded five minutes earlier.
-WANDER = 2.0
+# `caution` in eq. 3. With the first, denoising does no harm to an ECG whose electrode noise was recorded five minutes
+# earlier. Intervals need the second to hold about as often as they claim there, since such noise comes in bursts.
+COUNT_CAUTION = 2.0
+WANDER_CAUTION = 10.0
 
 # The Cholesky factor of eq. 1 at the probes, for one sample.
 BRIDGE = np.linalg.cholesky(np.minimum.outer(PROBE_LEVELS, PROBE_LEVELS) - np.outer(PROBE_LEVELS, PROBE_LEVELS))
@@ -77,7 +78,7 @@ class Sampling:
     @property
     def independent_count(self) -> float:
         """How many independent samples the channel is worth as a guide to another time, in its worst direction."""
-        return self.count / (1 + float(self._excess[-1] * self._persistence[-1]))
+        return self.count / (1 + float(self._excess[-1] * self._persistence(COUNT_CAUTION)[-1]))
 
     def fine_error(self, levels: Floats) -> Floats:
         """The standard error of the share at each level, leaving drift aside. It is one sample's share at least."""
@@ -89,18 +90,17 @@ class Sampling:
 
     def wander(self, levels: Floats) -> Floats:
         """In columns: how far the shares at these levels may have moved by another time."""
-        return np.asarray(self.drifts(levels) * np.sqrt(self._persistence))
+        return np.asarray(self.drifts(levels) * np.sqrt(self._persistence(WANDER_CAUTION)))
 
     @property
     def _excess(self) -> Floats:
         """Eq. 2."""
         return np.maximum(0, self.inflations - CHANCE_INFLATION)
 
-    @property
-    def _persistence(self) -> Floats:
+    def _persistence(self, caution: float) -> Floats:
         """Eq. 3."""
         slow_part = self._excess * STRETCHES / self.count
-        return np.asarray(1 + 2 * STRETCHES * np.minimum(1, WANDER * slow_part))
+        return np.asarray(1 + 2 * STRETCHES * np.minimum(1, caution * slow_part))
 
 
 def _interpolation(levels: Floats) -> Floats:

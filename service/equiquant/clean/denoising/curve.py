@@ -143,7 +143,8 @@ def _least_noise(observed: Distribution, noise: Distribution, errors: float) -> 
 
 
 def _typical_mean(channel: Distribution) -> float:
-    return median(channel) + float(np.mean(channel.quantiles(MEAN_LEVELS) - median(channel)))
+    departures = channel.quantiles(MEAN_LEVELS) - median(channel)
+    return median(channel) + float(np.sum(departures / len(departures)))  # Their plain sum could overflow.
 
 
 def _edges(channels: Channels) -> Floats:

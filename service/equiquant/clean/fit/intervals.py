@@ -90,8 +90,8 @@ def _between_values(
     low, high = support
     first = low + grid.step / 2
     last = high - grid.step / 2
-    values_in_cells = np.round(np.diff(np.r_[first - grid.step, thresholds, last + grid.step]) / grid.step)
-    spare = np.where(values_in_cells > 1, grid.step, 0)
+    cell_widths = np.diff(np.r_[first - grid.step, thresholds, last + grid.step])
+    spare = np.where(cell_widths > 1.5 * grid.step, grid.step, 0)
     lower = np.minimum(lower, thresholds - spare[:-1])
     upper = np.maximum(upper, thresholds + spare[1:])
     return grid.borders.nearest(lower).clip(first, last), grid.borders.nearest(upper).clip(first, last)

@@ -11,10 +11,14 @@ from equiquant.clean.channels import Channels
 from equiquant.clean.convolution import expected_shares
 from equiquant.clean.curves import clipped, from_curve, median, to_curve
 from equiquant.distribution import Distribution
+from equiquant_api.arrays import Floats
 
 # Of two equally long runs of one noise, the first holds the k greatest samples with a chance of 2^-k.
 FEWEST_SAMPLES = 8
-# The observed tail takes over where it holds this many times what the common values and the noise give.
+# A fitted tail is kept if it is nowhere off by more than this factor, which chance seldom reaches with that many
+# samples.
+MISS = 3.0
+# Otherwise the observed tail takes over where it holds this many times what the common values and the noise give.
 EXCESS = 10.0
 # No tail of more than this share is replaced, though an outermost bin may hold a common repeated value.
 RARE = 0.01
@@ -39,14 +43,22 @@ def _with_upper_tail(
     if not len(candidates):
         return clean
 
+    edges = np.nextafter(observed.knots[candidates], -np.inf)
+    fitted = _expected_tails(clean, noise, edges)
+    if (np.maximum(fitted, tails[candidates]) <= MISS * np.minimum(fitted, tails[candidates])).all():
+        return clean
+
     # The fit may have bent its own tail towards the rare values, so twice the open bin's share is not trusted.
     common = clipped(clean, (-np.inf, float(clean.quantiles(1 - 2 * open_share))))
-    edges = np.nextafter(observed.knots[candidates], -np.inf)
-    explained = 1 - expected_shares(common, noise, edges).cumsum()[:-1]
-    unexplained = candidates[tails[candidates] > EXCESS * explained]
+    unexplained = candidates[tails[candidates] > EXCESS * _expected_tails(common, noise, edges)]
     if not len(unexplained):
         return clean
     return _spliced(clean, observed, noise, int(unexplained[0]))
+
+
+def _expected_tails(clean: Distribution, noise: Distribution, edges: Floats) -> Floats:
+    """The share of clean plus noise that lies over each edge."""
+    return 1 - expected_shares(clean, noise, edges).cumsum()[:-1]
 
 
 def _spliced(clean: Distribution, observed: Distribution, noise: Distribution, knot: int) -> Distribution:
