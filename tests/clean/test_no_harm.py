@@ -51,7 +51,7 @@ def test_intervals_allow_for_the_noise_to_have_wandered():
     assert np.mean(held) >= 0.9
 
 
-@pytest.mark.parametrize(("height", "rate"), [(20, 1e-4), (-9, 1e-4), (300, 4e-5), (6, 1e-3)])
+@pytest.mark.parametrize(("height", "rate"), [(20, 1e-4), (-9, 1e-4), (20, 2e-4), (300, 4e-5), (6, 1e-3)])
 def test_rare_pulses_are_kept_and_counted(height, rate):
     model, clean, noisy = mixed(pulses(height, rate), gaussian(1), 1_000_000)
     assert model.denoise([height]) == pytest.approx([height], abs=0.7)

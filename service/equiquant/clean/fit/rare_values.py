@@ -10,14 +10,14 @@ import numpy as np
 from equiquant.clean.channels import Channels
 from equiquant.clean.convolution import expected_shares
 from equiquant.clean.curves import clipped, from_curve, median, to_curve
+from equiquant.clean.sampling import useful_count
 from equiquant.distribution import Distribution
 from equiquant_api.arrays import Floats
 
 # Of two equally long runs of one noise, the first holds the k greatest samples with a chance of 2^-k.
 FEWEST_SAMPLES = 8
-# A fitted tail is kept if it is nowhere off by more than this factor, which chance seldom reaches with that many
-# samples.
-MISS = 3.0
+# A fitted tail is kept unless its share is off somewhere by this many standard errors, which chance seldom reaches.
+MISS_ERRORS = 3.5
 # Otherwise the observed tail takes over where it holds this many times what the common values and the noise give.
 EXCESS = 10.0
 # No tail of more than this share is replaced, though an outermost bin may hold a common repeated value.
@@ -45,7 +45,8 @@ def _with_upper_tail(
 
     edges = np.nextafter(observed.knots[candidates], -np.inf)
     fitted = _expected_tails(clean, noise, edges)
-    if (np.maximum(fitted, tails[candidates]) <= MISS * np.minimum(fitted, tails[candidates])).all():
+    errors = np.sqrt(np.maximum(fitted, tails[candidates]) / useful_count(observed))
+    if (np.abs(fitted - tails[candidates]) <= MISS_ERRORS * errors).all():
         return clean
 
     # The fit may have bent its own tail towards the rare values, so twice the open bin's share is not trusted.
@@ -58,7 +59,7 @@ def _with_upper_tail(
 
 def _expected_tails(clean: Distribution, noise: Distribution, edges: Floats) -> Floats:
     """The share of clean plus noise that lies over each edge."""
-    return 1 - expected_shares(clean, noise, edges).cumsum()[:-1]
+    return np.asarray(1 - expected_shares(clean, noise, edges).cumsum()[:-1])
 
 
 def _spliced(clean: Distribution, observed: Distribution, noise: Distribution, knot: int) -> Distribution:
