@@ -11,7 +11,7 @@ from PIL import Image
 
 from tests.servers import CLEAN_ENVIRONMENT, COMMAND, Server
 
-MANUAL = Path(__file__).parents[2] / "docs" / "command-line.md"
+PAGES = [Path(__file__).parents[2] / "docs" / name for name in ("command-line.md", "files.md")]
 
 
 def test_the_shell_examples(tmp_path, rng):
@@ -24,7 +24,7 @@ def test_the_shell_examples(tmp_path, rng):
         np.savetxt(tmp_path / f"{name}.csv", rows(signal), delimiter=",", header="flow,pressure", comments="")
     Image.fromarray(rng.integers(0, 256, (30, 40, 3), np.uint8)).save(tmp_path / "photo.png")
 
-    script = "".join(re.findall(r"```sh\n(.*?)```", MANUAL.read_text(), re.S))
+    script = "".join(re.findall(r"```sh\n(.*?)```", "".join(page.read_text() for page in PAGES), re.S))
     with Server(tmp_path / "server") as server, server.client() as client:
         path = f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}"
         environment = CLEAN_ENVIRONMENT | {"EQUIQUANT_SERVER": server.address, "PATH": path}

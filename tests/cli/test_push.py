@@ -7,9 +7,12 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
-from equiquant.files import npy, text
+from equiquant.files import npy
+from equiquant.files.text import table as text
 from equiquant_api.errors import NotFound
 from tests.servers import CLEAN_ENVIRONMENT, COMMAND, eventually
 
@@ -51,12 +54,34 @@ def write(path, content):
 
 def test_a_new_map_takes_the_numeric_columns_and_noise_is_matched_by_name(cli, client, name):
     done = cli("push", name, write("a.csv", "time,flow,heat\nam,1,10\npm,NA,30\n"), "--json")
-    assert "columns flow, heat (not time)" in done.stderr
+    assert "columns flow, heat; not time (text such as 'am')" in done.stderr
     assert json.loads(done.stdout).items() >= {"learned": 3, "skipped": 1, "columns": ["flow", "heat"]}.items()
     cli("push", name, write("b.csv", " HEAT;other;Flow\n7,5;0;2\n"), "--channel", "noise")
     model = client.map(name)
     assert (model.options.levels, model.options.names) == (32, ("flow", "heat"))
     assert [model.quantiles(0.5, "noise", column) for column in ("flow", "heat")] == [2, 7.5]
+
+
+def test_a_folder_is_known_by_all_of_its_files(cli, refusal, name, learned):
+    Path("parts").mkdir()
+    for part in range(2):
+        parquet.write_table(pa.table({"x": [1.0, 2.0]}), f"parts/{part}.parquet")
+    cli("push", name, "parts")
+    assert learned() == 4
+    assert "already been pushed" in refusal("push", name, "parts")
+    parquet.write_table(pa.table({"x": [1.0, 3.0]}), "parts/1.parquet")
+    assert "has changed" in refusal("push", name, "parts")
+
+
+def test_a_sigmf_pair_is_one_recording(cli, refusal, name, learned):
+    write("a.sigmf-meta", json.dumps({"global": {"core:datatype": "ri8"}, "captures": [], "annotations": []}))
+    write("a.sigmf-data", "1234")
+    assert "twice" in refusal("push", name, "a.sigmf-meta", "a.sigmf-data")
+    cli("push", name, "a.sigmf-meta")
+    assert learned() == 4
+    assert "already been pushed" in refusal("push", name, "a.sigmf-data")
+    write("a.sigmf-data", "1235")
+    assert "has changed" in refusal("push", name, "a.sigmf-meta")
 
 
 def test_chosen_columns_go_by_name_if_they_have_the_maps_and_else_in_order(cli, refusal, client, name):

@@ -1,29 +1,21 @@
 """The readers of binary files, and the writers."""
 
+from datetime import date
 from decimal import Decimal
 
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pytest
-import soundfile
-from PIL import Image
 from pyarrow import parquet
 
 from equiquant.files import open_table
 from equiquant.files.dialect import Dialect
 from equiquant.files.writers import Form, write_rows
 from equiquant_api.errors import InvalidArgument
-from tests.data import recordings
+from tests.files.reading import read
 
-
-@pytest.fixture(autouse=True)
-def small_batches(monkeypatch):
-    monkeypatch.setattr("equiquant.files.table.BATCH_VALUES", 64)
-
-
-def read(path, columns=None):
-    table = open_table(path, Dialect())
-    return np.concatenate(list(table.batches(columns or table.numeric)))
+pytestmark = pytest.mark.usefixtures("small_batches")
 
 
 @pytest.mark.parametrize("dtype", ["<f4", ">f8", "<i2", "u1", "?", "<c8"])
@@ -56,26 +48,64 @@ def test_parquet(tmp_path):
         read(path, [0])
 
 
-def test_recordings_of_every_encoding_are_read_exactly():
-    for path in recordings("wav_formats/*.wav"):
-        np.testing.assert_array_equal(read(path), soundfile.read(path, always_2d=True)[0])
+def test_a_decimal_is_the_nearest_double(tmp_path):
+    prices = [Decimal(cents).scaleb(-2) for cents in range(-500, 500)]
+    parquet.write_table(pa.table({"price": prices}), path := tmp_path / "a.parquet")
+    assert read(path).ravel().tolist() == list(map(float, prices))
 
 
-def test_flac_has_full_scale_at_one(tmp_path):
-    soundfile.write(path := tmp_path / "a.FLAC", np.array([-32768, 16384] * 99, np.int16), 8000)
-    assert read(path).ravel().tolist() == [-1, 0.5] * 99
+def test_a_named_index_is_read_only_if_it_is_asked_for(tmp_path):
+    pandas = pytest.importorskip("pandas")
+    pandas.DataFrame({"id": [7, 3, 9], "x": [0.5, 1.5, 2.5]}).set_index("id").to_parquet(path := tmp_path / "a.parquet")
+    assert open_table(path, Dialect()).left_out == {1: "the index"}
+    assert read(path).ravel().tolist() == [0.5, 1.5, 2.5]
+    assert read(path, [1]).ravel().tolist() == [7, 3, 9]
 
 
-@pytest.mark.parametrize(("shape", "dtype", "width"), [((9, 11, 4), "u1", 3), ((9, 11), "u1", 1), ((9, 11), "u2", 1)])
-def test_pixels_are_rows_and_are_taught_shuffled(tmp_path, rng, shape, dtype, width):
-    Image.fromarray(pixels := rng.integers(0, np.iinfo(dtype).max, shape, dtype)).save(path := tmp_path / "a.png")
-    rows = pixels.reshape(99, -1)[:, :width].tolist()
-    taught = np.concatenate(list(open_table(path, Dialect()).lessons(range(width)))).tolist()
-    assert read(path).tolist() == rows != taught
-    assert sorted(taught) == sorted(rows)
+def test_a_folder_of_parquet_files_is_read_in_order(tmp_path):
+    for part in range(12):
+        columns = {"x": [part], "y": [0.5]} if part else {"y": [0.5], "x": pa.array([None])}
+        parquet.write_table(pa.table(columns), tmp_path / f"part.{part}.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    np.testing.assert_array_equal(read(tmp_path), np.c_[[0.5] * 12, [np.nan, *range(1, 12)]])
+    (tmp_path / "more.csv").touch()
+    with pytest.raises(InvalidArgument, match=r"more\.csv in it is not Parquet"):
+        read(tmp_path)
 
 
-@pytest.mark.parametrize("suffix", [".npy", ".parquet", ".wav", ".png"])
+def test_a_sheet_follows_the_rules_of_text(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Rig 4"], [], ["when", "level", "n"], [None, "m"], [date(2026, 1, 5), 1.234, 7], [None, None, "8"]]:
+        book.active.append(row)
+    book.create_sheet("Notes").append(["no numbers"])
+    book.save(path := tmp_path / "a.xlsx")
+    assert open_table(path, Dialect()).names == ["when", "level", "n"]
+    np.testing.assert_array_equal(read(path), [[1.234, 7], [np.nan, 8]])
+
+    book.active["B9"] = "#DIV/0!"
+    book.create_sheet("Second run")["C3"] = 2.5
+    book.save(path)
+    with pytest.raises(InvalidArgument, match="--sheet with one of: Sheet, Second run"):
+        read(path)
+    assert read(path, sheet="second run").tolist() == read(path, sheet="3").tolist() == [[2.5]]
+    with pytest.raises(InvalidArgument, match="line 9, column 'level': '#DIV/0!'"):
+        read(path, sheet="1")
+
+
+def test_text_may_be_named_as_a_workbook(tmp_path):
+    (path := tmp_path / "a.xls").write_text("x\ty\n1\t2\n")
+    assert read(path).tolist() == [[1, 2]]
+
+
+def test_an_option_for_another_format_is_refused(tmp_path):
+    np.save(path := tmp_path / "a.npy", np.ones(3))
+    with pytest.raises(InvalidArgument, match="--header-line does not apply"):
+        read(path, header_line=1)
+
+
+@pytest.mark.parametrize(
+    "suffix", [".npy", ".parquet", ".wav", ".png", ".xlsx", ".edf", ".fcs", ".sigmf", ".sigmf-meta"]
+)
 @pytest.mark.parametrize("content", [b"", b"not what its name says"])
 def test_a_broken_file_is_named(tmp_path, suffix, content):
     (path := tmp_path / f"broken{suffix}").write_bytes(content)

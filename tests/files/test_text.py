@@ -1,13 +1,21 @@
 """One table as people save it gives the same numbers, or a message that names the cause."""
 
+import bz2
+import gzip
+import lzma
+import re
+import zipfile
+
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from equiquant.cli.file_columns import chosen_columns
-from equiquant.files import open_table, text
+from equiquant.cli.file_columns import chosen_columns, describe
+from equiquant.files import open_table
 from equiquant.files.dialect import Dialect
+from equiquant.files.text import table as text
 from equiquant_api.errors import InvalidArgument
 from tests.data import recordings
 
@@ -21,7 +29,7 @@ def read(tmp_path_factory):
     def read(content, *wanted, **dialect):
         path = tmp_path_factory.getbasetemp() / "table.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        table = open_table(path, Dialect(**dialect), wanted)
+        table = open_table(path, Dialect(**dialect), wanted, notify=lambda message: None)
         columns = chosen_columns(table, wanted)
         return list(map(table.label, columns)), np.concatenate([np.empty((0, len(columns))), *table.batches(columns)])
 
@@ -49,6 +57,15 @@ SAME = {
     "comments": "# made by, rig, 4\n" + PLAIN.replace("10:01", "# a pause\n10:01"),
     "commented header": "# " + PLAIN,
     "units": HEADER + "(s),(V),[1]\n" + BODY,
+    "bare units": HEADER + "s,V,counts\n" + BODY,
+    "groups above the names": ",tank,\n" + PLAIN,
+    "a ruler": HEADER + "-----,-----,-----\n" + BODY,
+    "two runs": PLAIN.replace("10:02", "\n" + HEADER + "10:02"),
+    "joined files": ("Rig 4\n" + PLAIN.replace("10:02", "\ufeffRig 4\n" + HEADER + "10:02")),
+    "uneven trailing separators": PLAIN.replace("8\n", "8,,\n"),
+    "a note at the end": PLAIN + "\nEnd of export\n",
+    "utf-16 without a mark": PLAIN.encode("utf-16-le"),
+    "spaces and decimal commas": "level count\n1,5 7\n-20,25 8\n300,75 9\n",
     "empty rows": PLAIN.replace("\n", "\n\n,,\n  \n,\n"),
     "separator rows only": PLAIN + ",,\n,,\n",
     "trailing separators": PLAIN.replace("\n", ",\n"),
@@ -83,6 +100,19 @@ def test_a_table_reads_the_same_however_it_was_saved(read, form):
         ("t,x\na,\nb,NA\nc, n/a\nd,1\n,\n", ["x"], [[NAN], [NAN], [NAN], [1]]),
         ('NA\n1\n""\n\n#N/A\n-inf\n', ["0"], [[NAN], [1], [NAN], [NAN], [-np.inf]]),
         ("sex,x\nTotal,1\nmale,2\nTotal,3\n", ["x"], [[1], [2], [3]]),
+        ("test,x\nAlbumin,4.1\nTotal protein,7\n", ["x"], [[4.1], [7]]),
+        ("test,x\nAlbumin,4\nTotal:,4\n", ["x"], [[4]]),
+        ("test,x\nA,1\n\ntest,x\nB,2\n", ["x"], [[1], [2]]),
+        ("Rate,48000\n\ntest,x\nA,1\nB,2\n", ["x"], [[1], [2]]),
+        ("A,1\nB,2\nC,3\nD,4\n,5\n", ["1"], [[1], [2], [3], [4], [5]]),
+        ("10:00,\n10:01,2\n", ["1"], [[NAN], [2]]),
+        ('a,b\n3.1,"1,020.1"\n2,"1,003"\n4,998\n', ["a", "b"], [[3.1, 1020.1], [2, 1003], [4, 998]]),
+        ("a;b\n1.234,5;1.200\n2;-1\N{NO-BREAK SPACE}000\n", ["a", "b"], [[1234.5, 1200], [2, -1000]]),
+        ("x\n1,020.5\n998.5\n", ["x"], [[1020.5], [998.5]]),
+        ("host,x\n192.168.100.200,1\n", ["x"], [[1]]),
+        ("Time (s) Level (V)\n1 2.5\n2 3.5\n", ["Time (s)", "Level (V)"], [[1, 2.5], [2, 3.5]]),
+        ("Temp (°C),I (µA)\n1,2\n".encode("cp1252"), ["Temp (°C)", "I (µA)"], [[1, 2]]),
+        ("Temp (°C),I (µA)\n1,2\n", ["Temp (°C)", "I (µA)"], [[1, 2]]),
         ("x,400\n1.5,2\n3.5,4\n", ["x", "400"], [[1.5, 2], [3.5, 4]]),
         ("sep=,\nx\n1\n", ["x"], [[1]]),
         ("#id,x\n#1,5\n# was,6\n#2,7\n", ["x"], [[5], [7]]),
@@ -105,7 +135,28 @@ def test_small_tables(read, content, names, rows):
         (PLAIN + '"a\nb",1,1\n10:03,4,many\n', "line 7, column 'count': 'many'"),
         (PLAIN + "10:03,4\n", "line 5 should have 3 cells, not 2"),
         (PLAIN + '"10:03,4,5\n10:04,5,6\n', "line 5 opens a quotation"),
-        (HEADER + "s,V,n\n" + BODY, "--data-line"),
+        (HEADER + "10:00,s,V\n" + BODY, "line 2, .*--header-line 1 --data-line 3"),
+        ("x\n1.5\n2.5\n3.5\n\nERR\n4.5\n5.5\n6.5\n", "line 6, column 'x': 'ERR'"),
+        ("1.5\n2.5\n\nfailed twice\n4.5\n5.5\n", "line 4, column '0'"),
+        ("x,y\n1,2\n\nx,z\n3,4\n5,6\n", "line 4, .*--header-line 4"),
+        ("x,y\n\nERR,ERR\n3,4\n5,6\n", "line 3"),
+        ("x,y\n\noops,2\n3,4\n5,6\n", "line 3"),
+        ("x,y\n1.5V,2V\n3,4\n5,6\n", "line 2"),
+        ("ERR,2\n3,4\n5,6\n", "line 1"),
+        ("1,oops\n3,4\n5,6\n", "line 1"),
+        ("x,y\n1\n3,4\n5,6\n", "line 2 should have 2 cells"),
+        ("x\n(3.25)\n1\n2\n", "line 2"),
+        ("test,value\nA,pending\nB,2\nC,3\n", "line 2"),
+        ("test,value\nA,1\n\nB,pending\nC,3\nD,4\n", "line 4"),
+        ("x,y\n1,2\n3,4\nERR\n", "line 4"),
+        ("x,y\n1,2\nlost signal\n3,4\n", "line 3"),
+        ("x,y\n1.5,2\n1,234.5,3\n2.5,4\n3.5,5\n", "line 3 should have 2 cells, not 3"),
+        ('count\n987\n"1,013"\n', "decimals or thousands"),
+        ("count\n987\n1,013\n", "decimals or thousands"),
+        ("n\tx\n" + "1\t2\n" * 600 + "1,013\t2\n", "line 602, .*decimals or thousands"),
+        ("sample,400,410,420\nA,0.5,0.6,0.7\n", "names or data"),
+        (np.random.default_rng(0).normal(size=999).tobytes(), "binary"),
+        (b"%PDF-1.4\n1 0 obj\n2 0 obj\n", "binary"),
         ("level,count\n" + BODY, "line 1 has 2 cells and the data has 3"),
         ("49,5\n50,25\n", "two numbers or one"),
         ("a\tb\n1,234\t5\n", "decimals or thousands"),
@@ -124,6 +175,9 @@ def test_options_settle_what_is_ambiguous(read):
     assert read("49,5\n", delimiter=",")[1].tolist() == [[49, 5]]
     assert read("49,5\n", decimal=",")[1].tolist() == [[49.5]]
     assert read("a\tb\n1,234\t5\n", decimal=",")[1].tolist() == [[1.234, 5]]
+    assert read('n\n987\n"1,013"\n', decimal=".")[1].tolist() == [[987], [1013]]
+    assert read("n\n987\n1,013\n", decimal=".")[1].tolist() == [[987], [1013]]
+    assert read("n\n987\n1,013\n", decimal=",")[1].tolist() == [[987], [1.013]]
     assert read("0,1\n0.5,0.25\n", header_line=1)[1].tolist() == [[0.5, 0.25]]
     assert read("0,1\n0.5,0.25\n", data_line=1)[1].tolist() == [[0, 1], [0.5, 0.25]]
     assert read(HEADER + "s,V,n\n" + BODY, header_line=1, data_line=3)[1].tolist() == ROWS
@@ -140,6 +194,75 @@ def test_columns_are_found_by_name_or_number_and_find_the_header(read):
 
 def test_a_fraction_after_many_integers_is_kept(read):
     assert read("x\n" + "1\n" * 600_000 + "1.6\n")[1][-1] == 1.6
+
+
+@pytest.mark.parametrize("content", ["49,5\n50,25\n", "1,013\n2,450\n", "n\n1,013\n", "n\n1,120.5\n", "a;b\n1.234;5\n"])
+def test_each_option_that_a_message_offers_gives_a_reading_of_its_own(read, content):
+    with pytest.raises(InvalidArgument) as refusal:
+        read(content)
+    offers = re.findall(r"(?:--\w+ \S+ )+", str(refusal.value))
+    readings = {str(read(content, **dict(re.findall(r"--(\w+) '?(.)", offer)))[1]) for offer in offers}
+    assert len(readings) == len(offers) > 1
+
+
+def test_a_column_that_starts_empty_is_followed(read):
+    names, rows = read("x,late,note,never\n" + "1,,,\n" * 300_000 + "2,7.5,hello,\n")
+    assert (names, rows[-1].tolist()) == (["x", "late"], [2, 7.5])
+    assert read("1,,2\n" * 600 + "3,4,5\n")[1][-1].tolist() == [3, 4, 5]
+
+
+def test_what_is_left_out_is_named_with_the_reason(tmp_path):
+    (path := tmp_path / "a.csv").write_text(",when,mass,gap,x,y,\n0,10:00,12 kg,,1,2,\nTotal,,,,1,2,\n")
+    messages = []
+    table = open_table(path, Dialect(), notify=messages.append)
+    assert table.numeric == [4, 5]
+    assert describe(table, [4]) == (
+        "column x; not 0 (row numbers), when (dates or times), mass (text such as '12 kg'), gap (empty), "
+        "y (not asked for)"
+    )
+    assert np.concatenate(list(table.batches([4]))).tolist() == [[1]]
+    assert messages == [f"{path}: leaving out line 3, which is a total."]
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip"])
+def test_compressed_text(tmp_path, suffix):
+    content = (PLAIN + "Total,282,24").encode()
+    path = tmp_path / f"a.csv{suffix}"
+    if suffix == ".zip":
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("a.csv", content)
+    elif codec := {".zst": "zstd", ".lz4": "lz4"}.get(suffix):
+        path.write_bytes(pa.compress(content, codec, asbytes=True))
+    else:
+        path.write_bytes({".gz": gzip, ".bz2": bz2, ".xz": lzma}[suffix].compress(content))
+
+    def read():
+        table = open_table(path, Dialect(), notify=lambda message: None)
+        return np.concatenate(list(table.batches(table.numeric))).tolist()
+
+    assert read() == ROWS
+    path.write_bytes(path.read_bytes()[:-12])
+    with pytest.raises(InvalidArgument, match=f"not a whole {suffix} file"):
+        read()
+
+
+@pytest.mark.parametrize(
+    ("content", "reading"),
+    [
+        (PLAIN, ", . 2"),
+        (SAME["semicolons"], "; . 2"),
+        (SAME["metadata"], ", . 5"),
+        (SAME["units"], ", . 3"),
+        (HEADER + "\n" + BODY, ", . 2"),
+        ("a;b\n1;2\n", "; , 2"),
+        ("level\n49,5\n", "; , 2"),
+        ("Title\n\n1 2\n3 4\n", "  . 3"),
+    ],
+)
+def test_the_reading_is_what_earlier_releases_stored(tmp_path, content, reading):
+    """With another, `push` would not know a file that it has learned."""
+    (path := tmp_path / "a.csv").write_text(content)
+    assert open_table(path, Dialect()).reading == reading
 
 
 def test_a_bad_cell_in_a_later_block_has_its_line(read):

@@ -79,11 +79,16 @@ class Bookmark:
 
 def _content_digest(table: Table, columns: Sequence[int]) -> str:
     """A small file is known by its bytes. To read a large one twice would be slow, so its time stands in for most."""
-    status = table.path.stat()
-    modified = status.st_mtime_ns if status.st_size > HASHED_BYTES else 0
-    facts = [status.st_size, modified, *columns]
-    with table.path.open("rb") as file:
-        return _digest([f"{facts} {table.reading}".encode(), file.read(HASHED_BYTES)])
+    statuses = [source.stat() for source in table.sources]
+    size = sum(status.st_size for status in statuses)
+    modified = max(status.st_mtime_ns for status in statuses) if size > HASHED_BYTES else 0
+    parts = [f"{[size, modified, *columns]} {table.reading}".encode()]
+    bytes_left = HASHED_BYTES
+    for source in table.sources:
+        with source.open("rb") as file:
+            parts.append(file.read(bytes_left))
+        bytes_left -= len(parts[-1])
+    return _digest(parts)
 
 
 def _digest(parts: Iterable[bytes]) -> str:

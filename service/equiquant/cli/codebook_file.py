@@ -24,7 +24,7 @@ class CodebookFile:
     codebooks: Sequence[Codebook | None]
     columns: Sequence[str]
     complex: bool = False
-    rate: int | None = None
+    rate: float | None = None
     """Of the recording that the codes came from, so that `decode` can write one again."""
     size: tuple[int, int] | None = None
     """Likewise, an image's width and height."""
@@ -67,7 +67,7 @@ class CodebookFile:
             rate, size = content.get("rate"), content.get("size")
             if len(columns) != width or (has_vectors and len(books) > 1):
                 raise ValueError("its columns and codebooks disagree")
-            return cls(books, columns, bool(content.get("complex")), rate and int(rate), size and _pair(*size))
+            return cls(books, columns, bool(content.get("complex")), rate and float(rate), size and _pair(*size))
         except (ValueError, TypeError, AttributeError, LookupError) as error:
             raise InvalidArgument(f"{path} is not a file of codebooks: {error}") from None
 

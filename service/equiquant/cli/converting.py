@@ -10,9 +10,9 @@ from equiquant.cli.display import counted, progress, say
 from equiquant.cli.file_columns import describe, matching_columns
 from equiquant.files import open_table
 from equiquant.files.dialect import Dialect
-from equiquant.files.layout import MISSING, NUMBER
 from equiquant.files.output import STANDARD
 from equiquant.files.table import Table
+from equiquant.files.text.cells import MISSING, NUMBER
 from equiquant.files.writers import Form, write_rows
 from equiquant_api.arrays import Array
 from equiquant_client import AnyMap, InvalidArgument
@@ -40,7 +40,7 @@ class Conversion:
         columns = matching_columns(table, wanted, model.row_format)
         say(f"{table}: {describe(table, columns)}.")
         names = list(map(table.label, columns)) if table.names else labels(model)
-        return cls(table, columns, output, Form(fit_for_header(names), rate or table.rate, table.size))
+        return cls(table, columns, output, Form(fit_for_header(names), rate or table.rate_of(columns), table.size))
 
     def run(self, convert: Callable[[Array], Array], names: Sequence[str] | None = None) -> None:
         """Write `convert` of each batch of rows, under these names or else the input's."""

@@ -13,7 +13,7 @@ def chosen_columns(table: Table, wanted: Sequence[str]) -> list[int]:
     """The columns that were asked for, or else the numeric ones."""
     columns = list(map(table.find, wanted)) or list(table.numeric)
     if not columns:
-        raise table.fault("it has no numeric column")
+        raise table.fault(f"it has no numeric column, only {_left_out(table, columns)}")
     if len(set(columns)) < len(columns):
         raise table.fault("a column is asked for twice")
     return columns
@@ -21,7 +21,8 @@ def chosen_columns(table: Table, wanted: Sequence[str]) -> list[int]:
 
 def matching_columns(table: Table, wanted: Sequence[str], row_format: RowFormat) -> list[int]:
     """The column for each of a map's: by name where both have names, else in order."""
-    names, width = row_format.names, row_format.options.width
+    names = row_format.names
+    width = row_format.options.width
     goes_by_name = row_format.options.names or _overlap(names, table.names)
     if table.names and goes_by_name and not wanted:
         return list(range(width)) if tuple(table.names) == names else chosen_columns(table, names)
@@ -29,7 +30,7 @@ def matching_columns(table: Table, wanted: Sequence[str], row_format: RowFormat)
     labels = list(map(table.label, columns))
     if len(columns) != width:
         raise table.fault(
-            f"the map takes {width} column{'s' * (width > 1)} and this gives {len(columns)} ({listed(labels)}); "
+            f"the map takes {width} column{'s' if width > 1 else ''} and this gives {len(columns)} ({listed(labels)}); "
             "choose with --column, or use another map"
         )
     if table.names and _overlap(names, labels):
@@ -41,11 +42,10 @@ def matching_columns(table: Table, wanted: Sequence[str], row_format: RowFormat)
 
 
 def describe(table: Table, columns: Sequence[int]) -> str:
-    """Say which columns are used, and which are not."""
-    others = sorted(set(range(table.width)) - set(columns))
-    unused = [table.label(column) for column in others if not table.names or table.names[column]]
-    used = f"column{'s' * (len(columns) > 1)} {listed(list(map(table.label, columns)))}"
-    return f"{used} (not {listed(unused)})" if unused else used
+    """Say which columns are used, and why each of the others is not."""
+    used = f"column{'s' if len(columns) > 1 else ''} {listed(list(map(table.label, columns)))}"
+    others = _left_out(table, columns)
+    return f"{used}; not {others}" if others else used
 
 
 def names_of(table: Table, columns: Sequence[int]) -> tuple[str, ...]:
@@ -55,3 +55,13 @@ def names_of(table: Table, columns: Sequence[int]) -> tuple[str, ...]:
 
 def _overlap(names: Sequence[str], others: Sequence[str]) -> bool:
     return not set(map(loosely, names)).isdisjoint(map(loosely, others))
+
+
+def _left_out(table: Table, columns: Sequence[int]) -> str:
+    by_reason: dict[str, list[str]] = {}
+    for column in sorted(set(range(table.width)) - set(columns)):
+        reason = table.left_out.get(column, "not asked for")
+        is_unnamed = bool(table.names) and not table.names[column]
+        if not (is_unnamed and reason.startswith("empty")):  # A delimiter at the end of each line is no column.
+            by_reason.setdefault(reason, []).append(table.label(column))
+    return listed([f"{listed(labels)} ({reason})" for reason, labels in by_reason.items()])

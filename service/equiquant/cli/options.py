@@ -56,8 +56,8 @@ Rule = Annotated[
 ]
 
 
-def _text(text: str, **more: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel="Text files (found from the file unless given)", **more)
+def _table(text: str, **more: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="Tables (found from the file unless given)", **more)
 
 
 def _delimiter(word: str) -> str:
@@ -66,13 +66,16 @@ def _delimiter(word: str) -> str:
     return mark
 
 
-def describe_text(
-    delimiter: Annotated[str | None, _text("One of , ; | : tab space", parser=_delimiter, metavar="MARK")] = None,
-    decimal: Annotated[Literal[".", ","] | None, _text("The decimal mark.")] = None,
-    header_line: Annotated[int | None, _text("The line with the columns' names, from 1.", min=1)] = None,
-    data_line: Annotated[int | None, _text("The first line of data. Alone, it means no names.", min=1)] = None,
+def describe_table(
+    delimiter: Annotated[str | None, _table("One of , ; | : tab space", parser=_delimiter, metavar="MARK")] = None,
+    decimal: Annotated[Literal[".", ","] | None, _table("The decimal mark. The other then marks thousands.")] = None,
+    header_line: Annotated[int | None, _table("The line with the columns' names, from 1.", min=1)] = None,
+    data_line: Annotated[int | None, _table("The first line of data. Alone, it means no names.", min=1)] = None,
+    sheet: Annotated[
+        str | None, _table("A workbook's sheet, or an FCS file's data set: name, or number from 1.")
+    ] = None,
 ) -> Dialect:
-    return Dialect(delimiter, decimal, header_line, data_line)
+    return Dialect(delimiter, decimal, header_line, data_line, sheet)
 
 
 def _server(name: str, text: str, variable: str | None = None, **more: Any) -> Any:
@@ -111,7 +114,7 @@ def connect(
     )
 
 
-GROUPS: dict[str, Callable[..., Any]] = {"dialect": describe_text, "client": connect}
+GROUPS: dict[str, Callable[..., Any]] = {"dialect": describe_table, "client": connect}
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

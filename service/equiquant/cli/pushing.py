@@ -59,12 +59,12 @@ class Push:
     def add(self, name: str, path: Path, channel: Channel) -> None:
         """Check a file against the named map, and queue it."""
         earlier = [job for job in self.jobs if job.name == name]
-        if any(job.table.path == path or job.table.path.resolve() == path.resolve() for job in earlier):
-            raise InvalidArgument(f"{path} is given twice for map {name!r}")
+        _refuse_repeat(path, earlier)
         if not earlier:
             self._find(check_name("map", name))
         row_format = self._formats.get(name)
         table = open_table(path, self.dialect, self.wanted or (row_format.names if row_format else ()), say)
+        _refuse_repeat(table.path, earlier)  # Either file of a SigMF pair stands for both.
         if row_format:
             columns = matching_columns(table, self.wanted, row_format)
         else:
@@ -182,6 +182,12 @@ def map_names(prefix: str | None, paths: Sequence[Path]) -> list[str]:
         if first < index:
             raise InvalidArgument(f"{paths[first]} and {paths[index]} would share the map {name!r}; rename one")
     return names
+
+
+def _refuse_repeat(path: Path, earlier: Sequence[Job]) -> None:
+    for job in earlier:
+        if job.table.path.resolve() == path.resolve():
+            raise InvalidArgument(f"{path} is given twice for map {job.name!r}")
 
 
 def _after(start: int, batches: Iterable[Array]) -> Iterator[tuple[Array, int]]:

@@ -15,15 +15,18 @@ from equiquant_api.arrays import Array
 from equiquant_api.errors import InvalidArgument
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-LARGEST_WAV = 2**32 - 2**16
+LARGEST_WAV = 2**32 - 2**16  # Its lengths have 32 bits, and the header needs some room.
+OVERSHOOT = 2  # Denoised pixels may pass their range a little, but not by this factor.
 
 
 class Form(NamedTuple):
     """What a file tells beside its numbers."""
 
     names: Sequence[str]
-    rate: int | None = None
+    rate: float | None = None
+    """A recording's rows per second."""
     size: tuple[int, int] | None = None
+    """An image's width and height."""
 
 
 def write_rows(path: Path, form: Form, batches: Iterable[Array]) -> None:
@@ -45,38 +48,50 @@ def part_names(names: Sequence[str]) -> list[str]:
 
 
 def _text(file: BinaryIO, form: Form, batches: Iterable[Array], delimiter: str = ",") -> None:
-    import pyarrow as pa
-    from pyarrow.csv import WriteOptions, write_csv
-
     for index, rows in enumerate(batches):
-        if not index:
-            names = part_names(form.names) if rows.dtype.kind == "c" else form.names
-            # An apostrophe keeps a spreadsheet from running a name as a formula.
-            cells = ["'" * name.lstrip(" ").startswith(FORMULA_STARTS) + name for name in names]
-            csv.writer(header := io.StringIO(), delimiter=delimiter).writerow(cells)
-            file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
-        columns = np.ascontiguousarray(as_real(rows).T)
-        kind = pa.from_numpy_dtype(columns.dtype)  # `pa.array` would import pandas, which takes longer than most files.
-        arrays = [pa.Array.from_buffers(kind, len(column), [None, pa.py_buffer(column)]) for column in columns]
-        batch = pa.RecordBatch.from_arrays(arrays, list(map(str, range(len(arrays)))))
-        write_csv(batch, text := pa.BufferOutputStream(), WriteOptions(include_header=False, delimiter=delimiter))
-        file.write(text.getvalue())
+        if index == 0:
+            file.write(_header_line(part_names(form.names) if rows.dtype.kind == "c" else form.names, delimiter))
+        file.write(_lines(as_real(rows), delimiter))
         file.flush()
 
 
+def _header_line(names: Sequence[str], delimiter: str) -> bytes:
+    # An apostrophe keeps a spreadsheet from running a name as a formula.
+    cells = [f"'{name}" if name.lstrip(" ").startswith(FORMULA_STARTS) else name for name in names]
+    line = io.StringIO()
+    csv.writer(line, delimiter=delimiter).writerow(cells)  # With its own line end, it quotes both kinds in a name.
+    return line.getvalue().removesuffix("\r\n").encode() + b"\n"
+
+
+def _lines(rows: Array, delimiter: str) -> memoryview:
+    import pyarrow as pa
+    from pyarrow.csv import WriteOptions, write_csv
+
+    columns = np.ascontiguousarray(rows.T)
+    kind = pa.from_numpy_dtype(columns.dtype)
+    # `pa.array` would import pandas, which takes longer than most files.
+    arrays = [pa.Array.from_buffers(kind, len(column), [None, pa.py_buffer(column)]) for column in columns]
+    batch = pa.RecordBatch.from_arrays(arrays, list(map(str, range(len(arrays)))))
+    text = pa.BufferOutputStream()
+    write_csv(batch, text, WriteOptions(include_header=False, delimiter=delimiter))
+    return memoryview(text.getvalue())
+
+
 def _npy(file: BinaryIO, form: Form, batches: Iterable[Array]) -> None:
-    def write_header(count: int, dtype: np.dtype[np.generic]) -> None:
+    def write_header(count: int) -> None:
         shape = (count, len(form.names)) if len(form.names) > 1 else (count,)
         np.lib.format.write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": shape})
 
-    count, dtype = 0, None
-    for rows in batches:
-        if dtype is None:
-            write_header(0, dtype := rows.dtype)  # The format leaves room for the first axis to grow.
+    batches = iter(batches)
+    first = next(batches, np.empty(0))
+    dtype = first.dtype
+    write_header(0)  # The format leaves room for the first axis to grow.
+    count = 0
+    for rows in chain([first], batches):
         file.write(np.ascontiguousarray(rows, dtype).data)
         count += len(rows)
     file.seek(0)
-    write_header(count, dtype or np.dtype(float))
+    write_header(count)
 
 
 def _wav(file: BinaryIO, form: Form, batches: Iterable[Array]) -> None:
@@ -85,30 +100,43 @@ def _wav(file: BinaryIO, form: Form, batches: Iterable[Array]) -> None:
 
     if not form.rate:
         raise InvalidArgument("a WAV file needs a sample rate, and the input has none; give --rate")
-    first = as_real(next(batches := iter(batches)))
-    subtype, dtype = ("PCM_32", "int32") if first.dtype.kind == "i" else ("FLOAT", "float32")
+    if form.rate != round(form.rate):
+        raise InvalidArgument(f"a WAV file needs a whole sample rate, and the input's is {form.rate:g}; give --rate")
+    batches = map(as_real, batches)
+    first = next(batches)
+    channels = first.shape[1]
+    are_codes = first.dtype.kind == "i"
+    dtype = np.dtype(np.int32 if are_codes else np.float32)
+    subtype = "PCM_32" if are_codes else "FLOAT"
     try:
-        with soundfile.SoundFile(file.fileno(), "w", form.rate, first.shape[1], subtype, None, "WAV", False) as sound:
-            for rows in chain([first], map(as_real, batches)):
-                if (sound.frames + len(rows)) * sound.channels * np.dtype(dtype).itemsize > LARGEST_WAV:
+        sound = soundfile.SoundFile(
+            file.fileno(), "w", round(form.rate), channels, subtype, format="WAV", closefd=False
+        )
+        with sound:
+            for rows in chain([first], batches):
+                if (sound.frames + len(rows)) * channels * dtype.itemsize > LARGEST_WAV:
                     raise InvalidArgument("a WAV file holds at most 4 GB; write NPY instead")
                 sound.write(np.ascontiguousarray(rows, dtype))
     except soundfile.LibsndfileError as error:
-        raise InvalidArgument(f"cannot write {first.shape[1]} columns as WAV: {error.error_string}") from None
+        raise InvalidArgument(f"cannot write {channels} columns as WAV: {error.error_string}") from None
 
 
 def _png(file: BinaryIO, form: Form, batches: Iterable[Array]) -> None:
-    from PIL import Image
+    """Eight bits a colour, or sixteen if the values need them."""
+    import imagecodecs
 
     if not form.size or len(form.names) not in (1, 3):
         raise InvalidArgument("a PNG file needs an image as input, and one or three columns; write NPY or CSV instead")
+    width, height = form.size
     pixels = np.concatenate(list(batches))
-    if pixels.dtype.kind != "f" or len(pixels) != form.size[0] * form.size[1]:
+    if pixels.dtype.kind != "f" or len(pixels) != width * height:
         raise InvalidArgument("a PNG file takes a value for each pixel; give --values, or write codes as NPY or CSV")
-    # Values may overshoot eight bits a little, so only far larger ones show a grey image of sixteen.
-    dtype = np.uint16 if len(form.names) == 1 and np.nanmax(pixels) > 2 * np.iinfo(np.uint8).max else np.uint8
-    pixels = np.nan_to_num(pixels).round().clip(0, np.iinfo(dtype).max).astype(dtype)
-    Image.fromarray(pixels.reshape(*form.size[::-1], *(3,) * (len(form.names) == 3))).save(file, "PNG")
+    pixels = np.nan_to_num(pixels).round()
+    dtype = np.uint16 if pixels.max() > OVERSHOOT * np.iinfo(np.uint8).max else np.uint8
+    brightest = np.iinfo(dtype).max
+    if pixels.max() > OVERSHOOT * brightest or pixels.min() < -pixels.max() / OVERSHOOT:
+        raise InvalidArgument(f"a PNG file cannot hold values from {pixels.min():g} to {pixels.max():g}; write NPY")
+    file.write(imagecodecs.png_encode(pixels.clip(0, brightest).astype(dtype).reshape(height, width, -1)))
 
 
 WRITERS: dict[str, Callable[[BinaryIO, Form, Iterable[Array]], None]] = {

@@ -20,7 +20,8 @@ def push(
     dialect: Dialect,
     name: Annotated[str, typer.Argument(help="The map. With --each, an optional prefix for the maps' names.")],
     files: Annotated[
-        list[Path] | None, typer.Argument(help="CSV, TSV, Parquet, NPY, WAV, FLAC or images; - is standard input.")
+        list[Path] | None,
+        typer.Argument(help="Tables, workbooks, recordings, FCS files or images; - is standard input."),
     ] = None,
     channel: Annotated[Channel, typer.Option(help="Signal plus noise, or noise alone.")] = "observed",
     noise: Annotated[list[Path] | None, typer.Option(help="A file for the noise channel as well.")] = None,

@@ -1,0 +1,77 @@
+"""Leaves out what stands below the data: a row of totals, and notes such as `End of file`."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from equiquant.files.text.cells import Kind, is_fault
+from equiquant.files.text.layout import Layout
+from equiquant.files.text.lines import Block, count
+from equiquant.files.text.rows import Row, split_rows
+
+_TOTAL = r"(?:grand )?(?:total|sum)s?\b"
+STARTS_WITH_TOTAL = re.compile(rb'^"?' + _TOTAL.encode(), re.I | re.M)
+ONLY_TOTAL = re.compile(_TOTAL + r"\W*(?:\(.*\))?", re.I)
+LONGEST_FOOTER = 1000  # Lines, with the empty ones. The search for a footer goes no further up.
+
+
+def without_footer(blocks: Iterable[Block], layout: Layout, notify: Callable[[str], None]) -> Iterator[Block]:
+    """Lines that may be the footer are held back until the file ends, or more data shows that they are not."""
+    held = Block(0, b"")
+    data = held
+    for block in blocks:
+        if held.text:
+            block = Block(held.first_line, held.text + block.text)
+        start = _footer_start(block.text, data.text, layout)
+        data = Block(block.first_line, block.text[:start])
+        footer = block.text[start:]
+        held = Block(data.first_line + count(data.text, b"\n") if footer else 0, footer)
+        if data.text:
+            yield data
+
+    for row in _rows(held, layout):
+        if row.filled and not row.is_comment:
+            notify(f"leaving out line {row.line:,}, which is {'a total' if row.has_number else 'a note'}.")
+    last = _line_start(data.text, len(data.text.rstrip()))
+    if STARTS_WITH_TOTAL.match(data.text, last):
+        line = data.first_line + count(data.text[:last], b"\n")
+        notify(f"line {line:,} is read as data; remove it if it is a total.")
+
+
+def _footer_start(text: bytes, earlier: bytes, layout: Layout) -> int:
+    """A total is a footer only if it stands alone. Where rows above say Total too, it is a group like any other."""
+    start = end = len(text)
+    for _ in range(LONGEST_FOOTER):
+        if not end:
+            break
+        begin = _line_start(text, end - 1)
+        line = text[begin:end]
+        if line.count(b'"') % 2:  # The end of a cell of several lines.
+            break
+        row = next(_rows(Block(0, line), layout))
+        if _is_note(row, layout) or (_is_total(row, layout) and not STARTS_WITH_TOTAL.search(earlier + text[:begin])):
+            start = begin
+        elif row.filled and not row.is_comment:
+            break
+        end = begin
+    return start
+
+
+def _is_total(row: Row, layout: Layout) -> bool:
+    """Among rows that start with words of their own, `Total protein` is one more of them."""
+    matches = ONLY_TOTAL.fullmatch if layout.body.has_labels else ONLY_TOTAL.match
+    return not row.is_comment and bool(matches(row.cell(0)))
+
+
+def _is_note(row: Row, layout: Layout) -> bool:
+    """Text alone on its line, where a row of data has several cells."""
+    if layout.body.width == 1 or len(row.cells) != 1 or row.is_comment:
+        return False
+    return row.kind(0) is Kind.WORD and not is_fault(row.cells[0])
+
+
+def _line_start(text: bytes, position: int) -> int:
+    return text.rfind(b"\n", 0, position) + 1
+
+
+def _rows(block: Block, layout: Layout) -> Iterator[Row]:
+    return split_rows(block.lines(), layout.delimiter, block.first_line)

@@ -1,0 +1,75 @@
+"""Finds the names of the columns and the first line of data, among titles, settings and units.
+
+A row that might be data is left in, where it is read or is an error. The few exceptions are `doubtful`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise, takewhile
+
+from equiquant.files.dialect import Dialect
+from equiquant.files.text.cells import Kind
+from equiquant.files.text.head import Head
+from equiquant.files.text.names import clear_names, likeliest_names, named_as
+from equiquant.files.text.rows import Row
+from equiquant.files.text.settings import ends_in_settings, first_sound, like_data_above
+from equiquant_api.errors import InvalidArgument
+
+
+@dataclass(frozen=True)
+class Heading:
+    names: Row | None
+    data_line: int
+    sound_line: int
+    """The first line that can be read as data. If it is not `data_line`, an error may lie between."""
+    doubtful: Sequence[Row] = ()
+    """Rows that were taken for settings though they might be data, of which the user is told."""
+
+
+def find_heading(head: Head, dialect: Dialect, expected: Sequence[str]) -> Heading:
+    """What `dialect` states is taken as given. `expected` names pick the row that has them all."""
+    if dialect.data_line and not dialect.header_line:
+        return Heading(None, dialect.data_line, dialect.data_line)
+    if dialect.header_line:
+        given = head.all_rows[0]
+        return Heading(given, dialect.data_line or head.line_below(given), head.sound_below(given.line).line)
+    if names := named_as(head, expected):
+        sound = head.sound_below(names.line)
+        return Heading(names, head.line_below(names), sound.line, like_data_above(head, names))
+
+    sound = first_sound(head)
+    above = head.above(sound)
+    first = sound
+    while above and head.body.is_spoiled(above[-1]):
+        first = above.pop()
+    if ends_in_settings(head, above):
+        doubtful = list(takewhile(head.body.is_sound, reversed(above)))[::-1]
+        return Heading(None, first.line, sound.line, doubtful)
+    if names := clear_names(head, above) or likeliest_names(head, first):
+        return Heading(names, head.line_below(names), sound.line, like_data_above(head, names))
+    _refuse_too_few_names(head, above, first)
+    _refuse_numbers_as_names(head, first)
+    return Heading(None, first.line, sound.line)
+
+
+def _refuse_too_few_names(head: Head, above: Sequence[Row], first: Row) -> None:
+    """Names that do not match the data may show that its numbers were cut at their decimal commas."""
+    if above and above[-1].extent > 1 and not above[-1].has_number and not head.fits(above[-1]):
+        raise InvalidArgument(
+            f"line {above[-1].line} has {len(above[-1].cells)} cells and the data has {head.body.width}; "
+            f"mend it, or give --data-line {first.line} to read the columns without names"
+        )
+
+
+def _refuse_numbers_as_names(head: Head, first: Row) -> None:
+    """Whole numbers in even steps, above fractions, may be names: wavelengths, or pandas' 0, 1, 2."""
+    below = next((row for row in head.rows if row.line > first.line), None)
+    columns = [column for column in first.filled if first.kind(column) is Kind.NUMBER]
+    if len(columns) < 2 or not below or not all(first.cells[column].isdecimal() for column in columns):
+        return
+    numbers = [int(first.cells[column]) for column in columns]
+    steps = {right - left for left, right in pairwise(numbers)}
+    is_scale = len(numbers) > 2 and len(steps) == 1 and min(steps) > 0 and len(columns) < head.body.width
+    if (is_scale or numbers == list(range(len(numbers)))) and all("." in below.cell(column) for column in columns):
+        line = first.line
+        raise InvalidArgument(f"line {line} may be names or data; give --header-line {line} or --data-line {line}")

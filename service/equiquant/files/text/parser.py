@@ -1,0 +1,169 @@
+"""Turns a block of text into numbers, or says which line is wrong.
+
+Arrow parses a regular block, and one that is regular once it is tidied. Any other is read a row at a time.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from equiquant.files.table import Table
+from equiquant.files.text.cells import GROUPED, MISSING, Kind, to_number
+from equiquant.files.text.layout import Layout, decimals_or_thousands
+from equiquant.files.text.lines import Block
+from equiquant.files.text.rows import COMMENT, Row, split_rows
+from equiquant_api.arrays import Array
+
+
+class Parser:
+    """Reads some columns of one table. Any number of threads may use it at once."""
+
+    def __init__(self, table: Table, layout: Layout, columns: Sequence[int]) -> None:
+        self._table = table
+        self._layout = layout
+        self._columns = columns
+        self._arrow_names = list(map(str, range(max(layout.body.width, max(columns) + 1))))
+        self._above_by_label: dict[str, list[Row]] = {}
+        for row in layout.above:
+            self._above_by_label.setdefault(_label(row), []).append(row)
+        wanted = list(map(str, columns))
+        self._conversion = csv.ConvertOptions(
+            column_types=dict.fromkeys(wanted, pa.float64()),
+            include_columns=wanted,
+            null_values=list(MISSING),
+            decimal_point=layout.decimal,
+        )
+
+    def parse(self, block: Block) -> Array:
+        values = self.parse_regular(block)
+        if values is None:
+            rows = [self._values(row) for row in self.rows(block)]
+            values = np.array(rows, float).reshape(-1, len(self._columns))
+        return values
+
+    def parse_regular(self, block: Block) -> Array | None:
+        """None if Arrow cannot read the block."""
+        values = self._arrow(block.text)
+        if values is None or self._may_have_false_rows(block.text, values):
+            return self._arrow(self._tidy(block.text))
+        return values
+
+    def rows(self, block: Block) -> list[Row]:
+        """The block's rows of data: no comments, no empty lines, and no repeat of the lines above the data."""
+        lines = Block(block.first_line, self._tidy(block.text)).lines()
+        rows = split_rows(lines, self._layout.delimiter, block.first_line)
+        return [row for row in rows if row.cells and not self._repeats_heading(row)]
+
+    def _arrow(self, text: bytes) -> Array | None:
+        try:
+            table = csv.read_csv(
+                pa.py_buffer(text),
+                csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=self._arrow_names),
+                csv.ParseOptions(delimiter=self._layout.delimiter),
+                self._conversion,
+            )
+        except pa.ArrowInvalid:
+            return None
+        if not len(table):
+            return np.empty((0, len(self._columns)))
+        values: Array = table.combine_chunks().to_batches()[0].to_tensor(null_to_nan=True).to_numpy()
+        return values
+
+    def _may_have_false_rows(self, text: bytes, values: Array) -> bool:
+        """Arrow takes a line of bare delimiters for a row, and a comment too if it has enough of them."""
+        starts = [b"# ", b"##"]
+        if np.isnan(values[:, 0]).any():
+            starts += [self._layout.delimiter.encode(), b'""']
+        # To look for one byte is far faster than to look for three.
+        return any(text.startswith(start) or b"\n" + start in text for start in starts if start[:1] in text)
+
+    def _tidy(self, text: bytes) -> bytes:
+        """Without the padding, comments and blank rows that Arrow stumbles over. Every line keeps its number."""
+        delimiter = self._layout.delimiter.encode()
+        blank = rb"[ \t]|" + re.escape(delimiter)
+        if self._layout.body.width > 1:  # In a single column, "" is how a missing value is written.
+            blank += b'|""'
+        text = b"\n" + text.replace(b"\r", b"").replace("\N{MINUS SIGN}".encode(), b"-")
+        text = re.sub(rb"(?m)\n(?:%b|(?:%b)++)$" % (COMMENT.encode(), blank), b"\n", text)
+        while b"  " in text:
+            text = text.replace(b"  ", b" ")
+        for edge in {delimiter, b"\n"} - {b" "}:
+            text = text.replace(b" " + edge, edge).replace(edge + b" ", edge)
+        return text[1:]
+
+    def _repeats_heading(self, row: Row) -> bool:
+        """Names and units must come again word for word. A setting may have another value."""
+        layout = self._layout
+        alike = self._above_by_label.get(_label(row))
+        if not alike:
+            return False
+        if any(_words(above) == _words(row) for above in alike):
+            return not layout.body.is_sound(row) or not layout.body.has_labels
+        names = layout.heading.names
+        are_settings = names is not None and all(above.line < names.line for above in alike)
+        return are_settings and layout.body.is_labelled(row) and not layout.body.has_labels
+
+    def _values(self, row: Row) -> list[float]:
+        layout = self._layout
+        if len(row.cells) != layout.body.width:
+            self._check_length(row)
+        values = []
+        for column in self._columns:
+            value = to_number(row.cell(column), layout.decimal, allow_thousands=layout.is_decimal_known)
+            if value is None:
+                raise self._table.fault(self._explain_cell(row, column))
+            values.append(value)
+        return values
+
+    def _check_length(self, row: Row) -> None:
+        """A row may have empty cells to spare."""
+        layout = self._layout
+        body = layout.body
+        if self._may_be_short(row) if len(row.cells) < body.width else row.extent <= layout.width:
+            return
+        remedy = self._other_start(row)
+        if body.width == 1 and layout.delimiter == ",":
+            remedy += (
+                "; if the comma is part of a number, give --decimal , or for thousands --delimiter ';' --decimal ."
+            )
+        cells = f"{body.width} cell{'s' if body.width > 1 else ''}"
+        raise self._table.fault(f"line {row.line:,} should have {cells}, not {len(row.cells)}; mend it{remedy}")
+
+    def _may_be_short(self, row: Row) -> bool:
+        """A row may lack cells that come after its numbers, if their columns are named or empty."""
+        layout = self._layout
+        lacking = range(len(row.cells), layout.body.width)
+        if any(column not in layout.left_out for column in lacking) or layout.body.texts(row):
+            return False
+        return all(layout.body.kinds[column] is Kind.EMPTY or any(layout.names[column:]) for column in lacking)
+
+    def _explain_cell(self, row: Row, column: int) -> str:
+        cell = row.cell(column)
+        place = f"line {row.line:,}, column {self._table.label(column)!r}"
+        other_mark = "," if self._layout.decimal == "." else "."
+        if GROUPED[self._layout.decimal].fullmatch(cell):
+            return f"{place}: {decimals_or_thousands(cell, other_mark)}"
+        remedy = f", or give --decimal {other_mark}" if row.kind(column) is Kind.NUMBER else self._other_start(row)
+        return f"{place}: {cell!r:.60} is not a number; mend or empty the cell{remedy}"
+
+    def _other_start(self, row: Row) -> str:
+        """The options with which the data would start below this row, if there is reason to think that it does."""
+        heading = self._layout.heading
+        if self._layout.body.is_names(row) and (row.line < heading.sound_line or self._layout.body.width > 1):
+            return f", or give --header-line {row.line} if the table starts with these names"
+        if row.line < heading.sound_line:
+            header = f"--header-line {heading.names.line} " if heading.names else ""
+            return f", or give {header}--data-line {heading.sound_line} if the data starts there"
+        return ""
+
+
+def _label(row: Row) -> str:
+    """Where files were joined, each may bring its byte-order mark."""
+    return " ".join(row.cell(0).strip('\ufeff"').split())
+
+
+def _words(row: Row) -> list[list[str]]:
+    return [cell.split() for cell in row.cells[1 : row.extent]]
