@@ -106,5 +106,5 @@ def test_moments_hold_at_any_scale(unit):
     np.testing.assert_allclose(found, [samples.mean(), samples.std()], rtol=1e-6)
 
 
-def test_cuts_step_off_a_repeated_value():
-    assert curves.cuts(LUMPY, np.array([0.1, 0.3, 0.4, 0.75])).tolist() == [-0.5, 1, 2.5]
+def test_edges_step_off_a_repeated_value():
+    assert curves.edges_at(LUMPY, np.array([0.1, 0.3, 0.4, 0.75])).tolist() == [-0.5, 1, 2.5]

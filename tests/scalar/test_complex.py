@@ -70,6 +70,23 @@ def test_a_silent_part_is_a_point_that_follows_its_mean(rng):
     assert model.quantiles(0.5, "clean") == pytest.approx(0, abs=0.01)
 
 
+def test_a_part_whose_noise_channel_is_far_too_wide_is_not_taken_for_silent(rng):
+    def model_with(imaginary_noise):
+        observed = rng.normal(0, [3, 1], (N, 2)) @ [1, 1j]
+        return both(observed, rng.normal(0, [1, imaginary_noise], (N, 2)) @ [1, 1j], complex=True)
+
+    assert "noise is wider" in model_with(3).report().not_ready
+    with pytest.raises(NotReady, match="noise is wider"):
+        model_with(3).codebook("clean")
+    assert model_with(1.1).cdf([-0.03, 0.03], "clean") == pytest.approx([0.25, 0.75], abs=0.02)
+
+
+def test_a_part_that_no_clean_signal_explains_is_not_taken_for_silent(rng):
+    observed = rng.normal(0, 3, N) + 1j * (rng.normal(0, 1.1, N) - 4)
+    model = both(observed + 8, circular(rng, 1), complex=True, clean_bounds=(0, None))
+    assert "no clean signal within" in model.report().not_ready
+
+
 def test_an_offset_alone_is_no_signal(rng):
     model = both(circular(rng, 1) + 3, circular(rng, 1) + 3, complex=True)
     with pytest.raises(NotReady, match="no signal"):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from equiquant.clean.curves import cuts, tail_heavy_levels
+from equiquant.clean.curves import edges_at, tail_heavy_levels
 from equiquant.clean.sampling import useful_count
 from equiquant.distribution import Distribution
 from equiquant_api.arrays import Floats
@@ -29,7 +29,7 @@ def bin_edges(observed: Distribution, most_bins: int) -> Floats:
     levels = tail_heavy_levels(bins)
     end_share = min(END_SAMPLES / count, GREATEST_END_SHARE)
     knots = observed.upto.searchsorted(levels[(levels > end_share) & (levels < 1 - end_share)])
-    return cuts(observed, observed.upto[knots] / 2 + observed.below[knots] / 2)
+    return edges_at(observed, observed.upto[knots] / 2 + observed.below[knots] / 2)
 
 
 def with_voids(observed: Distribution, edges: Floats, margin: float) -> Floats:

@@ -95,7 +95,7 @@ def standard_deviation(distribution: Distribution) -> float:
     return deviation
 
 
-def cuts(distribution: Distribution, levels: Floats) -> Floats:
+def edges_at(distribution: Distribution, levels: Floats) -> Floats:
     """The distinct quantiles at these rising levels. One that falls on a repeated value moves midway to the next."""
     knots = distribution.knots
     points = distribution.quantiles(levels)

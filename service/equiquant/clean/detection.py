@@ -31,7 +31,7 @@ WINDOWS_WITHIN_PROBES = 4
 # Noise alone passes this in about one window of 30,000, so that a map of hundreds of columns seldom errs in any.
 STANDARD_ERRORS = 4.0
 # Missing a loud signal costs more than passing a burst of noise. So where the observed standard deviation is this many
-# times the noise's, and only a drift of the noise could explain that,
+# times the noise's, and only a slow change in the noise could explain that,
 LOUD_RATIO = 1.2
 # fewer standard errors will do.
 LOUD_STANDARD_ERRORS = 2.0
@@ -59,24 +59,27 @@ class Windows(NamedTuple):
 class Scores(NamedTuple):
     """Eq. 2 for each window. It is positive where the observed channel is the wider one."""
 
-    with_drift: Floats
-    without_drift: Floats
+    with_broad_errors: Floats
+    without_broad_errors: Floats
     """As if the noise were correlated only over short times."""
 
 
 def why_silent(observed: Distribution, noise: Distribution) -> str | None:
     """The reason that no clean signal can be inferred, or None if one can."""
     scores = _score_windows(observed, noise)
-    is_loud = scores.without_drift.max() > STANDARD_ERRORS and standard_deviation(
-        observed
-    ) > LOUD_RATIO * standard_deviation(noise)
+    is_loud = scores.without_broad_errors.max() > STANDARD_ERRORS and is_much_wider(observed, noise)
     needed = LOUD_STANDARD_ERRORS if is_loud else STANDARD_ERRORS
-    wider = scores.with_drift.max()
-    narrower = -scores.with_drift.min()
+    wider = scores.with_broad_errors.max()
+    narrower = -scores.with_broad_errors.min()
     # A window that holds far more of the observed channel outweighs one that holds a little less.
     if wider > needed and wider > narrower / 2:
         return None
     return NOISE_IS_WIDER if narrower > STANDARD_ERRORS else NO_SIGNAL
+
+
+def is_much_wider(channel: Distribution, other: Distribution) -> bool:
+    """Whether a channel's standard deviation is over `LOUD_RATIO` times the other's."""
+    return standard_deviation(channel) > LOUD_RATIO * standard_deviation(other)
 
 
 def _score_windows(observed: Distribution, noise: Distribution) -> Scores:
@@ -90,14 +93,14 @@ def _score_windows(observed: Distribution, noise: Distribution) -> Scores:
 
     def scores(noise_inflations: Floats | float) -> Floats:
         n = sampling.count / noise_inflations
-        # Without a signal the channels are correlated alike, so the signal's own drift need not hide it.
+        # Without a signal the channels are correlated alike, so the signal's own changes need not hide it.
         m = useful_count(observed) / np.minimum(in_observed.inflations, noise_inflations)
         differences = _angle(in_noise.shares, n) - _angle(in_observed.shares, m)
         return np.asarray(differences / np.sqrt(1 / n + 1 / m))[:resolved]
 
     # A noise channel that is too short to measure its own correlation borrows the observed channel's.
     inflations = in_observed.inflations if noise.covariance is None else in_noise.inflations
-    return Scores(with_drift=scores(inflations), without_drift=scores(sampling.fine_inflation))
+    return Scores(with_broad_errors=scores(inflations), without_broad_errors=scores(sampling.fine_inflation))
 
 
 def _narrowest_widths(noise: Distribution) -> Floats:
@@ -114,9 +117,9 @@ def _fullest_windows(channel: Distribution, widths: Floats) -> Windows:
     shares = from_each_knot.max(axis=1).clip(0, 1)
 
     sampling = Sampling.of(channel)
-    drifts = sampling.drifts(start_ranks + shares) - sampling.drifts(start_ranks)
+    errors = sampling.broad_errors(start_ranks + shares) - sampling.broad_errors(start_ranks)
     variance_of_one_sample = shares * (1 - shares) + 1 / sampling.count
-    inflations = 1 + (drifts**2).sum(axis=1) * sampling.count / variance_of_one_sample
+    inflations = 1 + (errors**2).sum(axis=1) * sampling.count / variance_of_one_sample
     # Past the probes, the worst that is known stands in.
     inflations[WINDOWS_WITHIN_PROBES:] = inflations[WINDOWS_WITHIN_PROBES - 1 :].max()
     return Windows(shares, inflations)

@@ -13,10 +13,9 @@ import numpy as np
 
 from equiquant.clean.curves import Bounds, from_curve, midpoints, ranks_of, shares, tail_heavy_levels
 from equiquant.distribution import Distribution
+from equiquant.distribution.picture import REPEATED_SAMPLES
 from equiquant_api.arrays import Floats
 
-# A lone sample's share is 1 / count, or up to 2 / count where older ones have faded. More than that is a repeat.
-REPEATED_SAMPLES = 2.5
 # A grid is coarse enough to matter if the sketch holds this share of the samples on repeated values, as it does up to
 # some 600 values. A finer one is taken for a rounded continuum, whose thresholds are better left between the values.
 REPEATED_SHARE = 0.8

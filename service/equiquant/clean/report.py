@@ -6,7 +6,7 @@ import numpy as np
 
 from equiquant.clean.bins import bin_edges
 from equiquant.clean.convolution import expected_shares
-from equiquant.clean.curves import cuts, shares, standard_deviation
+from equiquant.clean.curves import edges_at, shares
 from equiquant.distribution import Distribution
 from equiquant_api.codebooks import entropy_bits
 
@@ -16,10 +16,8 @@ OVERLAP_BINS = 32
 POINTS = 1024
 
 
-def snr_db(noise: Distribution, clean: Distribution) -> float | None:
-    """The clean variance over the noise's, in decibels; None if either is 0."""
-    signal_level = standard_deviation(clean)
-    noise_level = standard_deviation(noise)
+def snr_db(signal_level: float, noise_level: float) -> float | None:
+    """The ratio of two standard deviations, in decibels; None if either is 0."""
     if not (signal_level and noise_level):
         return None
     return 20 * (math.log10(signal_level) - math.log10(noise_level))  # The ratio could overflow.
@@ -35,8 +33,8 @@ def overlap(observed: Distribution, noise: Distribution, clean: Distribution) ->
 def mutual_information(observed: Distribution, noise: Distribution, clean: Distribution, levels: int) -> float:
     """Linsker's measure, in bits: the entropy of a noisy sample's code, less its mean entropy given the clean cell."""
     equal_shares = np.arange(1, levels) / levels
-    code_edges = cuts(observed, equal_shares)
-    cell_ranks = np.unique(np.r_[0, clean.cdf(cuts(clean, equal_shares)), 1])
+    code_edges = edges_at(observed, equal_shares)
+    cell_ranks = np.unique(np.r_[0, clean.cdf(edges_at(clean, equal_shares)), 1])
     points = math.ceil(POINTS / levels)
     within_cell = (np.arange(points) + 0.5) / points
 

@@ -5,13 +5,14 @@ For n independent samples, the shares under the levels p and q err with the cova
     (min(p, q) - p q) / n                                                                             (1)
 
 A sketch measures the true covariance at a few levels, its probes. Taken relative to eq. 1, that has an eigenvalue for
-each of a few directions: its inflation. What an inflation has over chance is called drift:
+each of a few directions: its inflation. What an inflation has over chance makes a *broad error*:
 
     excess = max(0, inflation - CHANCE_INFLATION)                                                     (2)
 
 The sketch compares stretches of its stream, so it cannot see a change that is slower than all of them. But it sees a
 sign of one: the part of the variance that has not averaged out within a stretch. If that part is large, the recording
-and any other time may each be off by as much as a single stretch is. So drift grows into wander, in variance, by
+and any other time may each be off by as much as a single stretch is. So a broad error grows into *wander*, in
+variance, by
 
     persistence = 1 + 2 STRETCHES min(1, caution excess STRETCHES / n)                                (3)
 """
@@ -43,9 +44,9 @@ BRIDGE = np.linalg.cholesky(np.minimum.outer(PROBE_LEVELS, PROBE_LEVELS) - np.ou
 INVERSE_BRIDGE = np.linalg.inv(BRIDGE)
 
 
-def useful_count(channel: Distribution) -> float:
+def useful_count(channel: Distribution, most: float = MAX_COUNT) -> float:
     """The number of samples whose errors a channel's shares have, if correlation is left aside."""
-    return min(channel.count, MAX_COUNT) if math.isfinite(channel.count) else UNCOUNTED
+    return min(channel.count, most) if math.isfinite(channel.count) else UNCOUNTED
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,8 @@ class Sampling:
     def fine_inflation(self) -> float:
         """The inflation of detail that is finer than the probes.
 
-        Drift inflates a few broad directions, and a smooth waveform inflates them all. So this is the least inflation
-        but one: chance makes the very least too small.
+        A slow change inflates a few directions, and a smooth waveform inflates them all. So this is the least
+        inflation but one: chance makes the very least too small.
         """
         return max(1.0, float(self.inflations[1]))
 
@@ -81,16 +82,16 @@ class Sampling:
         return self.count / (1 + float(self._excess[-1] * self._persistence(COUNT_CAUTION)[-1]))
 
     def fine_error(self, levels: Floats) -> Floats:
-        """The standard error of the share at each level, leaving drift aside. It is one sample's share at least."""
+        """The standard error of the share at each level, without the broad errors: one sample's share at least."""
         return np.sqrt(self.fine_inflation * (levels * (1 - levels) + 1 / self.count) / self.count)
 
-    def drifts(self, levels: Floats) -> Floats:
+    def broad_errors(self, levels: Floats) -> Floats:
         """In columns: the independent errors, at these levels, that correlation adds."""
         return _interpolation(levels) @ (self.directions * np.sqrt(self._excess / self.count))
 
     def wander(self, levels: Floats) -> Floats:
         """In columns: how far the shares at these levels may have moved by another time."""
-        return np.asarray(self.drifts(levels) * np.sqrt(self._persistence(WANDER_CAUTION)))
+        return np.asarray(self.broad_errors(levels) * np.sqrt(self._persistence(WANDER_CAUTION)))
 
     @property
     def _excess(self) -> Floats:

@@ -6,7 +6,7 @@ from equiquant.clean.channels import Channels
 from equiquant.clean.curves import Bounds, clipped
 from equiquant.clean.denoising.curve import fitted_curve, passing_curve, silent_curve, silent_gain
 from equiquant.clean.denoising.denoiser import Table
-from equiquant.clean.detection import NO_SIGNAL, why_silent
+from equiquant.clean.detection import NO_SIGNAL, NOISE_IS_WIDER, is_much_wider, why_silent
 from equiquant.clean.fit.likelihood import likelihood
 from equiquant.clean.fit.model_selection import Starts
 from equiquant.clean.landmarks import Landmarks
@@ -59,6 +59,14 @@ class Solution:
     def smooth_clean(self) -> Distribution:
         """The clean distribution before it is rounded to the data's grid, if there is one."""
         return self._estimate if self.channels.grids else self.clean
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether the clean signal may pass for a constant: none was detected, and the channels are about as wide."""
+        observed, noise = self.channels.observed, self.channels.noise
+        if self.refusal == NOISE_IS_WIDER and is_much_wider(noise, observed):
+            return False
+        return self.refusal in (NO_SIGNAL, NOISE_IS_WIDER) and not is_much_wider(observed, noise)
 
     @cached_property
     def table(self) -> Table:

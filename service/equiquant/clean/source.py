@@ -5,12 +5,13 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
 from equiquant.clean import report
 from equiquant.clean.channels import Channels
-from equiquant.clean.curves import from_curve, moments
+from equiquant.clean.curves import from_curve, moments, standard_deviation
 from equiquant.clean.denoising.denoiser import Denoiser, Table
 from equiquant.clean.fit.intervals import intervals
 from equiquant.clean.solution import Solution
@@ -26,9 +27,17 @@ Pair = tuple[Distribution | None, Distribution | None]
 """A column's observed and noise distributions, from one state of the map; None for an empty channel."""
 
 
+class Denoising(NamedTuple):
+    """How one column is denoised."""
+
+    table: Table
+    refusal: str | None
+    """Why the table is only a stand-in, if it is."""
+
+
 @dataclass
-class _Slot:
-    """Callers that want the same solve wait for one another, and for nothing else."""
+class _Latest:
+    """The last solve of one column by one method. Callers that want it wait for one another, and for nothing else."""
 
     lock: threading.Lock = field(default_factory=threading.Lock)
     solution: Solution | None = None
@@ -47,8 +56,8 @@ class CleanSource:
         self._methods = methods
         self._default = methods[0]
         low, high = options.clean_bounds
-        self._bounds = (-math.inf if low is None else low, math.inf if high is None else high)
-        self._slots: dict[tuple[int, Method], _Slot] = {}
+        self.bounds = (-math.inf if low is None else low, math.inf if high is None else high)
+        self._latest: dict[tuple[int, Method], _Latest] = {}
 
     def choose(self, method: Method | None) -> Method:
         """The method to use: this one if the rule allows it, or the default for None."""
@@ -63,21 +72,29 @@ class CleanSource:
 
     def distributions(self, pairs: Sequence[Pair], method: Method | None) -> list[Distribution | None]:
         """Each column's clean distribution, or None where it is not ready. Raises `NotReady` if no column is."""
-        found: list[Distribution | None] = [None] * len(pairs)
-        refusals: list[str | None] = [None] * len(pairs)
-        for column, pair in enumerate(pairs):
-            try:
-                found[column] = self.distribution(column, pair, method)
-            except NotReady as refusal:
-                refusals[column] = str(refusal)
-        _require_one_ready(refusals)
-        return found
+        return where_ready(lambda column, pair: self.distribution(column, pair, method), pairs)
+
+    def is_silent(self, column: int, pair: Pair, method: Method | None = None) -> bool:
+        """Whether a column has no clean distribution only because its signal is too faint, or constant."""
+        return self._solve(column, self.choose(method), *_filled(*pair)).is_silent
 
     def denoiser(self, pairs: Sequence[Pair], row_format: RowFormat) -> Denoiser:
-        """A denoiser for all columns. One that is not ready blocks no other; one with an empty channel gives NaN."""
-        tables, refusals = zip(*(self._table(column, pair) for column, pair in enumerate(pairs)), strict=True)
-        _require_one_ready(refusals)
-        return Denoiser(row_format, tables, self._bounds)
+        """A denoiser for all columns. One that is not ready blocks no other."""
+        return self.denoiser_from([self.denoising(column, pair) for column, pair in enumerate(pairs)], row_format)
+
+    def denoising(self, column: int, pair: Pair) -> Denoising:
+        """A column's table for a denoiser. That of a column with an empty channel gives NaN."""
+        try:
+            observed, noise = _filled(*pair)
+        except NotReady as refusal:
+            return Denoising(Table.line(math.nan), str(refusal))
+        solution = self._solve(column, self._default, observed, noise)
+        return Denoising(solution.table, solution.denoising_refusal)
+
+    def denoiser_from(self, denoisings: Sequence[Denoising], row_format: RowFormat) -> Denoiser:
+        """The denoiser with these tables. Raises `NotReady` if all are stand-ins."""
+        _require_one_ready([each.refusal for each in denoisings])
+        return Denoiser(row_format, [each.table for each in denoisings], self.bounds)
 
     def report(self, column: int, pair: Pair) -> ColumnReport:
         """A column's figures, as far as they can be had."""
@@ -89,9 +106,9 @@ class CleanSource:
             clean = self._solve(column, self._default, observed, noise).clean
         except NotReady as refusal:
             return known.model_copy(update={"not_ready": str(refusal)})
-        channels = Channels.of(observed, noise, self._bounds)
+        channels = Channels.of(observed, noise, self.bounds)
         figures = {
-            "snr_db": report.snr_db(channels.noise, clean),
+            "snr_db": report.snr_db(standard_deviation(clean), standard_deviation(channels.noise)),
             "fit": report.overlap(channels.observed, channels.noise, clean),
             "mutual_information": report.mutual_information(
                 channels.observed, channels.noise, clean, self._options.levels
@@ -110,28 +127,32 @@ class CleanSource:
         observed, noise = _filled(*pair)
         solution = self._solve(column, "likelihood", observed, noise)
         thresholds = thresholds_of(solution.clean)
-        channels = Channels.of(observed, noise, self._bounds)
+        channels = Channels.of(observed, noise, self.bounds)
         return intervals(channels, solution.smooth_clean, solution.starts, thresholds, float(confidence))
 
     def _solve(self, column: int, method: Method, observed: Distribution, noise: Distribution) -> Solution:
         """The last solution if it still holds, or else a new one that starts from it."""
-        slot = self._slots.setdefault((column, method), _Slot())
-        with slot.lock:
-            last = slot.solution
+        latest = self._latest.setdefault((column, method), _Latest())
+        with latest.lock:
+            last = latest.solution
             if last and last.holds_for(observed, noise):
                 return last
             starts = last.starts if last else {}
-            slot.solution = Solution(observed, noise, self._bounds, method, self._options.levels, starts)
-            return slot.solution
+            latest.solution = Solution(observed, noise, self.bounds, method, self._options.levels, starts)
+            return latest.solution
 
-    def _table(self, column: int, pair: Pair) -> tuple[Table, str | None]:
-        """A column's table for the denoiser, and why it is only a stand-in, if it is."""
+
+def where_ready(infer: Callable[[int, Pair], Distribution], pairs: Sequence[Pair]) -> list[Distribution | None]:
+    """`infer` of each column and its pair, or None where that is not ready. Raises `NotReady` if no column is."""
+    found: list[Distribution | None] = [None] * len(pairs)
+    refusals: list[str | None] = [None] * len(pairs)
+    for column, pair in enumerate(pairs):
         try:
-            observed, noise = _filled(*pair)
+            found[column] = infer(column, pair)
         except NotReady as refusal:
-            return Table.line(math.nan), str(refusal)
-        solution = self._solve(column, self._default, observed, noise)
-        return solution.table, solution.denoising_refusal
+            refusals[column] = str(refusal)
+    _require_one_ready(refusals)
+    return found
 
 
 def _filled(observed: Distribution | None, noise: Distribution | None) -> tuple[Distribution, Distribution]:

@@ -35,7 +35,7 @@ import numpy as np
 from equiquant.clean.channels import Channels
 from equiquant.clean.convolution import response_matrix, serial_dot
 from equiquant.clean.curves import (
-    cuts,
+    edges_at,
     median,
     midpoints,
     shares,
@@ -152,7 +152,7 @@ def _edges(channels: Channels) -> Floats:
     observed, noise = channels.observed, channels.noise
     low, high = observed.quantiles(BULK)
     equal_widths = observed.cdf(np.linspace(low, high, EQUAL_WIDTH_EDGES))
-    bulk = cuts(observed, np.union1d(EQUAL_SHARE_LEVELS, equal_widths))
+    bulk = edges_at(observed, np.union1d(EQUAL_SHARE_LEVELS, equal_widths))
     reach = (high - low) + (noise.knots[-1] - noise.knots[0])
     distances = np.geomspace(min(spread(noise), reach) / 4, reach, TAIL_EDGES)
     edges = np.r_[bulk[0] - distances, bulk, bulk[-1] + distances]
@@ -190,11 +190,11 @@ def _familiar(fitted: Floats, doubted: Floats) -> Floats:
 def _least_doubt(observed: Distribution, noise: Distribution) -> float:
     """The odds of one more sample than was seen, and more as far as the signal wanders."""
     sampling = Sampling.of(observed)
-    wander = 1 / sampling.independent_count - 1 / sampling.count
+    from_wander = 1 / sampling.independent_count - 1 / sampling.count
     # Where the noise has most of the variance, it is the noise that wanders, and a louder signal would still be faint.
     signal_share = 1 - min(standard_deviation(noise) / standard_deviation(observed), 1) ** 2
     one_more = 1 / min(sampling.count, useful_count(noise))
-    return one_more + min(2 * signal_share, 1) ** 2 * min(WANDER_DOUBT * float(wander), MOST_WANDER_DOUBT)
+    return one_more + min(2 * signal_share, 1) ** 2 * min(WANDER_DOUBT * float(from_wander), MOST_WANDER_DOUBT)
 
 
 def _affordable_doubt(

@@ -23,14 +23,14 @@ class Table(NamedTuple):
 
     starts: Floats
     """Noisy values, in rising order."""
-    levels: Floats
+    values: Floats
     """The clean value at each start."""
     slopes: Floats
 
     @classmethod
-    def line(cls, level: float, slope: float = 0.0) -> Self:
-        """One straight line, whose value at 0 is `level`."""
-        return cls(np.zeros(SEGMENTS), np.full(SEGMENTS, level), np.full(SEGMENTS, slope))
+    def line(cls, intercept: float, slope: float = 0.0) -> Self:
+        """One straight line, whose value at 0 is `intercept`."""
+        return cls(np.zeros(SEGMENTS), np.full(SEGMENTS, intercept), np.full(SEGMENTS, slope))
 
     @classmethod
     def through(cls, noisy: Floats, clean: Floats) -> Self:
@@ -38,9 +38,9 @@ class Table(NamedTuple):
         noisy, distinct = np.unique(noisy, return_index=True)
         clean = clean[distinct]
         starts = np.r_[noisy[0], noisy]
-        levels = np.r_[clean[0], clean]
+        values = np.r_[clean[0], clean]
         slopes = np.r_[1, np.diff(clean) / np.diff(noisy), 1]
-        return cls(*(np.pad(field, (0, SEGMENTS - len(field)), "edge") for field in (starts, levels, slopes)))
+        return cls(*(np.pad(field, (0, SEGMENTS - len(field)), "edge") for field in (starts, values, slopes)))
 
 
 class Denoiser:
@@ -75,7 +75,7 @@ def _look_up(parts: Array, tables: Floats, low: float, high: float, cleaned: Flo
         rows = min(TILE, len(parts) - first)
         for part in range(parts.shape[1]):
             table = tables[part * len(tables) // parts.shape[1]]
-            starts, levels, slopes = table[0], table[1], table[2]  # The fields of a `Table`.
+            starts, values, slopes = table[0], table[1], table[2]  # The fields of a `Table`.
             for row in range(rows):
                 noisy[row] = parts[first + row, part]
                 segments[row] = 0
@@ -85,6 +85,6 @@ def _look_up(parts: Array, tables: Floats, low: float, high: float, cleaned: Flo
                     segments[row] += step * np.uint64(starts[segments[row] + step] <= noisy[row])
             for row in range(rows):
                 segment = segments[row]
-                x = levels[segment] + slopes[segment] * (noisy[row] - starts[segment])
+                x = values[segment] + slopes[segment] * (noisy[row] - starts[segment])
                 # Unlike min and max, these comparisons let NaN through.
                 cleaned[first + row, part] = low if x < low else high if x > high else x

@@ -43,7 +43,7 @@ def intervals(
 
     # Noise can only add to the error that these samples would leave without it.
     sampling = Sampling.of(channels.observed)
-    rank_errors = np.sqrt(sampling.fine_error(levels) ** 2 + (sampling.drifts(levels) ** 2).sum(axis=1))
+    rank_errors = np.sqrt(sampling.fine_error(levels) ** 2 + (sampling.broad_errors(levels) ** 2).sum(axis=1))
     lower = clean.quantiles(np.clip(levels - standard_errors * rank_errors, 0, 1))
     upper = clean.quantiles(np.clip(levels + standard_errors * rank_errors, 0, 1))
     if not channels.has_constant_noise:

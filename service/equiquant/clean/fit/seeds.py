@@ -22,7 +22,7 @@ from equiquant_api.arrays import Floats
 
 # Seeds lie at these levels of the pilot: one for every two bins, and two more in each tail for a small, far mode.
 LEVELS = np.r_[2e-4, 8e-4, tail_heavy_levels(32)[1:-1], 1 - 8e-4, 1 - 2e-4]
-# Their widths, in gaps between neighbouring seeds: for a spike, a mode and a broad shoulder.
+# Their widths, in gaps between neighbouring seeds: for a sharp peak, a mode and a broad shoulder.
 WIDTHS = (0.5, 1.5, 5.0)
 # Seeds coincide where the pilot has an atom, and a width of 0 has no logarithm.
 LEAST_GAP = 1e-6

@@ -118,7 +118,7 @@ TAILS = 0.2 * SCORES**2  # About Student's t with 3 degrees of freedom. With -2.
 # |u|, rounded off over about one slice.
 ROUNDED_DISTANCE = np.hypot(SCORES, 0.03)
 CORNER = ROUNDED_DISTANCE  # A density with a corner at its median, like Laplace's.
-SPIKE = 0.5 * np.log(ROUNDED_DISTANCE)  # A density that is infinite at its median, like that of speech.
+POLE = 0.5 * np.log(ROUNDED_DISTANCE)  # A density that is infinite at its median, like that of speech.
 
 # Roughness is kept to the tails or to the middle, so that one's needs do not ripple the other. 20 ripples have a
 # shortest period of about ten slices, and 16 suffice where they die away faster.
@@ -134,7 +134,7 @@ SINGLES = (
     Shape([WIDTH, 1.5 * SKEW, 2 * TAILS]),  # Without ripples to help them, the smooth terms need more room.
     Shape([WIDTH, SKEW, TAILS], TAIL_RIPPLES),
     Shape([WIDTH, SKEW, TAILS, CORNER], MIDDLE_RIPPLES),
-    Shape([WIDTH, SKEW, TAILS, CORNER, SPIKE], SMOOTH_TAIL_RIPPLES),
+    Shape([WIDTH, SKEW, TAILS, CORNER, POLE], SMOOTH_TAIL_RIPPLES),
 )
 # The shapes of a mixture's components. Each further one halves the odds, or cuts them to a fifth if it may bend. It
 # gets less room to bend than a single component, since its neighbours can take up the rest.

@@ -3,10 +3,11 @@
 Both channels are samples. The observed one errs by counting. The noise's errors reach the bins blurred by the clean
 signal, through the response matrix B of the noise's cells. So the differences have the covariance
 
-    C = diag(s / m) + B diag(w / n) B' + UNSHARED_DRIFT (1 + n / m) D D'                              (1)
+    C = diag(s / m) + B diag(w / n) B' + UNSHARED (1 + n / m) D D'                                    (1)
 
-where s are the bins' shares, w those of the noise's cells, m and n the channels' counts, and D the noise's drifts in
-the bins. The first two terms grow with the channels' fine correlation. With C = L L', to whiten is to multiply by L^-1.
+where s are the bins' shares, w those of the noise's cells, m and n the channels' counts, and D the noise's broad
+errors in the bins. The first two terms grow with the channels' fine correlation. With C = L L', to whiten is to
+multiply by L^-1.
 
 A chi-square is too lenient where a fit leaves a bin nearly empty. If the part u of a bin's k samples is missing,
 Poisson's deviance exceeds the chi-square by
@@ -27,8 +28,8 @@ from equiquant_api.arrays import Floats
 
 # The noise's cells. They are half as many again as the bins, so that each bin sees several.
 NOISE_LEVELS = tail_heavy_levels(96)
-# Where pauses alternate with the signal, most of the noise's drift is common to the channels, and cancels.
-UNSHARED_DRIFT = 0.05
+# Where pauses alternate with the signal, most of the noise's broad errors are common to the channels, and cancel.
+UNSHARED = 0.05
 # The most that u can be in eq. 2, so that the charge for an empty bin is finite.
 MOST_MISSING = 0.99
 # Stands in for the share of a bin that has no samples, so that u is defined.
@@ -50,16 +51,16 @@ class Weighting:
         # Correlation in the noise errs twice: in the pauses, and under the signal.
         noise_variance = of_noise.fine_inflation / n + (of_noise.fine_inflation - 1) / m
         fine = blur * np.sqrt(noise_variance * np.diff(NOISE_LEVELS))
-        drifts = blur @ np.diff(of_noise.drifts(NOISE_LEVELS), axis=0)
-        broad = drifts * math.sqrt(UNSHARED_DRIFT * (1 + n / m))
+        noise_errors = blur @ np.diff(of_noise.broad_errors(NOISE_LEVELS), axis=0)
+        broad = noise_errors * math.sqrt(UNSHARED * (1 + n / m))
         covariance = np.diag(counting) + np.einsum("ik,jk->ij", fine, fine) + broad @ broad.T
         self._factor = cholesky(covariance)
         self._independent_samples = self._shares**2 / covariance.diagonal()
 
-        observed_drifts = np.diff(of_observed.drifts(ranks_of(self._shares)), axis=0)
+        observed_errors = np.diff(of_observed.broad_errors(ranks_of(self._shares)), axis=0)
         noise_wander = blur @ np.diff(of_noise.wander(NOISE_LEVELS), axis=0)
-        self.slow_errors = self.whiten(np.hstack([observed_drifts, noise_wander]))
-        """In columns, whitened: the observed drifts and the noise's wander. Intervals allow for these in full."""
+        self.slow_errors = self.whiten(np.hstack([observed_errors, noise_wander]))
+        """In columns, whitened: the observed broad errors and the noise's wander. Intervals allow for all of these."""
 
     def whiten(self, columns: Floats) -> Floats:
         """Recombine rows, one for each bin, so that their errors are independent and of size 1."""

@@ -7,9 +7,11 @@ from statistics import NormalDist, fmean
 import numpy as np
 
 from equiquant.clean import CleanSource, Denoiser, Pair, report
-from equiquant.clean.curves import from_curve, moments, tail_heavy_levels
+from equiquant.clean.curves import from_curve, moments, standard_deviation, tail_heavy_levels
+from equiquant.clean.sampling import useful_count
+from equiquant.clean.source import where_ready
 from equiquant.distribution import Distribution
-from equiquant.scalar.complex.mixture import Mixture, mixture_of, useful_count
+from equiquant.scalar.complex.mixture import MOST_COUNT, Mixture, mixture_of
 from equiquant_api.arrays import Floats
 from equiquant_api.checks import Method
 from equiquant_api.errors import NotReady
@@ -17,9 +19,6 @@ from equiquant_api.options import ScalarOptions
 from equiquant_api.results import ColumnReport, Intervals
 from equiquant_api.rows import RowFormat
 
-EMPTY: Pair = (None, None)
-# A part with no solve is silent unless it is this many times as wide as its noise: a signal at -3.6 dB.
-LOUD_RATIO = 1.2
 # A part's confidence band is drawn through this many cells, which are finest where it bends most.
 BAND_LEVELS = tail_heavy_levels(128)
 
@@ -36,8 +35,6 @@ class ComplexCleanSource:
     def __init__(self, options: ScalarOptions, methods: tuple[Method, ...]) -> None:
         self._source = CleanSource(options, methods)
         self._levels = options.levels
-        low, high = options.clean_bounds
-        self._bounds = (-math.inf if low is None else low, math.inf if high is None else high)
         # These are kept while they hold, so that a codebook keeps its id.
         self._points: dict[int, Distribution] = {}
         self._mixtures: dict[tuple[int, Method], Mixture] = {}
@@ -58,28 +55,18 @@ class ComplexCleanSource:
 
     def distributions(self, pairs: Sequence[Pair], method: Method | None) -> list[Distribution | None]:
         """None for each column that is not ready. Raises `NotReady` if none is."""
-        found: list[Distribution | None] = []
-        refusals = []
-        for column, pair in enumerate(pairs):
-            try:
-                found.append(self.distribution(column, pair, method))
-            except NotReady as refusal:
-                found.append(None)
-                refusals.append(str(refusal))
-        if not any(found):
-            raise NotReady(refusals[0] if len(pairs) == 1 else f"no column is ready; in the first, {refusals[0]}")
-        return found
+        return where_ready(lambda column, pair: self.distribution(column, pair, method), pairs)
 
     def denoiser(self, pairs: Sequence[Pair], row_format: RowFormat) -> Denoiser:
-        inner_pairs: list[Pair] = []
-        tables = []  # For each part, the inner column whose table it takes.
+        """It has a table for each part. Alike parts have the same one."""
+        denoisings = []
         for column, pair in enumerate(pairs):
             parts = _unlike_parts(pair)
-            inner_pairs += parts or [_pooled(pair), EMPTY]
-            tables += [2 * column, 2 * column + 1 if parts else 2 * column]
-        denoiser = self._source.denoiser(inner_pairs, row_format)
-        denoiser._tables = denoiser._tables[tables]
-        return denoiser
+            if parts:
+                denoisings += [self._source.denoising(inner, part) for inner, part in enumerate(parts, 2 * column)]
+            else:
+                denoisings += 2 * [self._source.denoising(2 * column, _pooled(pair))]
+        return self._source.denoiser_from(denoisings, row_format)
 
     def report(self, column: int, pair: Pair) -> ColumnReport:
         """Powers are taken about each part's own mean, so that an offset counts as neither signal nor noise."""
@@ -103,10 +90,11 @@ class ComplexCleanSource:
             fits.append(report.overlap(observed_part, noise_part, clean) if fit is None else fit)
             # Both parts are coded by the column's codebook.
             informations.append(report.mutual_information(observed, noise_part, clean, self._levels))
-        figures = {"fit": fmean(fits), "mutual_information": fmean(informations)}
-        signal_level = _level(cleans)
-        if signal_level and known.noise_level:
-            figures["snr_db"] = 20 * (math.log10(signal_level) - math.log10(known.noise_level))
+        figures = {
+            "snr_db": report.snr_db(_level(cleans), _level([noise_part for _, noise_part in parts])),
+            "fit": fmean(fits),
+            "mutual_information": fmean(informations),
+        }
         return known.model_copy(update=figures)
 
     def intervals(
@@ -124,7 +112,7 @@ class ComplexCleanSource:
         return Intervals(thresholds, np.minimum(lower, thresholds), np.maximum(upper, thresholds), float(confidence))
 
     def _clean_parts(self, column: int, parts: Sequence[FilledPair], method: Method | None) -> list[Distribution]:
-        """Raises `NotReady` if both parts are silent, or if either has a signal that cannot be solved for."""
+        """Raises `NotReady` if both parts are silent, or if either has no solve for another reason."""
         cleans = []
         silent = 0
         for inner, pair in enumerate(parts, start=2 * column):
@@ -132,8 +120,7 @@ class ComplexCleanSource:
                 cleans.append(self._source.distribution(inner, pair, method))
             except NotReady:
                 silent += 1
-                observed, noise = pair
-                if silent == len(parts) or moments(observed)[1] > LOUD_RATIO * moments(noise)[1]:
+                if silent == len(parts) or not self._source.is_silent(inner, pair, method):
                     raise
                 cleans.append(self._point(inner, pair))
         return cleans
@@ -141,7 +128,7 @@ class ComplexCleanSource:
     def _point(self, inner: int, pair: FilledPair) -> Distribution:
         """A silent part's clean distribution. It stays put until the mean has moved by its standard error."""
         mean, error = _clean_mean(pair)
-        mean = float(np.clip(mean, *self._bounds))
+        mean = float(np.clip(mean, *self._source.bounds))
         point = self._points.get(inner)
         if point is None or abs(point.knots[0] - mean) > error:
             point = self._points[inner] = _point_at(mean)
@@ -154,7 +141,7 @@ class ComplexCleanSource:
         except NotReady:
             mean, error = _clean_mean(pair)
             reach = error * NormalDist().inv_cdf((1 + confidence) / 2)
-            return [_point_at(end) for end in np.clip([mean - reach, mean + reach], *self._bounds)]
+            return [_point_at(end) for end in np.clip([mean - reach, mean + reach], *self._source.bounds)]
         return [from_curve(np.pad(np.sort(ends), 1, "edge"), BAND_LEVELS) for ends in (found.lower, found.upper)]
 
 
@@ -176,7 +163,7 @@ def _pooled(pair: Pair) -> Pair:
 
 def _level(parts: Sequence[Distribution]) -> float:
     """The root mean square of the parts' standard deviations."""
-    return math.hypot(*(moments(part)[1] for part in parts)) / math.sqrt(len(parts))
+    return math.hypot(*(standard_deviation(part) for part in parts)) / math.sqrt(len(parts))
 
 
 def _clean_mean(pair: FilledPair) -> tuple[float, float]:
@@ -184,8 +171,9 @@ def _clean_mean(pair: FilledPair) -> tuple[float, float]:
     observed, noise = pair
     observed_mean, observed_level = moments(observed)
     noise_mean, noise_level = moments(noise)
-    error = math.hypot(observed_level / math.sqrt(useful_count(observed)), noise_level / math.sqrt(useful_count(noise)))
-    return observed_mean - noise_mean, error
+    observed_error = observed_level / math.sqrt(useful_count(observed, MOST_COUNT))
+    noise_error = noise_level / math.sqrt(useful_count(noise, MOST_COUNT))
+    return observed_mean - noise_mean, math.hypot(observed_error, noise_error)
 
 
 def _point_at(value: float) -> Distribution:

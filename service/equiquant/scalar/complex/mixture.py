@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from equiquant.clean.sampling import useful_count
 from equiquant.distribution import PROBE_LEVELS, Distribution, blend, fraction
 from equiquant.jit import kernel
 from equiquant.scalar.sketch.knots import LEAST_CAPACITY, prune, shares_of
@@ -16,8 +17,6 @@ COMPARED_LEVELS = np.array([0.001, 0.005, 0.02, *np.linspace(0.05, 0.95, 19), 0.
 STANDARD_ERRORS = 4.0
 # Past this many samples a sketch's own error, up to 5e-4, would tell equal parts apart.
 MOST_COUNT = 1e6
-# The paper's rules keep no count. Their weights jitter about as the quantiles of this many samples do.
-UNCOUNTED = 1e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,7 @@ class Mixture(Distribution):
         values = self.quantiles(COMPARED_LEVELS)
         real, imaginary = (part.cdf(values) for part in self.parts)
         share = (real + imaginary) / 2
-        count = useful_count(self.parts[0])
+        count = useful_count(self.parts[0], MOST_COUNT)
         variance = 2 * (share * (1 - share) + 1 / count) / count
         return bool((np.abs(real - imaginary) <= STANDARD_ERRORS * np.sqrt(variance)).all())
 
@@ -46,15 +45,10 @@ class Mixture(Distribution):
         if len(self.knots) <= capacity:
             return self
         knots = self.knots.copy()
-        masses = np.diff(self.ranks, prepend=0) * useful_count(self)  # A sketch's masses are in samples.
+        masses = np.diff(self.ranks, prepend=0) * useful_count(self, MOST_COUNT)  # In samples, as in a sketch.
         size = prune(knots, masses, capacity)
         ranks, _ = shares_of(masses[: 2 * size])
         return Distribution(knots[:size], ranks[::2], ranks[1::2], self.count, self.covariance)
-
-
-def useful_count(distribution: Distribution) -> float:
-    """The number of independent samples whose shares would be as accurate as this distribution's."""
-    return min(distribution.count, MOST_COUNT) if distribution.count < np.inf else UNCOUNTED
 
 
 def mixture_of(real: Distribution, imaginary: Distribution) -> Mixture:
@@ -64,7 +58,7 @@ def mixture_of(real: Distribution, imaginary: Distribution) -> Mixture:
 
 
 def _covariance(real: Distribution, imaginary: Distribution) -> Floats | None:
-    """Averaging two parts halves the variance of sampling, but not that of a drift in level, which they share."""
+    """Averaging two parts halves the variance of sampling, but not that of a slow change in level, which they share."""
     if real.covariance is None or imaginary.covariance is None:
         return None
     of_one_part = (real.covariance + imaginary.covariance) / 2
