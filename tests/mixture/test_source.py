@@ -74,8 +74,8 @@ def test_a_later_fit_starts_from_the_last(rng, channels, monkeypatch):
     source = CleanSource()
     source.model(*channels)
     cold_steps = len(sizes)
-    assert len(source.model(noisy(rng, 10_000), channels[1]).signal) == 8
-    assert len(sizes) - cold_steps < 0.85 * cold_steps
+    assert len(source.model(np.concatenate([channels[0], noisy(rng, 2000)]), channels[1]).signal) == 8
+    assert 0 < len(sizes) - cold_steps < cold_steps / 4
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1, 1), (1, 1e7), (1e-6, 0), (1e6, 0)])

@@ -96,7 +96,7 @@ class Problem:
         counts = all_counts[alive]
 
         def by_pair(array: Floats, *shape: int) -> Floats:
-            return array.reshape(len(mixture), len(self.blur), *shape)[alive]
+            return np.asarray(array.reshape(len(mixture), len(self.blur), *shape)[alive])
 
         per_row = 1 / counts[:, None, None, None]
         shares = by_pair(moments.counts, 1, 1) * per_row

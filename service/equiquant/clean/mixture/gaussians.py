@@ -30,7 +30,7 @@ class Mixture:
         return int(self.means.shape[1])
 
     def plus(self, other: "Mixture") -> "Mixture":
-        """The distribution of the sum of a row from each. It has a component for each pair, with `other`'s innermost."""
+        """The distribution of the sum of a row from each. It has a component for each pair, `other`'s innermost."""
         return Mixture(
             np.outer(self.weights, other.weights).ravel(),
             (self.means[:, None] + other.means).reshape(-1, self.dim),

@@ -20,9 +20,8 @@ from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import Channel
 
 MOST_NOISE_COMPONENTS = 10
-MOST_SIGNAL_COMPONENTS = 64
-FEWEST_SIGNAL_COMPONENTS = 16  # Room for these is left, whatever a step costs.
 MOST_PAIR_VALUES = 3 * 2**16  # Pairs of components times the entries of a covariance, which is what a step costs.
+SIGNAL_COMPONENTS = (16, 64)  # The limit that this cost sets is kept within these.
 NARROWEST_NOISE = 0.02  # The least variance of a component of the noise, so that repeated rows leave a smooth fit.
 STRAY_SHARE = 1 / 512  # At most this share of the rows are strays.
 STRAY_REACH = 4.0  # A stray is this many times farther out than the other rows, and than the noise
@@ -47,22 +46,31 @@ class CleanModel:
     stray_share: float
 
     @classmethod
-    def fit(cls, rows: Floats, observed: Centred, noise: Centred, last: "CleanModel | None" = None) -> Self:
-        """Fit the observed `rows`, which `observed` has centred, starting from the last model if there is one."""
+    def fit(
+        cls, rows: Floats, observed: Centred, noise: Centred, last: "CleanModel | None" = None, explore: bool = True
+    ) -> Self:
+        """Fit the observed `rows`, which `observed` has centred.
+
+        Args:
+            last: A model to start from.
+            explore: Whether to try other components than it has.
+        """
         # In many dimensions the rows that a whitening came from look whiter than any others, so half are kept apart.
         halved = rows.shape[1] > MOST_AXES
         whitening = Whitening.of(observed, noise, np.s_[::2] if halved else np.s_[:])
         dither = Dither.of(observed, noise, whitening.units)
         white_observed, white_noise = map(whitening.whiten, dither.added(observed, noise))
+        usual_noise = noise.usual
         if halved:
             white_noise = white_noise[1::2]
+            usual_noise = usual_noise[1::2]
         stray = _strays(radii(white_observed), radii(white_noise))
         if stray.any():
             white_observed = white_observed[~stray]
-        subspace = Subspace.of(white_observed, white_noise)
+        subspace = Subspace.of(white_observed, white_noise[usual_noise])
         signal_start, noise_start = last._starts(observed, noise, whitening, subspace) if last else (None, None)
-        noise_mixture = _fit_noise(Points(white_noise @ subspace.axes), noise_start)
-        signal = _fit_signal(Points(white_observed @ subspace.axes), noise_mixture, signal_start)
+        noise_mixture = _fit_noise(Points(white_noise @ subspace.axes), noise_start, explore)
+        signal = _fit_signal(Points(white_observed @ subspace.axes), noise_mixture, signal_start, explore)
         return cls(
             observed_centre=observed.centre,
             noise_centre=noise.centre,
@@ -146,7 +154,7 @@ class CleanModel:
 
     @cached_property
     def _noise_given_pair(self) -> tuple[Array, Array]:
-        """The gain and intercept that give a row's expected noise, for each pair: n + N T^-1 (row - the pair's mean)."""
+        """For each pair, the gain and intercept of a row's expected noise: n + N T^-1 (row - the pair's mean)."""
         # Along a direction in which the noise does not vary, the least width must not be taken for noise.
         real = with_eigenvalues(
             self.noise.covariances, lambda values: np.where(values > 1.5 * NARROWEST_NOISE, values, 0)
@@ -168,13 +176,13 @@ def _strays(lengths: Floats, noise_lengths: Floats) -> Array:
     return np.asarray(lengths > STRAY_REACH * max(bulk, noise_reach))
 
 
-def _fit_noise(points: Points, start: Mixture | None) -> Mixture:
+def _fit_noise(points: Points, start: Mixture | None, explore: bool) -> Mixture:
     blur = Mixture.single(np.zeros(points.dim), NARROWEST_NOISE * np.eye(points.dim))
     most = min(max(points.count // (shrinkage.ROWS_PER_AXIS * points.dim), 1), MOST_NOISE_COMPONENTS)
-    fitted = search(Problem(points, blur, shrinkage.of_noise), most, start)
+    fitted = search(Problem(points, blur, shrinkage.of_noise), most, start, explore)
     return fitted.widened(NARROWEST_NOISE + points.lost_variance)
 
 
-def _fit_signal(points: Points, noise: Mixture, start: Mixture | None) -> Mixture:
-    most = min(max(MOST_PAIR_VALUES // (len(noise) * points.dim**2), FEWEST_SIGNAL_COMPONENTS), MOST_SIGNAL_COMPONENTS)
-    return search(Problem(points, noise.widened(-points.lost_variance), shrinkage.of_signal), most, start)
+def _fit_signal(points: Points, noise: Mixture, start: Mixture | None, explore: bool) -> Mixture:
+    most = int(np.clip(MOST_PAIR_VALUES // (len(noise) * points.dim**2), *SIGNAL_COMPONENTS))
+    return search(Problem(points, noise.widened(-points.lost_variance), shrinkage.of_signal), most, start, explore)

@@ -33,13 +33,14 @@ STUCK = 4.0  # A component is stuck if its rows have this many times the varianc
 TINY = 1e-30  # Keeps a likelihood that has underflowed from dividing by zero.
 
 
-def search(problem: Problem, most: int, start: Mixture | None = None) -> Mixture:
-    """The best mixture that is found of `most` components at most, from `start` or else from a single one."""
+def search(problem: Problem, most: int, start: Mixture | None, explore: bool) -> Mixture:
+    """The best mixture that is found of at most `most` components. Unless told to explore, it only refits `start`."""
     points = problem.points
-    budget = max(SEARCH_PAIRS // len(problem.blur), FEWEST_SEARCH_POINTS)
-    fewer = points.thinned(budget)
-    smaller = replace(problem, points=fewer, discount=max(fewer.count / points.count, LEAST_DISCOUNT))
-    found = _explore(smaller, most, start or Mixture.single(points.mean, points.covariance))
+    found = start or Mixture.single(points.mean, points.covariance)
+    if explore or not start:
+        fewer = points.thinned(max(SEARCH_PAIRS // len(problem.blur), FEWEST_SEARCH_POINTS))
+        discount = max(fewer.count / points.count, LEAST_DISCOUNT)
+        found = _explore(replace(problem, points=fewer, discount=discount), most, found)
     fit = _prune(problem, _improve(problem, _cover(problem, found), MENDING_STEPS, TRIAL_TOLERANCE), most)
     return _improve(problem, fit.mixture, FINAL_STEPS, FINAL_TOLERANCE).mixture
 

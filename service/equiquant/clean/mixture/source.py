@@ -15,8 +15,10 @@ from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import Channel
 from equiquant_api.errors import NotReady
 
-TURNOVER = 1 / 16  # A fit holds until this share of a sample has changed, which moves it by a third of its own error.
-FARTHER = math.log(1.5)  # Or until one new row lies this much farther out than any before.
+# The shares of a sample that may change before the model is fitted again, and before new components are tried.
+REFIT_TURNOVER = 1 / 16  # This would move a fit by about a third of its own error.
+EXPLORE_TURNOVER = 1 / 2
+FARTHER = math.log(1.5)  # One new row that lies this much farther out than any before is reason enough for both.
 
 
 class Levels(NamedTuple):
@@ -65,12 +67,13 @@ class _Memory:
         self._fingerprints = _fingerprints(rows)
         self._oddness = model.oddness(probe(rows), channel)
 
-    def agrees(self, rows: Floats) -> bool:
+    def agrees(self, rows: Floats, turnover: float) -> bool:
+        """Whether at most this share of the rows has changed, and the new ones are like the old."""
         known = len(self._fingerprints)
         changed = np.ones(len(rows), bool)
         changed[:known] = _fingerprints(rows[:known]) != self._fingerprints[: len(rows)]
-        count = np.count_nonzero(changed)
-        if max(count, known - len(rows)) > TURNOVER * known:
+        count = int(np.count_nonzero(changed))
+        if max(count, known - len(rows)) > turnover * known:
             return False
         if not count:
             return True
@@ -85,26 +88,38 @@ def _fingerprints(rows: Floats) -> Array:
     return np.asarray(rows.view(np.uint64) @ np.arange(1, 2 * rows.shape[1], 2, dtype=np.uint64))
 
 
+class _Solution:
+    def __init__(self, model: CleanModel, observed: Floats, noise: Floats) -> None:
+        self.model = model
+        self._observed = _Memory(model, observed, "observed")
+        self._noise = _Memory(model, noise, "noise")
+
+    def holds(self, observed: Floats, noise: Floats, turnover: float) -> bool:
+        return self._observed.agrees(observed, turnover) and self._noise.agrees(noise, turnover)
+
+
 class CleanSource:
     """Safe across threads. Callers wait for one another's fit, and for nothing else."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._last: tuple[CleanModel, _Memory, _Memory] | None = None
+        self._last: _Solution | None = None
+        self._explored: _Solution | None = None
+        """The last for which new components were tried."""
 
     def model(self, observed: Floats, noise: Floats) -> CleanModel:
         """The model for a sample of each channel: the very same object for as long as it holds."""
         if emptiness := _why_empty(observed, noise):
             raise NotReady(emptiness)
         with self._lock, one_thread():
-            last = None
-            if self._last:
-                last, observed_memory, noise_memory = self._last
-                if observed_memory.agrees(observed) and noise_memory.agrees(noise):
-                    return last
+            if self._last and self._last.holds(observed, noise, REFIT_TURNOVER):
+                return self._last.model
             centred = Centred.of(observed), Centred.of(noise)
             if silence := why_silent(*centred):
                 raise NotReady(silence)
-            model = CleanModel.fit(observed, *centred, last)
-            self._last = model, _Memory(model, observed, "observed"), _Memory(model, noise, "noise")
+            explore = not (self._explored and self._explored.holds(observed, noise, EXPLORE_TURNOVER))
+            model = CleanModel.fit(observed, *centred, self._last.model if self._last else None, explore)
+            self._last = _Solution(model, observed, noise)
+            if explore:
+                self._explored = self._last
             return model
