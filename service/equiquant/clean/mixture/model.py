@@ -84,6 +84,7 @@ class CleanModel:
         )
 
     @one_thread()
+    @np.errstate(over="ignore")
     def denoise(self, rows: Array) -> Floats:
         """The posterior mean of the clean row behind each finite one.
 
@@ -98,6 +99,7 @@ class CleanModel:
         return cleaned
 
     @one_thread()
+    @np.errstate(over="ignore")
     def draw(self, count: int, random: np.random.Generator) -> Floats:
         """Rows of the clean signal."""
         white = self.signal.draw(count, random) @ self.subspace.axes.T
@@ -107,7 +109,7 @@ class CleanModel:
         stray = np.flatnonzero(random.random(count) < self.stray_share)
         if len(stray):
             rows[stray] = random.choice(self.strays, len(stray))
-        return rows - self.noise_centre
+        return np.asarray(np.nan_to_num(rows - self.noise_centre, copy=False))
 
     def oddness(self, rows: Floats, channel: Channel) -> Floats:
         """How far out each row lies, in a column for each measure: from the centre, and from the nearest component."""
