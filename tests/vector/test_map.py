@@ -1,4 +1,4 @@
-"""Options, reports, the clean codebook and warming up."""
+"""Options, reports and warming up."""
 
 import doctest
 import sys
@@ -8,7 +8,7 @@ import pytest
 from numba.core.dispatcher import Dispatcher
 
 from equiquant import InvalidArgument, LimitExceeded, NotReady
-from equiquant.vector import VectorMap, moments, warm_up
+from equiquant.vector import VectorMap, warm_up
 from equiquant.vector import map as map_module
 from equiquant.vector.channel import train
 from equiquant.vector.rules import RULES
@@ -53,7 +53,7 @@ def test_a_rule_trained_outside_a_map_gives_the_maps_codebook(rng, rule, count):
     rows = rng.random((count, 2))
     model = VectorMap(2, (3, 4), rule)
     model.update(rows)
-    assert train(model.options, rows) == model.codebook()
+    assert train(model.options, [rows[:7], rows[7:]]) == model.codebook()
 
 
 def test_the_quantizer_is_kept_until_the_map_changes(rng):
@@ -90,60 +90,9 @@ def test_one_unit(rule):
     assert (report.entropy, report.topographic_error, report.u_matrix.tolist()) == (0, 0, [0])
 
 
-def test_moments_fade_and_leave_outliers_out(rng):
-    first, second, total = rng.random((300, 3)) + 1e6, rng.random((200, 3)) * 2 + 1e6, moments.no_moments(3)
-    moments.add_rows(total, np.r_[[[1e300, 0, 0]], first], 1, 1.0)
-    moments.add_rows(total, second, 1, 0.25)
-    rows, weights = np.r_[first, second], np.repeat([0.25, 1], [300, 200])
-    np.testing.assert_allclose(total[:3], np.cov(rows.T, aweights=weights, bias=True), rtol=1e-6)
-    np.testing.assert_allclose(total[3], np.average(rows, 0, weights))
-
-
-def gaussians(rng):
-    """A clean signal, and two draws of noise. The last axis is constant in each."""
-    clean = rng.normal(size=(60_000, 3)) @ [[1, -0.8, 0], [0, 0.6, 0], [0, 0, 0]] + [10, 20, 0.1]
-    return clean, *(rng.normal(size=(2, 60_000, 3)) @ [[0.7, 0.5, 0], [0, 0.9, 0], [0, 0, 0]] + [3, 0, 0.3])
-
-
-def test_clean_units_have_the_clean_gaussians_moments(rng):
-    clean, added, noise = gaussians(rng)
-    book = fed(clean + added, noise, shape=(400,)).codebook("clean")
-    np.testing.assert_allclose(book.probabilities @ book.values, [10, 20, 0.1], atol=0.02)
-    np.testing.assert_allclose(np.cov(book.values.T, aweights=book.probabilities), np.cov(clean.T), atol=0.04)
-
-
-def test_the_shortcut_holds_for_axes_of_any_scale(rng):
-    clean, added, noise = gaussians(rng)
-    scales, both = np.array([1e9, 1e-9, 1]), [moments.no_moments(3), moments.no_moments(3)]
-    for total, rows in zip(both, (clean + added, noise), strict=True):
-        moments.add_rows(total, rows * scales, 1, 1.0)
-    moved = moments.without_noise((clean + added) * scales, *both) / scales
-    np.testing.assert_allclose(np.cov(moved.T), np.cov(clean.T), atol=0.03)
-
-
-def test_a_direction_that_holds_only_noise_is_flattened(rng):
-    model = fed(rng.normal(size=(50_000, 2)) * [3, 1], rng.normal(size=(50_000, 2)), "dsom", (16, 16))
-    shrink = model.codebook("clean").values.std(axis=0) / model.codebook().values.std(axis=0)
-    assert shrink[0] == pytest.approx(np.sqrt(8 / 9), abs=0.01)
-    assert shrink[1] < 0.2
-
-
-@pytest.mark.parametrize(
-    ("rows", "spread", "message"), [(0, 1, "noise channel is empty"), (5000, [0.5, 2], "wider"), (5000, 1, "no signal")]
-)
-def test_clean_says_why_it_is_not_ready(rng, rows, spread, message):
-    with pytest.raises(NotReady, match=message):
-        fed(rng.normal(size=(5000, 2)), rng.normal(size=(rows, 2)) * spread).codebook("clean")
-
-
-def test_clean_is_refused_for_very_wide_rows(rng):
-    with pytest.raises(LimitExceeded, match="clean codebook"):
-        fed(rng.random((5000, 513)), np.zeros((1, 513)), shape=(2,)).codebook("clean")
-
-
 def test_nothing_is_compiled_after_warming_up(rng):
     def signatures():
-        modules = [module for name, module in sys.modules.items() if name.startswith("equiquant.vector.")]
+        modules = [module for name, module in sys.modules.items() if name.startswith(("equiquant.vector.", "equiquant.clean.mixture."))]
         return {f: len(f.signatures) for module in modules for f in vars(module).values() if isinstance(f, Dispatcher)}
 
     warm_up()
@@ -155,5 +104,5 @@ def test_nothing_is_compiled_after_warming_up(rng):
                 for count in 1, 2, 9, 2000, 2000, 2000:
                     model.update(rows[:count]), model.update(rows[:count] // 9, "noise")
                     model.quantize(rows[:count], distances=count > 1), model.report()
-                model.codebook("clean")
+                model.codebook("clean"), model.denoise(rows), model.report("clean", rows)
     assert signatures() == before

@@ -1,5 +1,6 @@
 """One channel of a vector map. It cuts the stream into windows of one size, so that batches leave no trace."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,25 +9,26 @@ import numpy as np
 from equiquant import snapshot
 from equiquant.jit import kernel, kernel_rows
 from equiquant.simd.inlining import unsigned
-from equiquant.vector import moments
+from equiquant.vector import format_1
 from equiquant.vector.nearest.exact import copy_finite
 from equiquant.vector.rules import RULES
 from equiquant.vector.rules.arrays import MAX_COUNT, read_only, within
 from equiquant.vector.rules.reservoir import Reservoir
 from equiquant.vector.rules.rule import Rule
+from equiquant.vector.sample import ChannelSample
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.codebooks import VectorCodebook
 from equiquant_api.options import VectorOptions
 
 CHEAP_START = 2**17  # In rows x units x dim. Below this, a draft is started anew for every read.
 DRAFT_BITS = 4  # A costlier draft starts from a count of rows with this many significant bits: 8 starts a doubling.
-FEWEST_COVARIANCE_ROWS = 32  # Of a window, however wide its rows are.
 
 
-def train(options: VectorOptions, rows: Array) -> VectorCodebook:
+def train(options: VectorOptions, batches: Iterable[Array]) -> VectorCodebook:
     """The codebook that a new map with these settled options would learn from these rows. One must be finite."""
-    channel = VectorChannel(options)
-    channel.learn(kernel_rows(rows))
+    channel = VectorChannel(options, sample_rows=0)
+    for rows in batches:
+        channel.learn(kernel_rows(rows))
     return channel.rule().codebook()
 
 
@@ -42,14 +44,15 @@ class Draft:
 
 
 class VectorChannel:
-    """A rule, and the buffer through which rows reach it.
+    """A rule, the buffer through which rows reach it, and a sample of them that fades as the rule's memory does.
 
     At first the buffer gathers the rows that the rule will start from. After that it holds the last window of rows,
     and the oldest of them is overwritten next.
     """
 
-    def __init__(self, options: VectorOptions) -> None:
+    def __init__(self, options: VectorOptions, sample_rows: int) -> None:
         self._options = options
+        self._sample_rows = sample_rows
         self._rule_type = RULES[options.rule]
         self._start_rows = self._rule_type.start_rows(options)
         self._window_rows = self._rule_type.window_rows(options)
@@ -57,19 +60,15 @@ class VectorChannel:
         self._draft: Draft | None = None
         self._set_buffer(np.empty((0, options.dim)))
         self._filled = 0  # Where in the buffer the next row goes.
-        self._moments = moments.no_moments(0)
-        self._stride = self._covariance_stride()
-        # The rows of the other channel since this one's last row, and since its last full window.
-        self._idle = 0
-        self._window_idle = 0
+        self._sample = ChannelSample(options, 0)  # Until the rule starts, the buffer holds all rows.
+        self._sampled = 0  # The rows from here to `_filled` have yet to be offered to the sample.
+        self._idle = 0  # The rows of the other channel since this one's last row.
 
     @staticmethod
     def state_bytes(options: VectorOptions) -> int:
-        """The most memory that a channel's state can take."""
+        """The most memory that a channel's state can take, without its sample."""
         rule_type = RULES[options.rule]
         rows = rule_type.start_rows(options) + Reservoir.capacity(options)
-        if options.dim <= moments.MAX_CLEAN_DIM:
-            rows += options.dim + 2
         return rule_type.state_bytes(options) + 8 * rows * options.dim
 
     @property
@@ -92,7 +91,10 @@ class VectorChannel:
                 continue
             if self._filled > before:  # An interrupted call may have left the buffer full.
                 self._rule.learn(self._rows[before : self._filled], self._idle)
-                self._idle = 0
+                if self._idle:
+                    self._update_sample(self._rule, before)
+                    self._sample.fade(0.5 ** (self._idle / self._rule.half_life))
+                    self._idle = 0
             if self._filled == self._window_rows:
                 self._end_window(self._rule)
         return learned
@@ -101,7 +103,6 @@ class VectorChannel:
         """Note that the other channel has learned this many rows."""
         if self._rule and self._rule.shared_clock:
             self._idle += rows
-            self._window_idle += rows
 
     def rule(self) -> Rule[Any]:
         """The rule, or before it has started, a draft that has learned all rows so far. There must be one."""
@@ -112,26 +113,30 @@ class VectorChannel:
         rows = self._rows if self._rule else self._rows[: self._filled][-self._window_rows :]
         return read_only(rows.copy())
 
-    def moments(self) -> Floats:
-        """A copy of the moments, with the unfinished window in them."""
-        result = self._moments.copy() if self._rule else moments.no_moments(self._options.dim)
-        if self._filled:
-            moments.add_rows(result, self._rows[: self._filled], 1, self._fade())
-        return result
+    def sample(self) -> Floats:
+        """A copy of the sample, which has no rows only if the channel is empty."""
+        if self.empty or not self._sample_rows:
+            return self.recent()
+        if self._rule is None:
+            return self._new_sample(self.rule(), self._rows[: self._filled]).rows.copy()
+        self._update_sample(self._rule, self._filled)
+        return self._sample.rows.copy()
 
     def arrays(self) -> dict[str, Array]:
         """The channel's arrays in a snapshot. Before the rule has started there is only the first.
 
-        rows     float64 (n, dim)        the buffer
-        counts   int64 (3)               where in it the next row goes, and the two counts of idle rows
-        moments  float64 (dim + 2, dim)  see moments.py; (0, 0) where dim is too large
-        rule.*                           see the rule's `arrays`
+        rows      float64 (n, dim)  the buffer
+        counts    int64 (2)         where in it the next row goes, and the idle rows
+        sample.*                    see `Reservoir.arrays`
+        rule.*                      see the rule's `arrays`
+
+        Format 1 had a third count, and in place of the sample the moments that format_1.py describes.
         """
         if self._rule is None:
             return {"rows": self._rows[: self._filled]}
-        counts = np.array([self._filled, self._idle, self._window_idle], np.int64)
-        own = {"rows": self._rows, "counts": counts, "moments": self._moments}
-        return own | snapshot.nested("rule", self._rule.arrays())
+        self._update_sample(self._rule, self._filled)
+        own = {"rows": self._rows, "counts": np.array([self._filled, self._idle], np.int64)}
+        return own | snapshot.nested("sample", self._sample.arrays()) | snapshot.nested("rule", self._rule.arrays())
 
     def restore(self, arrays: snapshot.Arrays) -> None:
         dim = self._options.dim
@@ -140,16 +145,22 @@ class VectorChannel:
             self._filled = len(self._rows)
             snapshot.require(self._filled <= self._start_rows, "the start buffer is too long")
             return
-        counts = arrays.take("counts", np.int64, 3)
-        self._filled, self._idle, self._window_idle = counts.tolist()
+        counts = arrays.take("counts", np.int64, 3 if arrays.version == 1 else 2)
+        self._filled, self._idle = counts[:2].tolist()
         snapshot.require(
             within(counts, 0, MAX_COUNT) and self._filled <= len(self._rows) == self._window_rows,
             "the window does not fit the map",
         )
-        self._moments = arrays.take("moments", np.float64, *moments.no_moments(dim).shape)
-        snapshot.require(moments.is_sound(self._moments), "the covariance is out of range")
         self._rule = self._rule_type(self._options)
         self._rule.restore(arrays.under("rule"))
+        self._sample = ChannelSample(self._options, self._sample_rows)
+        self._sampled = self._filled
+        if arrays.version == 1:
+            window = np.roll(self._rows, -self._filled, axis=0)
+            self._sample.add(read_only(format_1.stand_ins(arrays, window, self._sample_rows)))
+            self._sample.add(read_only(window), _decay(self._rule))
+        else:
+            self._sample.restore(arrays.under("sample"))
 
     def _set_buffer(self, buffer: Floats) -> None:
         self._buffer = buffer
@@ -184,10 +195,9 @@ class VectorChannel:
         """Start a new rule from all rows in the buffer."""
         rule = self._rule_type(self._options)
         rule.start(self._rows)
-        self._moments = moments.no_moments(self._options.dim)
-        moments.add_rows(self._moments, self._rows, 1, 1.0)
+        self._sample = self._new_sample(rule, self._rows)
         self._set_buffer(self._buffer[-self._window_rows :].copy())
-        self._filled = 0
+        self._filled = self._sampled = 0
         self._rule = rule
         self._draft = None
 
@@ -195,22 +205,24 @@ class VectorChannel:
         if not rule.review(self._rows):
             self._start()
             return
-        moments.add_rows(self._moments, self._rows, self._stride, self._fade())
-        self._filled = 0
-        self._window_idle = 0
+        self._update_sample(rule, self._filled)
+        self._filled = self._sampled = 0
 
-    def _covariance_stride(self) -> int:
-        """One row in how many goes into the covariance, which must cost little beside the rule."""
-        dim = self._options.dim
-        affordable = self._options.units * dim // 64 + 32  # Products a row: a 64th of its search, and a few for free.
-        stride = min(dim * dim // affordable, self._window_rows // FEWEST_COVARIANCE_ROWS)
-        return stride | 1  # An odd stride visits every phase of a stream whose period is a power of two.
+    def _new_sample(self, rule: Rule[Any], rows: Floats) -> ChannelSample:
+        sample = ChannelSample(self._options, self._sample_rows)
+        sample.add(rows, _decay(rule))
+        return sample
 
-    def _fade(self) -> float:
-        """The factor by which weights have faded since the last full window."""
-        if self._rule is None:
-            return 1.0
-        return float(0.5 ** ((self._filled + self._window_idle) / self._rule.half_life))
+    def _update_sample(self, rule: Rule[Any], end: int) -> None:
+        """Offer the sample the buffer's rows up to `end`. That can wait until needed, so single rows cost less."""
+        if self._sampled < end:
+            self._sample.add(self._rows[self._sampled : end], _decay(rule))
+            self._sampled = end
+
+
+def _decay(rule: Rule[Any]) -> float:
+    """The factor by which a row fades all earlier ones."""
+    return float(0.5 ** (1 / rule.half_life))
 
 
 @kernel()

@@ -1,25 +1,34 @@
 """The vector map: two channels of one rule, and what can be asked of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from equiquant import snapshot
 from equiquant.base import Map
+from equiquant.clean.mixture.source import CleanSource, Levels, measure
 from equiquant.jit import kernel_rows
 from equiquant.vector.channel import VectorChannel
-from equiquant.vector.moments import MAX_CLEAN_DIM, without_noise
+from equiquant.vector.clean import CleanCodebooks, VectorDenoiser, drawn_batches
 from equiquant.vector.quantizer import VectorQuantizer
 from equiquant.vector.report import report_on
 from equiquant.vector.rules import RULES
-from equiquant_api.arrays import Array
-from equiquant_api.checks import CHANNELS, SOURCES, Channel, Source, check_choice, check_limit
+from equiquant.vector.sample import sample_rows
+from equiquant_api.arrays import Array, Floats
+from equiquant_api.checks import CHANNELS, SOURCES, Channel, Source, check_choice, check_whole
+from equiquant_api.codebooks import entropy_bits
 from equiquant_api.errors import InvalidArgument, NotReady
+from equiquant_api.limits import MAX_STATE_BYTES
 from equiquant_api.options import VectorOptions
 from equiquant_api.results import Learned, VectorReport
+from equiquant_api.rows import RowFormat
+from equiquant_api.samples import Samples, finite_rows
 from equiquant_api.verbs import VectorVerbs
+
+Answer = TypeVar("Answer")
 
 
 class VectorMap(Map[VectorOptions], VectorVerbs):
@@ -67,28 +76,75 @@ class VectorMap(Map[VectorOptions], VectorVerbs):
 
     @classmethod
     def state_bytes(cls, options: VectorOptions) -> int:
-        return len(CHANNELS) * VectorChannel.state_bytes(options)
+        sampled = sum(_sample_rows(options, channel) for channel in CHANNELS)
+        return len(CHANNELS) * VectorChannel.state_bytes(options) + 8 * options.dim * sampled
 
     def quantizer(self, source: Source = "observed") -> VectorQuantizer:
         kept = self._quantizers
         if isinstance(source, str) and source in kept:  # The common case, which needs no lock.
             return kept[source]
         source = check_choice("source", source, SOURCES)
-        if source == "clean":
-            return self._clean_quantizer()
         with self._lock:
-            return self._channel_quantizer(source)
+            if source != "clean":
+                return self._channel_quantizer(source)
+            quantizer = self._clean_quantizer()
+        return quantizer()
 
-    def report(self, source: Source = "observed") -> VectorReport:
+    def denoise(self, samples: Samples) -> Floats:
+        return self.denoiser()(samples)
+
+    def denoiser(self) -> VectorDenoiser:
+        """Give `denoise` as a function of samples, which later learning does not change."""
+        with self._lock:
+            row_format = self.row_format
+            model = self._ask(self._clean.model)
+        return VectorDenoiser(row_format, model())
+
+    def sample(self, count: int, source: Source = "observed", seed: int | None = None) -> Floats:
+        return np.concatenate(list(self.sample_batches(count, source, seed)))
+
+    def sample_batches(self, count: int, source: Source = "observed", seed: int | None = None) -> Iterator[Floats]:
+        """Give the rows of `sample` in batches of about a mebibyte, which later learning does not change."""
+        count = check_whole("count", count)
+        source = check_choice("source", source, SOURCES)
+        seed = None if seed is None else check_whole("seed", seed)
+        if source == "clean":
+            return drawn_batches(self.denoiser().model.draw, count, self.options.dim, seed)
+        with self._lock:
+            rows = self._ready(source).sample()
+        return drawn_batches(lambda size, random: random.choice(rows, size), count, self.options.dim, seed)
+
+    def report(self, source: Source = "observed", samples: Samples | None = None) -> VectorReport:
+        if samples is not None:
+            return self.reporter(source)(samples)
         source = check_choice("source", source, SOURCES)
         if source == "clean":
-            raise InvalidArgument("clean samples are never seen, so they have no report; ask for observed or noise")
+            raise InvalidArgument(
+                "clean rows are never seen, so they have no report; give samples, or ask for observed or noise"
+            )
         with self._lock:
             (book,) = self._channel_quantizer(source).codebooks
             channel = self._ready(source)
             rows = channel.recent()
             activations = channel.rule().activations()
-        return report_on(book, rows, activations)
+            levels = self._ask(measure)
+        return replace(report_on(book, rows, activations), rows=len(rows), **levels()._asdict())
+
+    def reporter(self, source: Source = "observed") -> Callable[[Samples], VectorReport]:
+        """Give `report` as a function of samples, which later learning does not change."""
+        source = check_choice("source", source, SOURCES)
+        with self._lock:
+            levels = self._ask(measure)
+            found = self._clean_quantizer() if source == "clean" else self._channel_quantizer(source)
+            row_format = self.row_format
+        quantizer = found if isinstance(found, VectorQuantizer) else found()
+        return partial(_report_on_samples, quantizer, row_format, levels())
+
+    def noise_levels(self) -> Levels:
+        """Give the figures of `report` that concern the noise, which need no observed rows."""
+        with self._lock:
+            levels = self._ask(measure)
+        return levels()
 
     def _ready(self, channel: Channel) -> VectorChannel:
         if self._channels[channel].empty:
@@ -102,32 +158,53 @@ class VectorMap(Map[VectorOptions], VectorVerbs):
             self._quantizers[channel] = VectorQuantizer(self.row_format, (book,))
         return self._quantizers[channel]
 
-    def _clean_quantizer(self) -> VectorQuantizer:
-        check_limit("dim, for a clean codebook", self.options.dim, MAX_CLEAN_DIM)
-        with self._lock:
-            quantizers = self._quantizers  # A change replaces this dict, so a late result cannot outlive its state.
-            (observed,) = self._channel_quantizer("observed").codebooks
-            moments = [self._ready(channel).moments() for channel in CHANNELS]
-        with np.errstate(over="ignore", invalid="ignore"):
-            units = np.nan_to_num(without_noise(observed.values, *moments))
-        book = replace(observed, values=units)
-        return quantizers.setdefault("clean", VectorQuantizer(self.row_format, (book,)))
+    def _clean_quantizer(self) -> Callable[[], VectorQuantizer]:
+        """Call this under the lock, and its result outside."""
+        quantizers = self._quantizers
+        row_format = self.row_format
+        observed_rows = self._learned["observed"]
+        model = self._ask(self._clean.model)
+
+        def quantizer() -> VectorQuantizer:
+            if "clean" not in quantizers:
+                quantizers["clean"] = VectorQuantizer(row_format, (self._clean_codebooks.of(model(), observed_rows),))
+            return quantizers["clean"]
+
+        return quantizer
+
+    def _ask(self, question: Callable[[Floats, Floats], Answer]) -> Callable[[], Answer]:
+        """Put a question to the channels' samples. Call this under the lock, and its result, which is slow, outside."""
+        answers: dict[object, Answer] = self._answers
+        if question in answers:
+            return lambda: answers[question]
+        observed, noise = (self._channels[channel].sample() for channel in CHANNELS)
+        return lambda: answers.setdefault(question, question(observed, noise))
 
     def _start(self) -> None:
-        self._channels = {channel: VectorChannel(self.options) for channel in CHANNELS}
-        self._quantizers: dict[Source, VectorQuantizer] = {}  # Kept until the map changes.
+        self._channels = {channel: self._new_channel(channel) for channel in CHANNELS}
+        self._clean = CleanSource()
+        self._clean_codebooks = CleanCodebooks(self.options)
+        self._changed()
+
+    def _new_channel(self, channel: Channel) -> VectorChannel:
+        return VectorChannel(self.options, _sample_rows(self.options, channel))
+
+    def _changed(self) -> None:
+        """Drop what was kept of the last state. These are new dicts, so a late result cannot outlive its state."""
+        self._quantizers: dict[Source, VectorQuantizer] = {}
+        self._answers: dict[object, Any] = {}
 
     def _learn(self, samples: Array, channel: Channel, time: float | None) -> Learned:
         learned = self._channels[channel].learn(kernel_rows(samples))
         other: Channel = "noise" if channel == "observed" else "observed"
         self._channels[other].wait(learned)
         if len(samples):  # Even rows that are all skipped may have named the columns.
-            self._quantizers = {}
+            self._changed()
         return Learned(learned, len(samples) - learned)
 
     def _reset(self, channel: Channel) -> None:
-        self._channels[channel] = VectorChannel(self.options)
-        self._quantizers = {}
+        self._channels[channel] = self._new_channel(channel)
+        self._changed()
 
     def _arrays(self) -> Mapping[str, Array]:
         arrays: dict[str, Array] = {}
@@ -138,3 +215,23 @@ class VectorMap(Map[VectorOptions], VectorVerbs):
     def _restore(self, arrays: snapshot.Arrays) -> None:
         for name, channel in self._channels.items():
             channel.restore(arrays.under(name))
+
+
+def _sample_rows(options: VectorOptions, channel: Channel) -> int:
+    spare_bytes = MAX_STATE_BYTES - len(CHANNELS) * VectorChannel.state_bytes(options)
+    return sample_rows(options.dim, channel, spare_bytes)
+
+
+def _report_on_samples(
+    quantizer: VectorQuantizer, row_format: RowFormat, levels: Levels, samples: Samples
+) -> VectorReport:
+    rows = kernel_rows(finite_rows(row_format.check(samples)).astype(np.float64, copy=False))
+    (book,) = quantizer.codebooks
+    shares = np.bincount(quantizer(rows).codes, minlength=len(book)) / len(rows)
+    return replace(
+        report_on(book, rows),
+        entropy=entropy_bits(shares),
+        hit_shares=shares.reshape(book.shape),
+        rows=len(rows),
+        **levels._asdict(),
+    )

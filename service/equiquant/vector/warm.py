@@ -21,3 +21,7 @@ def warm_up() -> None:
         model.update(rows[:1].astype(dtype))
         for count in 1, 64, 1:  # A plain scan, then the search across rows, then that across units.
             model.quantize(rows[:count].astype(dtype))
+    model = VectorMap(dim=2, shape=(2,), rule="kmeans")
+    model.update(rows[:64])
+    model.update(np.zeros((64, 2)), "noise")
+    model.denoise(rows[:1])
