@@ -72,13 +72,9 @@ class Problem:
         better, parameters = self._maximise(mixture, density, moments)
         return Fit(better, likelihood, parameters)
 
-    def scatters(self, mixture: Mixture) -> Floats:
-        """The covariance of each component's rows about their pairs' means, with the blur in it."""
-        moments, _ = self._expect(self.density(mixture), len(mixture))
-        counts = moments.counts.reshape(len(mixture), -1).sum(axis=1).clip(FEWEST_ROWS)
-        return np.asarray(
-            moments.products.reshape(len(mixture), -1, mixture.dim, mixture.dim).sum(axis=1) / counts[:, None, None]
-        )
+    def moments(self, mixture: Mixture) -> Moments:
+        """Of the rows of each pair of a component and one of the blur's."""
+        return self._expect(self.density(mixture), len(mixture))[0]
 
     def _expect(self, density: Density, components: int) -> tuple[Moments, float]:
         moments = Moments.zeros(components * len(self.blur), self.points.dim)

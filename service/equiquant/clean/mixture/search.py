@@ -18,18 +18,19 @@ PARAMETER_PRICE = 1.0
 COMPONENT_PRICE = 1.0
 # Components are sought on fewer points, and then fitted to all.
 SEARCH_PAIRS = 2**14  # Those points times the components of the blur,
-FEWEST_SEARCH_POINTS = 6144  # or this many.
-LEAST_DISCOUNT = 0.5  # At a lower price, chance alone would pay for components there.
+FEWEST_SEARCH_POINTS = 4096  # or this many.
+LEAST_DISCOUNT = 0.65  # At a lower price, chance alone would pay for components there.
 MOST_ROUNDS = 12
 SPARE = 8  # A trial may have this many components too many, so that a full mixture can still trade them.
 TRIAL_STEPS = 16
 MENDING_STEPS = 6
-FINAL_STEPS = 24
+FINAL_STEPS = 20
 TRIAL_TOLERANCE = 0.05  # Of the components' prices: a smaller gain by a step ends a trial.
 FINAL_TOLERANCE = 0.002
 APART = 0.85  # In standard deviations: how far each half of a component moves from its middle.
 WIDER = 0.6  # The share by which one half's covariance grows, and the other's shrinks.
-STUCK = 4.0  # A component is stuck if its rows have this many times the variance that it and the blur would give.
+MISFIT = 1.2  # An imperfect blur can give a pair this many times its due rows.
+CROWDED = 3.0  # It is crowded if it has this many standard errors more than that.
 TINY = 1e-30  # Keeps a likelihood that has underflowed from dividing by zero.
 
 
@@ -54,7 +55,8 @@ def _explore(problem: Problem, most: int, start: Mixture) -> Mixture:
     for _ in range(MOST_ROUNDS):
         if failures == 2:
             break
-        trial = _improve(problem, _grow(_reopen(problem, best.mixture), split, most), TRIAL_STEPS, TRIAL_TOLERANCE)
+        grown = _grow(best.mixture, split, most).joined(_newcomers(problem, best.mixture))
+        trial = _improve(problem, grown, TRIAL_STEPS, TRIAL_TOLERANCE)
         trial = _prune(problem, trial, most)
         gain = _score(problem, trial) - _score(problem, best)
         if gain > _prices(problem, best).min() and len(trial.mixture) > len(best.mixture):
@@ -95,13 +97,24 @@ def _score(problem: Problem, fit: Fit) -> float:
     return fit.likelihood - float(_prices(problem, fit).sum())
 
 
-def _reopen(problem: Problem, mixture: Mixture) -> Mixture:
-    """Widen the components that pass other clusters off as rare, wide noise. Splitting alone would never free those."""
-    scatters = problem.scatters(mixture)
-    blur = problem.blur.weights @ problem.blur.covariances.trace(axis1=1, axis2=2)
-    expected = mixture.covariances.trace(axis1=1, axis2=2) + blur
-    stuck = scatters.trace(axis1=1, axis2=2) > STUCK * expected
-    return replace(mixture, covariances=np.where(stuck[:, None, None], scatters, mixture.covariances))
+def _newcomers(problem: Problem, mixture: Mixture) -> Mixture:
+    """Components for the clusters that pass as another one plus rare noise, which no split would free.
+
+    They show as a pair that has far more rows than its weight says. Each component offers its most crowded pair.
+    """
+    pairs = mixture.plus(problem.blur)
+    moments = problem.moments(mixture)
+    expected = problem.points.count * pairs.weights
+    surprises = ((moments.counts - MISFIT * expected) / np.sqrt(expected + 1)).reshape(len(mixture), -1)
+    crowded = np.arange(len(mixture)) * len(problem.blur) + surprises.argmax(axis=1)
+    crowded = crowded[surprises.max(axis=1) > CROWDED] if len(problem.blur) > 1 else crowded[:0]
+    counts = moments.counts[crowded]
+    offsets = moments.offsets[crowded] / counts[:, None]
+    return Mixture(
+        weights=(counts - expected[crowded]) / problem.points.count,
+        means=pairs.means[crowded] + offsets - problem.blur.weights @ problem.blur.means,
+        covariances=moments.products[crowded] / counts[:, None, None],
+    )
 
 
 def _grow(mixture: Mixture, split: Callable[[Mixture], Mixture], most: int) -> Mixture:
