@@ -4,7 +4,7 @@ import math
 import re
 import time
 from collections.abc import Collection, Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Literal, Self, TypeVar, get_args
 
 import pydantic
@@ -60,6 +60,13 @@ def check_limit(what: str, amount: int, limit: int) -> None:
     """Raise `LimitExceeded` if the amount is over the limit."""
     if amount > limit:
         raise LimitExceeded(f"{what}: {amount:,} is over the limit of {limit:,}; ask for less")
+
+
+def check_whole(what: str, number: object) -> int:
+    """A count or a seed, as the wire can carry it."""
+    if not isinstance(number, Integral) or isinstance(number, bool) or not 0 <= int(number) < 2**63:
+        raise InvalidArgument(f"{what} must be a whole number from 0 to 2^63 - 1, got {number!r:.80}")
+    return int(number)
 
 
 def check_name(what: str, name: object) -> str:

@@ -1,6 +1,6 @@
 """What calls return, in the library and the client alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated, NamedTuple
 
@@ -9,7 +9,7 @@ from pydantic import Field
 
 from equiquant_api.arrays import Array, Codes, Floats
 from equiquant_api.checks import Channel, Record, Source
-from equiquant_api.codebooks import Codebook, VectorCodebook
+from equiquant_api.codebooks import Codebook, VectorCodebook, entropy_bits
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.options import Options
 from equiquant_api.rows import RowFormat
@@ -120,7 +120,7 @@ class Intervals:
 
 @dataclass(frozen=True, eq=False)
 class VectorReport:
-    """How well a vector map fits its recent samples. The arrays have the lattice's shape."""
+    """How well a vector map fits its recent samples, or given ones. The arrays have the lattice's shape."""
 
     distortion: float
     """Mean squared distance to the nearest unit."""
@@ -134,6 +134,29 @@ class VectorReport:
     """Each unit's mean distance to its lattice neighbours."""
     activations: Floats | None = None
     """For the rule `mer`: how often each unit is a corner of the cell that holds the sample."""
+    rows: int = 0
+    """How many rows were scored."""
+    noise_level: float | None = None
+    """The noise's standard deviation, as a root mean square over the columns."""
+    snr_db: float | None = None
+    """The clean signal's variance over the noise's, each summed over the columns, in decibels."""
+    not_ready: str | None = None
+    """Why the map has no clean codebook; None when it has one."""
+
+    def joined(self, other: "VectorReport") -> "VectorReport":
+        """The report on the samples of both, which must have been given to one state of a map."""
+        rows = self.rows + other.rows
+        ours = self.rows / rows
+        theirs = other.rows / rows
+        hit_shares = ours * self.hit_shares + theirs * other.hit_shares
+        return replace(
+            self,
+            distortion=ours * self.distortion + theirs * other.distortion,
+            topographic_error=ours * self.topographic_error + theirs * other.topographic_error,
+            entropy=entropy_bits(hit_shares.ravel()),
+            hit_shares=hit_shares,
+            rows=rows,
+        )
 
 
 class Pin(Record):

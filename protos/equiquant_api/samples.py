@@ -66,6 +66,16 @@ def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(single if np.can_cast(dtype, single) else double)
 
 
+def finite_rows(table: Array) -> Array:
+    """The rows of a checked table that have only finite values. There must be one."""
+    finite = np.isfinite(table if table.ndim == 2 else table[:, None]).all(axis=1)
+    if not finite.any():
+        raise InvalidArgument(
+            "the samples have no row without missing or infinite values, so there is nothing to score"
+        )
+    return table if finite.all() else table[finite]
+
+
 def _from_objects(objects: Array, what: str, complex: bool) -> Array:
     """Nullable and decimal columns reach numpy as Python objects. Text is refused, though numpy would parse it."""
     missing = {type(None)}

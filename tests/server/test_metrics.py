@@ -52,6 +52,18 @@ def test_columns_are_capped(server, client, name, rng):
     assert server.metric("equiquant_unexported", kind="columns")[0] >= 6
 
 
+def test_a_vector_map_has_a_noise_level_and_then_a_signal_to_noise_ratio(server, client, name, rng):
+    def gauge(metric):
+        return eventually(lambda: server.metric(f"equiquant_{metric}", map=name))
+
+    model = client.create_vector(name, 2, (4,), "kmeans")
+    model.update(rng.normal(0, 0.5, (20_000, 2)), "noise")
+    assert gauge("noise_level") == [pytest.approx(0.5, rel=0.02)]
+    assert not server.metric("equiquant_snr_decibels", map=name)
+    model.update(rng.normal(0, 1.25**0.5, (20_000, 2)))
+    assert gauge("snr_decibels") == [pytest.approx(6, abs=0.3)]
+
+
 def test_a_vector_map_has_quality_too(server, client, name, rng):
     model = client.create_vector(name, 2, (4, 4))
     model.update(rng.random((10_000, 2)))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numba.core.dispatcher import Dispatcher
 
-from equiquant import InvalidArgument, LimitExceeded, NotReady
+from equiquant import InvalidArgument, LimitExceeded
 from equiquant.vector import VectorMap, warm_up
 from equiquant.vector import map as map_module
 from equiquant.vector.channel import train
@@ -92,7 +92,11 @@ def test_one_unit(rule):
 
 def test_nothing_is_compiled_after_warming_up(rng):
     def signatures():
-        modules = [module for name, module in sys.modules.items() if name.startswith(("equiquant.vector.", "equiquant.clean.mixture."))]
+        modules = [
+            module
+            for name, module in sys.modules.items()
+            if name.startswith(("equiquant.vector.", "equiquant.clean.mixture."))
+        ]
         return {f: len(f.signatures) for module in modules for f in vars(module).values() if isinstance(f, Dispatcher)}
 
     warm_up()

@@ -43,6 +43,10 @@ class MapCalls:
         """One request, and one response that may come in chunks."""
         return self._responses(stub, lambda: request)[0]
 
+    def streamed(self, stub: Stub, request: Any) -> list[Any]:
+        """One request, and many responses, each of which fits a message."""
+        return self.connection.retry(lambda: list(stub(request, metadata=self.metadata())))
+
     def by_rows(self, stub: Stub, first: Any, field: str, rows: Array) -> list[Any]:
         """Send rows in as many requests as they need, in the tensor `field`. Each request gets one response."""
 

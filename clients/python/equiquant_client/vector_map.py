@@ -1,16 +1,19 @@
 """A vector map on a server, blocking and async. `VectorVerbs` documents the verbs."""
 
-from equiquant_api.checks import Source
+from functools import reduce
+
+from equiquant_api.arrays import Floats
+from equiquant_api.checks import Source, check_whole
 from equiquant_api.codebooks import VectorCodebook
 from equiquant_api.options import VectorOptions
 from equiquant_api.quantizers import PlainVectorQuantizer
 from equiquant_api.results import Quantized, VectorReport
-from equiquant_api.samples import Samples
+from equiquant_api.samples import Samples, finite_rows
 from equiquant_api.verbs import VectorVerbs
 from equiquant_api.wire import convert
 from equiquant_api.wire.v1 import codebooks_pb2 as pb
 from equiquant_client.awaiting import async_watch, awaitable
-from equiquant_client.calls import one_number, view_of
+from equiquant_client.calls import joined, one_number, view_of
 from equiquant_client.remote import AsyncMap, RemoteMap
 from equiquant_client.watch import Watch
 
@@ -34,10 +37,31 @@ class RemoteVectorMap(RemoteMap[VectorOptions], VectorVerbs):
     def codebooks(self, source: Source | None = None, *, pin: str | None = None) -> tuple[VectorCodebook, ...]:
         return self._calls.codebooks(view_of(source, pin=pin))
 
-    def report(self, source: Source = "observed") -> VectorReport:
-        request = pb.GetReportRequest(map=self._ref, source=convert.SOURCE.number(source))
-        response = self._calls.chunked(self._connection.codebooks.GetReport, request)
-        return convert.vector_report_from_message(response.vector, self.options.shape)
+    def denoise(self, samples: Samples) -> Floats:
+        rows = self._format_for(samples).check(samples)
+        first = pb.DenoiseRequest(map=self._ref)
+        return joined(self._calls.by_rows(self._connection.codebooks.Denoise, first, "samples", rows), "values")
+
+    def sample(self, count: int, source: Source = "observed", seed: int | None = None) -> Floats:
+        request = pb.SampleRequest(
+            map=self._ref,
+            source=convert.SOURCE.number(source),
+            count=check_whole("count", count),
+            seed=None if seed is None else check_whole("seed", seed),
+        )
+        return joined(self._calls.streamed(self._connection.codebooks.Sample, request), "rows")
+
+    def report(self, source: Source = "observed", samples: Samples | None = None) -> VectorReport:
+        stub = self._connection.codebooks
+        if samples is None:
+            request = pb.GetReportRequest(map=self._ref, source=convert.SOURCE.number(source))
+            messages = [self._calls.chunked(stub.GetReport, request).vector]
+        else:
+            rows = finite_rows(self._format_for(samples).check(samples))
+            first = pb.ScoreRequest(map=self._ref, source=convert.SOURCE.number(source))
+            messages = [response.report for response in self._calls.by_rows(stub.Score, first, "samples", rows)]
+        reports = (convert.vector_report_from_message(message, self.options.shape) for message in messages)
+        return reduce(VectorReport.joined, reports)
 
     def watch(self, source: Source | None = None, *, interval: float = 0.25) -> Watch[VectorCodebook]:
         """Give the codebook as soon as there is one, and again whenever it has moved.
@@ -58,6 +82,8 @@ class AsyncVectorMap(AsyncMap[VectorOptions]):
     quantizer = awaitable(RemoteVectorMap.quantizer)
     codebook = awaitable(RemoteVectorMap.codebook)
     codebooks = awaitable(RemoteVectorMap.codebooks)
+    denoise = awaitable(RemoteVectorMap.denoise)
+    sample = awaitable(RemoteVectorMap.sample)
     report = awaitable(RemoteVectorMap.report)
     merge = awaitable(RemoteVectorMap.merge)
     watch = async_watch(RemoteVectorMap.watch)

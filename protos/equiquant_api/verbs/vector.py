@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from typing import NoReturn, Protocol
 
+from equiquant_api.arrays import Floats
 from equiquant_api.checks import Source
 from equiquant_api.codebooks import VectorCodebook
 from equiquant_api.errors import InvalidArgument
@@ -65,11 +66,35 @@ class VectorVerbs(MapVerbs, Protocol):
         return self.quantizer(source).codebooks
 
     @abstractmethod
-    def report(self, source: Source = "observed") -> VectorReport:
-        """Say how well a channel's units fit its latest rows, and how evenly they are used.
+    def denoise(self, samples: Samples) -> Floats:
+        """Estimate the clean row behind each noisy one. The result has the samples' shape.
+
+        A row that is unlike all that the map has seen loses only the noise's mean. One that is not finite becomes NaN.
 
         Args:
-            source: `observed` or `noise`.
+            samples: As for `update`.
+        """
+
+    @abstractmethod
+    def sample(self, count: int, source: Source = "observed", seed: int | None = None) -> Floats:
+        """Draw rows from a source, in shape (count, dim).
+
+        Clean rows come from the inferred distribution. A channel's are among those that it has kept, and may repeat.
+
+        Args:
+            count: How many rows.
+            source: As for `quantize`.
+            seed: The same seed draws the same rows from a map that has not changed. By default they differ each time.
+        """
+
+    @abstractmethod
+    def report(self, source: Source = "observed", samples: Samples | None = None) -> VectorReport:
+        """Say how well a source's units fit some rows, how evenly they are used, and how strong the noise is.
+
+        Args:
+            source: As for `quantize`. The clean source needs `samples`.
+            samples: The rows to score, as for `update`. Those that are not finite are left out. By default, the
+                channel's latest.
         """
 
     def merge(self, other: MapOrBytes) -> NoReturn:

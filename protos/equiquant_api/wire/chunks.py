@@ -17,6 +17,7 @@ Response = TypeVar(
     | pb.QuantizeResponse
     | pb.DenoiseResponse
     | pb.EvaluateResponse
+    | pb.ScoreResponse
     | pb.GetReportResponse,
 )
 

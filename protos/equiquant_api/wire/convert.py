@@ -139,10 +139,10 @@ def vector_report_to_message(report: VectorReport) -> codebooks_pb2.VectorReport
 
 
 def vector_report_from_message(message: codebooks_pb2.VectorReport, shape: tuple[int, ...]) -> VectorReport:
-    lattices = {
-        name: np.reshape(value, shape) for name, value in set_fields(message).items() if isinstance(value, list)
-    }
-    return VectorReport(message.distortion, message.topographic_error, message.entropy, **lattices)
+    fields: dict[str, Any] = {"distortion": 0.0, "topographic_error": 0.0, "entropy": 0.0}  # A message omits zeros.
+    for name, value in set_fields(message).items():
+        fields[name] = np.reshape(value, shape) if isinstance(value, list) else value
+    return VectorReport(**fields)
 
 
 def distribution_to_message(distribution: Distribution) -> codebooks_pb2.GetDistributionResponse:

@@ -16,7 +16,15 @@ from equiquant_api.errors import EquiquantError
 
 PANELS: dict[str, list[Callable[..., None]]] = {
     "Learn": [serve, push.push],
-    "Ask": [queries.plot, queries.codebook, queries.quantiles, queries.cdf, queries.report, queries.watch],
+    "Ask": [
+        queries.plot,
+        queries.codebook,
+        queries.quantiles,
+        queries.cdf,
+        queries.report,
+        queries.sample,
+        queries.watch,
+    ],
     "Convert files": [convert.quantize, convert.decode, convert.denoise],
     "Maps": [maps.create, maps.list_maps, maps.show, maps.delete, maps.reset, maps.merge, maps.copy_channel],
     "Pins and producers": [pins.pin, pins.pins, pins.delete_pin, pins.producers, pins.delete_producer],

@@ -6,13 +6,20 @@ from equiquant.cli.options import given
 from equiquant_api.errors import InvalidArgument
 
 if TYPE_CHECKING:
-    from equiquant_client import AnyMap, RemoteScalarMap
+    from equiquant_client import AnyMap, RemoteScalarMap, RemoteVectorMap
 
 
 def scalar_only(model: "AnyMap", what: str) -> "RemoteScalarMap":
     """The map, if it is a scalar one. `what` names the command or option that needs that."""
     if model.options.kind != "scalar":
         raise InvalidArgument(f"{what} is for scalar maps, and this is a vector map")
+    return model
+
+
+def vector_only(model: "AnyMap", what: str) -> "RemoteVectorMap":
+    """The map, if it is a vector one. `what` names the command or option that needs that."""
+    if model.options.kind != "vector":
+        raise InvalidArgument(f"{what} is for vector maps, and this is a scalar map")
     return model
 
 

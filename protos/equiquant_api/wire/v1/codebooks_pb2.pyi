@@ -453,7 +453,7 @@ class DenoiseRequest(_message.Message):
     SAMPLES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def map(self) -> _types_pb2.MapRef:
-        """The scalar map to ask."""
+        """The map to ask."""
 
     @_builtins.property
     def samples(self) -> _types_pb2.Tensor:
@@ -750,7 +750,7 @@ Global___ColumnReport: _TypeAlias = ColumnReport  # noqa: Y015
 
 @_typing.final
 class VectorReport(_message.Message):
-    """How well a vector map fits its recent samples. Lists run over the units in row-major lattice order."""
+    """How well a vector map fits its recent samples, or given ones. Lists run over the units in row-major lattice order."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -760,12 +760,24 @@ class VectorReport(_message.Message):
     HIT_SHARES_FIELD_NUMBER: _builtins.int
     U_MATRIX_FIELD_NUMBER: _builtins.int
     ACTIVATIONS_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    NOISE_LEVEL_FIELD_NUMBER: _builtins.int
+    SNR_DB_FIELD_NUMBER: _builtins.int
+    NOT_READY_FIELD_NUMBER: _builtins.int
     distortion: _builtins.float
     """The mean squared distance to the nearest unit."""
     topographic_error: _builtins.float
     """The share of samples whose two nearest units are not lattice neighbours."""
     entropy: _builtins.float
     """Of `hit_shares`, in bits."""
+    rows: _builtins.int
+    """How many rows were scored."""
+    noise_level: _builtins.float
+    """The noise's standard deviation, as a root mean square over the columns."""
+    snr_db: _builtins.float
+    """The clean signal's variance over the noise's, each summed over the columns, in decibels."""
+    not_ready: _builtins.str
+    """Why the map has no clean codebook, if it has none."""
     @_builtins.property
     def hit_shares(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """How often each unit is the nearest."""
@@ -787,12 +799,27 @@ class VectorReport(_message.Message):
         hit_shares: _abc.Iterable[_builtins.float] | None = ...,
         u_matrix: _abc.Iterable[_builtins.float] | None = ...,
         activations: _abc.Iterable[_builtins.float] | None = ...,
+        rows: _builtins.int = ...,
+        noise_level: _builtins.float | None = ...,
+        snr_db: _builtins.float | None = ...,
+        not_ready: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_noise_level", b"_noise_level", "_not_ready", b"_not_ready", "_snr_db", b"_snr_db", "noise_level", b"noise_level", "not_ready", b"not_ready", "snr_db", b"snr_db"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["activations", b"activations", "distortion", b"distortion", "entropy", b"entropy", "hit_shares", b"hit_shares", "topographic_error", b"topographic_error", "u_matrix", b"u_matrix"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_noise_level", b"_noise_level", "_not_ready", b"_not_ready", "_snr_db", b"_snr_db", "activations", b"activations", "distortion", b"distortion", "entropy", b"entropy", "hit_shares", b"hit_shares", "noise_level", b"noise_level", "not_ready", b"not_ready", "rows", b"rows", "snr_db", b"snr_db", "topographic_error", b"topographic_error", "u_matrix", b"u_matrix"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__noise_level: _TypeAlias = _typing.Literal["noise_level"]  # noqa: Y015
+    _WhichOneofArgType__noise_level: _TypeAlias = _typing.Literal["_noise_level", b"_noise_level"]  # noqa: Y015
+    _WhichOneofReturnType__not_ready: _TypeAlias = _typing.Literal["not_ready"]  # noqa: Y015
+    _WhichOneofArgType__not_ready: _TypeAlias = _typing.Literal["_not_ready", b"_not_ready"]  # noqa: Y015
+    _WhichOneofReturnType__snr_db: _TypeAlias = _typing.Literal["snr_db"]  # noqa: Y015
+    _WhichOneofArgType__snr_db: _TypeAlias = _typing.Literal["_snr_db", b"_snr_db"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__noise_level) -> _WhichOneofReturnType__noise_level | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__not_ready) -> _WhichOneofReturnType__not_ready | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__snr_db) -> _WhichOneofReturnType__snr_db | None: ...
 
 Global___VectorReport: _TypeAlias = VectorReport  # noqa: Y015
 
@@ -865,6 +892,132 @@ class GetReportResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetReportResponse: _TypeAlias = GetReportResponse  # noqa: Y015
+
+@_typing.final
+class ScoreRequest(_message.Message):
+    """A request of Score. Only `samples` is read after the first."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MAP_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    SAMPLES_FIELD_NUMBER: _builtins.int
+    source: Global___Source.ValueType
+    """Which units."""
+    @_builtins.property
+    def map(self) -> _types_pb2.MapRef:
+        """The vector map to ask."""
+
+    @_builtins.property
+    def samples(self) -> _types_pb2.Tensor:
+        """The rows to score. Those that are not finite are left out, and one must remain."""
+
+    def __init__(
+        self,
+        *,
+        map: _types_pb2.MapRef | None = ...,
+        source: Global___Source.ValueType = ...,
+        samples: _types_pb2.Tensor | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["map", b"map", "samples", b"samples"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["map", b"map", "samples", b"samples", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoreRequest: _TypeAlias = ScoreRequest  # noqa: Y015
+
+@_typing.final
+class ScoreResponse(_message.Message):
+    """A response of Score."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPORT_FIELD_NUMBER: _builtins.int
+    CHUNK_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def report(self) -> Global___VectorReport:
+        """On one request's rows. To join several, average their errors and `hit_shares` with `rows` as weights."""
+
+    @_builtins.property
+    def chunk(self) -> _types_pb2.Chunk:
+        """A piece of a large response."""
+
+    def __init__(
+        self,
+        *,
+        report: Global___VectorReport | None = ...,
+        chunk: _types_pb2.Chunk | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "report", b"report"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "report", b"report"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoreResponse: _TypeAlias = ScoreResponse  # noqa: Y015
+
+@_typing.final
+class SampleRequest(_message.Message):
+    """The request of Sample."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MAP_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    SEED_FIELD_NUMBER: _builtins.int
+    source: Global___Source.ValueType
+    """What to draw from."""
+    count: _builtins.int
+    """How many rows."""
+    seed: _builtins.int
+    """The same seed draws the same rows from a map that has not changed. By default they differ each time."""
+    @_builtins.property
+    def map(self) -> _types_pb2.MapRef:
+        """The vector map to ask."""
+
+    def __init__(
+        self,
+        *,
+        map: _types_pb2.MapRef | None = ...,
+        source: Global___Source.ValueType = ...,
+        count: _builtins.int = ...,
+        seed: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "map", b"map", "seed", b"seed"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "count", b"count", "map", b"map", "seed", b"seed", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
+    _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__seed) -> _WhichOneofReturnType__seed | None: ...
+
+Global___SampleRequest: _TypeAlias = SampleRequest  # noqa: Y015
+
+@_typing.final
+class SampleResponse(_message.Message):
+    """A response of Sample. There is at least one."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ROWS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def rows(self) -> _types_pb2.Tensor:
+        """The next rows."""
+
+    def __init__(
+        self,
+        *,
+        rows: _types_pb2.Tensor | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SampleResponse: _TypeAlias = SampleResponse  # noqa: Y015
 
 @_typing.final
 class GetIntervalsRequest(_message.Message):

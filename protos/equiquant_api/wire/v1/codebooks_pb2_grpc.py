@@ -74,6 +74,16 @@ class CodebookServiceStub:
                 request_serializer=equiquant_dot_v1_dot_codebooks__pb2.GetReportRequest.SerializeToString,
                 response_deserializer=equiquant_dot_v1_dot_codebooks__pb2.GetReportResponse.FromString,
                 _registered_method=True)
+        self.Score = channel.stream_stream(
+                '/equiquant.v1.CodebookService/Score',
+                request_serializer=equiquant_dot_v1_dot_codebooks__pb2.ScoreRequest.SerializeToString,
+                response_deserializer=equiquant_dot_v1_dot_codebooks__pb2.ScoreResponse.FromString,
+                _registered_method=True)
+        self.Sample = channel.unary_stream(
+                '/equiquant.v1.CodebookService/Sample',
+                request_serializer=equiquant_dot_v1_dot_codebooks__pb2.SampleRequest.SerializeToString,
+                response_deserializer=equiquant_dot_v1_dot_codebooks__pb2.SampleResponse.FromString,
+                _registered_method=True)
         self.GetIntervals = channel.unary_unary(
                 '/equiquant.v1.CodebookService/GetIntervals',
                 request_serializer=equiquant_dot_v1_dot_codebooks__pb2.GetIntervalsRequest.SerializeToString,
@@ -138,6 +148,20 @@ class CodebookServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Score(self, request_iterator, context):
+        """Says how well a vector map fits the given rows. Each request gets the report on its own rows.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Sample(self, request, context):
+        """Draws rows from a vector map's source, in as many responses as they need.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetIntervals(self, request, context):
         """Gives an interval for each clean threshold of a column.
         """
@@ -182,6 +206,16 @@ def add_CodebookServiceServicer_to_server(servicer, server):
                     servicer.GetReport,
                     request_deserializer=equiquant_dot_v1_dot_codebooks__pb2.GetReportRequest.FromString,
                     response_serializer=equiquant_dot_v1_dot_codebooks__pb2.GetReportResponse.SerializeToString,
+            ),
+            'Score': grpc.stream_stream_rpc_method_handler(
+                    servicer.Score,
+                    request_deserializer=equiquant_dot_v1_dot_codebooks__pb2.ScoreRequest.FromString,
+                    response_serializer=equiquant_dot_v1_dot_codebooks__pb2.ScoreResponse.SerializeToString,
+            ),
+            'Sample': grpc.unary_stream_rpc_method_handler(
+                    servicer.Sample,
+                    request_deserializer=equiquant_dot_v1_dot_codebooks__pb2.SampleRequest.FromString,
+                    response_serializer=equiquant_dot_v1_dot_codebooks__pb2.SampleResponse.SerializeToString,
             ),
             'GetIntervals': grpc.unary_unary_rpc_method_handler(
                     servicer.GetIntervals,
@@ -383,6 +417,60 @@ class CodebookService:
             '/equiquant.v1.CodebookService/GetReport',
             equiquant_dot_v1_dot_codebooks__pb2.GetReportRequest.SerializeToString,
             equiquant_dot_v1_dot_codebooks__pb2.GetReportResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Score(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/equiquant.v1.CodebookService/Score',
+            equiquant_dot_v1_dot_codebooks__pb2.ScoreRequest.SerializeToString,
+            equiquant_dot_v1_dot_codebooks__pb2.ScoreResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Sample(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/equiquant.v1.CodebookService/Sample',
+            equiquant_dot_v1_dot_codebooks__pb2.SampleRequest.SerializeToString,
+            equiquant_dot_v1_dot_codebooks__pb2.SampleResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -52,6 +52,10 @@ class CodebookServiceStub:
     """Gives one column's whole distribution, for a client to evaluate by itself."""
     GetReport: _grpc.UnaryStreamMultiCallable[_codebooks_pb2.GetReportRequest, _codebooks_pb2.GetReportResponse]
     """Says how well a map fits its samples."""
+    Score: _grpc.StreamStreamMultiCallable[_codebooks_pb2.ScoreRequest, _codebooks_pb2.ScoreResponse]
+    """Says how well a vector map fits the given rows. Each request gets the report on its own rows."""
+    Sample: _grpc.UnaryStreamMultiCallable[_codebooks_pb2.SampleRequest, _codebooks_pb2.SampleResponse]
+    """Draws rows from a vector map's source, in as many responses as they need."""
     GetIntervals: _grpc.UnaryUnaryMultiCallable[_codebooks_pb2.GetIntervalsRequest, _codebooks_pb2.GetIntervalsResponse]
     """Gives an interval for each clean threshold of a column."""
 
@@ -79,6 +83,10 @@ class CodebookServiceAsyncStub(CodebookServiceStub):
     """Gives one column's whole distribution, for a client to evaluate by itself."""
     GetReport: _aio.UnaryStreamMultiCallable[_codebooks_pb2.GetReportRequest, _codebooks_pb2.GetReportResponse]  # type: ignore[assignment]
     """Says how well a map fits its samples."""
+    Score: _aio.StreamStreamMultiCallable[_codebooks_pb2.ScoreRequest, _codebooks_pb2.ScoreResponse]  # type: ignore[assignment]
+    """Says how well a vector map fits the given rows. Each request gets the report on its own rows."""
+    Sample: _aio.UnaryStreamMultiCallable[_codebooks_pb2.SampleRequest, _codebooks_pb2.SampleResponse]  # type: ignore[assignment]
+    """Draws rows from a vector map's source, in as many responses as they need."""
     GetIntervals: _aio.UnaryUnaryMultiCallable[_codebooks_pb2.GetIntervalsRequest, _codebooks_pb2.GetIntervalsResponse]  # type: ignore[assignment]
     """Gives an interval for each clean threshold of a column."""
 
@@ -145,6 +153,22 @@ class CodebookServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_codebooks_pb2.GetReportResponse], _abc.AsyncIterator[_codebooks_pb2.GetReportResponse]]:
         """Says how well a map fits its samples."""
+
+    @_abc_1.abstractmethod
+    def Score(
+        self,
+        request_iterator: _MaybeAsyncIterator[_codebooks_pb2.ScoreRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_codebooks_pb2.ScoreResponse], _abc.AsyncIterator[_codebooks_pb2.ScoreResponse]]:
+        """Says how well a vector map fits the given rows. Each request gets the report on its own rows."""
+
+    @_abc_1.abstractmethod
+    def Sample(
+        self,
+        request: _codebooks_pb2.SampleRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_codebooks_pb2.SampleResponse], _abc.AsyncIterator[_codebooks_pb2.SampleResponse]]:
+        """Draws rows from a vector map's source, in as many responses as they need."""
 
     @_abc_1.abstractmethod
     def GetIntervals(

@@ -14,7 +14,7 @@ Shrinkage = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 # A signal keeps at least this many standard errors of the blur's variance. A narrower one cannot be told from it, and
 # a component without any width could not be cut into cells.
-LEAST_WIDTH = 1.0
+LEAST_WIDTH = 0.5
 ROWS_PER_AXIS = 4
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from equiquant.cli.kinds import scalar_choices, scalar_only
+from equiquant.cli.kinds import scalar_choices
 from equiquant.cli.options import FileColumns, MethodOption, Name, ObjectiveOption, PinOption, SourceOption
 from equiquant.files.dialect import Dialect
 from equiquant.files.output import STANDARD
@@ -91,7 +91,7 @@ def denoise(
     column: FileColumns = None,
     rate: Rate = None,
 ) -> None:
-    """Replace each noisy sample of a file by the mean of its clean value.
+    """Replace each noisy sample of a file, or each row for a vector map, by the mean of its clean value.
 
     Example:
 
@@ -99,5 +99,5 @@ def denoise(
     """
     from equiquant.cli.converting import Conversion
 
-    model = scalar_only(client.map(name), "denoise")
+    model = client.map(name)
     Conversion.for_map(model, file, column or (), dialect, output, rate).run(model.denoise)

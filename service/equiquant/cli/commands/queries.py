@@ -8,7 +8,7 @@ import typer
 
 from equiquant.cli.columns import labels, one_column, position
 from equiquant.cli.display import print_json, print_table, say
-from equiquant.cli.kinds import scalar_choices, scalar_only
+from equiquant.cli.kinds import scalar_choices, scalar_only, vector_only
 from equiquant.cli.options import (
     Json,
     MapColumn,
@@ -19,6 +19,8 @@ from equiquant.cli.options import (
     PinOption,
     SourceOption,
 )
+from equiquant.files.dialect import Dialect
+from equiquant.files.output import STANDARD
 from equiquant_api.errors import InvalidArgument
 
 if TYPE_CHECKING:
@@ -114,20 +116,26 @@ def cdf(
 
 def report(
     client: "Client",
+    dialect: Dialect,
     name: Name,
     column: MapColumn = None,
     intervals: Annotated[bool, typer.Option("--intervals", help="Each clean threshold with its interval.")] = False,
     confidence: Annotated[float | None, typer.Option(help="Of the intervals.", show_default="0.9")] = None,
     source: SourceOption = None,
+    samples: Annotated[
+        Path | None, typer.Option(help="A file of rows for a vector map to score.", show_default="its latest")
+    ] = None,
     json: Json = False,
 ) -> None:
-    """Report on a scalar map's noise and clean signal, or on how well a vector map fits.
+    """Report on a map's noise and clean signal, and on how well a vector map fits.
 
     Examples:
 
         equiquant report mic
 
         equiquant report mic --intervals --confidence 0.95
+
+        equiquant report cells --samples held-out.csv
     """
     from equiquant_client import RemoteVectorMap
 
@@ -135,6 +143,8 @@ def report(
     index = None if column is None else position(model, column)
     if source and model.options.kind == "scalar":
         raise InvalidArgument("a scalar map's report is about all its sources; leave --source out")
+    if samples:
+        vector_only(model, "--samples")
     if intervals or confidence is not None:
         found = scalar_only(model, "--intervals").intervals(
             0.9 if confidence is None else confidence, one_column(model, column)
@@ -142,9 +152,10 @@ def report(
         rows = zip(found.thresholds.tolist(), found.lower.tolist(), found.upper.tolist(), strict=True)
         return print_json(found) if json else print_table(("threshold", "lower", "upper"), rows)
     if isinstance(model, RemoteVectorMap):
-        fit = model.report(source or "observed")
-        figures = ("distortion", "topographic_error", "entropy")
-        return print_json(fit) if json else print_table(figures, [[getattr(fit, figure) for figure in figures]])
+        from equiquant.cli.vector_rows import print_report, report_on_file
+
+        source = source or "observed"
+        return print_report(report_on_file(model, source, samples, dialect) if samples else model.report(source), json)
     reports = model.reports() if index is None else [model.report(index)]
     names = labels(model)
     if json:
@@ -155,6 +166,27 @@ def report(
     columns = ("noise_mean", "noise_level", "snr_db", "fit", "mutual_information")
     cells = ([names[each.column], *(getattr(each, figure) for figure in columns)] for each in reports)
     return print_table(("column", *columns), cells)
+
+
+def sample(
+    client: "Client",
+    name: Name,
+    count: Annotated[int, typer.Argument(help="How many rows.", min=1)],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A CSV, TSV or NPY file; - is CSV on standard output.")
+    ] = STANDARD,
+    source: SourceOption = None,
+    seed: Annotated[int | None, typer.Option(help="The same seed draws the same rows.", min=0)] = None,
+) -> None:
+    """Write rows drawn from a vector map's source.
+
+    Example:
+
+        equiquant sample cells 10000 --source clean -o stains.csv
+    """
+    from equiquant.cli.vector_rows import write_sample
+
+    write_sample(vector_only(client.map(name), "sample"), count, source or "observed", seed, output)
 
 
 def watch(

@@ -32,17 +32,20 @@ def measure(model: Model, recent: Recent) -> list[Reading]:
     readings = []
     for column in range(recent.columns):
         figures = {} if scores is None else gauges(scores[:, column], cells, vector=options.kind == "vector")
-        if isinstance(model, ScalarMap):
-            figures |= _noise_gauges(model, column)
+        figures |= _noise_gauges(model, column)
         readings += [Reading(gauge, column, value) for gauge, value in figures.items()]
     return readings
 
 
-def _noise_gauges(model: ScalarMap, column: int) -> dict[str, float]:
-    report = model.report(column)
-    figures = {
-        "noise_level": report.noise_level,
-        "snr_decibels": report.snr_db,
-        "mutual_information": report.mutual_information,
-    }
+def _noise_gauges(model: Model, column: int) -> dict[str, float]:
+    if isinstance(model, ScalarMap):
+        report = model.report(column)
+        figures = {
+            "noise_level": report.noise_level,
+            "snr_decibels": report.snr_db,
+            "mutual_information": report.mutual_information,
+        }
+    else:
+        levels = model.noise_levels()
+        figures = {"noise_level": levels.noise_level, "snr_decibels": levels.snr_db}
     return {gauge: value for gauge, value in figures.items() if value is not None}

@@ -11,13 +11,14 @@ from equiquant.scalar import ScalarMap
 from equiquant.server.registry import Pins, Registry
 from equiquant.server.rpc import views
 from equiquant.server.rpc.inbox import Inbox
-from equiquant.server.rpc.requests import scalar_only
+from equiquant.server.rpc.requests import scalar_only, vector_only
 from equiquant.server.rpc.traffic import Slots
 from equiquant.server.threads import Threads
 from equiquant.vector import VectorQuantizer
 from equiquant_api.arrays import Array
 from equiquant_api.codebooks import Codebook
 from equiquant_api.errors import InvalidArgument, NotReady
+from equiquant_api.samples import Rows
 from equiquant_api.wire import convert
 from equiquant_api.wire.chunks import Response, split_response
 from equiquant_api.wire.tensors import fill_tensor, from_tensor, rows_from_tensor
@@ -119,8 +120,11 @@ class CodebookService:
 
     async def Denoise(self, requests: Inbox[pb.DenoiseRequest], _: object) -> AsyncIterator[pb.DenoiseResponse]:
         first = await requests.first()
-        model = await self._scalar(first.map, "denoise")
-        fixed_denoiser = cache(model.denoiser)
+        model = await self._model(first.map)
+
+        @cache
+        def fixed_denoiser() -> Callable[[Rows], Array]:
+            return model.denoiser()
 
         def answer(request: pb.DenoiseRequest) -> pb.DenoiseResponse:
             denoise = fixed_denoiser()
@@ -171,6 +175,36 @@ class CodebookService:
             return pb.GetReportResponse(columns=[pb.ColumnReport(**report.model_dump()) for report in reports])
 
         for response in await self._respond(answer):
+            yield response
+
+    async def Score(self, requests: Inbox[pb.ScoreRequest], _: object) -> AsyncIterator[pb.ScoreResponse]:
+        first = await requests.first()
+        model = vector_only(await self._model(first.map), "a report on given samples")
+        fixed_reporter = cache(lambda: model.reporter(convert.SOURCE.word(first.source)))
+
+        def answer(request: pb.ScoreRequest) -> pb.ScoreResponse:
+            report = fixed_reporter()(rows_from_tensor(request.samples))
+            return pb.ScoreResponse(report=convert.vector_report_to_message(report))
+
+        async for response in self._respond_to_each(requests, answer):
+            yield response
+
+    async def Sample(self, request: pb.SampleRequest, _: object) -> AsyncIterator[pb.SampleResponse]:
+        model = vector_only(await self._model(request.map), "sample")
+        seed = request.seed if request.HasField("seed") else None
+        batches = await self._threads.run(
+            model.sample_batches, request.count, convert.SOURCE.word(request.source), seed
+        )
+
+        def following() -> pb.SampleResponse | None:
+            rows = next(batches, None)
+            if rows is None:
+                return None
+            response = pb.SampleResponse()
+            fill_tensor(response.rows, rows)
+            return response
+
+        while response := await self._threads.run(following):
             yield response
 
     async def GetIntervals(self, request: pb.GetIntervalsRequest, _: object) -> pb.GetIntervalsResponse:

@@ -10,6 +10,7 @@ from equiquant import kinds
 from equiquant.kinds import Model
 from equiquant.scalar import ScalarMap
 from equiquant.server.rpc.inbox import Inbox
+from equiquant.vector import VectorMap
 from equiquant_api.checks import check_limit, check_name
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.limits import MAX_SNAPSHOT_BYTES
@@ -27,6 +28,13 @@ def scalar_only(model: Model, verb: str) -> ScalarMap:
     """The model, or an error that says that `verb` needs a scalar map."""
     if not isinstance(model, ScalarMap):
         raise InvalidArgument(f"{verb} is for scalar maps, and this is a vector map")
+    return model
+
+
+def vector_only(model: Model, verb: str) -> VectorMap:
+    """The model, or an error that says that `verb` needs a vector map."""
+    if not isinstance(model, VectorMap):
+        raise InvalidArgument(f"{verb} is for vector maps, and this is a scalar map")
     return model
 
 
