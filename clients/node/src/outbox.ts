@@ -4,7 +4,7 @@ import type { Channel, Dtype } from "./generated/equiquant/v1/types_pb.js";
 import { CHUNK_BYTES, toTensor, type Layout, type Rows } from "./samples.js";
 
 const CAPACITY_BYTES = 32 * CHUNK_BYTES;
-const MAX_SEGMENTS = 16_384;
+const MAX_SENDS = 16_384; // Each may be a segment, and a request holds no more of those.
 const FLUSH = encode(IngestRequestSchema, { flush: true });
 
 /** Consecutive rows, as a range of the gathered bytes. */
@@ -13,6 +13,8 @@ interface Segment {
   timestamp?: number;
   dtype: Dtype;
   count: number;
+  /** The rows of each send, which the server's gauges score one by one. */
+  batchRows: number[];
   start: number;
   end: number;
 }
@@ -22,6 +24,7 @@ export class Outbox {
   stored = 0;
   added = 0;
   #sealed = 0;
+  #sends = 0;
   #segments: Segment[] = [];
   #gathered = new Uint8Array(0);
   #parcels: { request: Uint8Array; end: number }[] = [];
@@ -47,9 +50,11 @@ export class Outbox {
     const start = last?.end ?? 0;
     const later = (timestamp ?? 0) - (last?.timestamp ?? 0);
     if (last?.channel !== channel || last.dtype !== dtype || later < 0 || later > slack) {
-      this.#segments.push((last = { channel, timestamp, dtype, count: 0, start, end: start }));
+      this.#segments.push((last = { channel, timestamp, dtype, count: 0, batchRows: [], start, end: start }));
     }
     last.count += count;
+    last.batchRows.push(count);
+    this.#sends++;
     last.end += data.length;
     if (last.end > this.#gathered.length) {
       const larger = new Uint8Array(2 * last.end);
@@ -58,21 +63,23 @@ export class Outbox {
     }
     this.#gathered.set(data, start);
     this.added += count;
-    if (last.end >= CHUNK_BYTES || this.#segments.length === MAX_SEGMENTS) this.seal();
+    if (last.end >= CHUNK_BYTES || this.#sends === MAX_SENDS) this.seal();
   }
 
   /** Makes what is gathered into a request, which never changes again: the server knows it by its offset. */
   seal(): void {
     if (!this.#segments.length) return;
-    const segments = this.#segments.splice(0).map(({ channel, timestamp, dtype, count, start, end }) => {
+    const segments = this.#segments.splice(0).map(({ channel, timestamp, dtype, count, batchRows, start, end }) => {
       return {
         channel,
         timestamp,
+        batchRows,
         rows: toTensor({ dtype, count, data: this.#gathered.subarray(start, end) }, this.layout),
       };
     });
     const request = encode(IngestRequestSchema, { offset: BigInt(this.#sealed), segments });
     this.#sealed = this.added;
+    this.#sends = 0;
     this.#parcels.push({ request, end: this.#sealed });
     this.#heldBytes += request.length;
   }
