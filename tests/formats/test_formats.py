@@ -33,7 +33,10 @@ def test_a_snapshot_opens_and_goes_on(path):
     found = described(model)
     for source in ("observed", "noise"):
         for ours, theirs in zip(found.pop(source), expected.pop(source), strict=True):
-            for field in theirs.keys() - {"id"}:  # Another processor may round differently.
+            # Another processor may round differently, which changes the id. And a vector map that has not started
+            # keeps only its rows: their shares were counted as the units moved in format 1, and are now exact.
+            recounted = {"probabilities"} if source == "noise" and "shape" in theirs else set()
+            for field in theirs.keys() - {"id"} - recounted:
                 np.testing.assert_allclose(ours[field], theirs[field], atol=1e-3)
     assert found.pop("options").items() >= expected.pop("options").items()  # A later release may have more.
     assert found.items() >= expected.items()
