@@ -1,65 +1,89 @@
-"""The status page: the maps, and a picture of each. It only reads, needs no script, and refreshes by itself."""
+"""The status page: a list of the maps, and each one's figures and picture. It only reads."""
 
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from importlib.resources import files
 
 from aiohttp import web
 
 from equiquant.server.registry import Entry, Registry
-from equiquant.server.web.pictures import FRESH_SECONDS, Pictures
-from equiquant_api.checks import check_name
+from equiquant.server.threads import Threads
+from equiquant.server.web.catalogue import Catalogue
+from equiquant.server.web.figures import figures_of
+from equiquant.server.web.html import render
+from equiquant.server.web.pictures import Pictures
 from equiquant_api.errors import InvalidArgument
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
 
 PAGE_MAPS = 50
 PICTURED_MAPS = 4  # A picture loads its map and may solve for the clean source, so a list shows only a few.
 
 
 def routes(registry: Registry) -> list[web.RouteDef]:
+    catalogue = Catalogue(registry)
     pictures = Pictures(registry)
+    reporter = Threads(1, "report")
 
     async def index(request: web.Request) -> web.Response:
-        after = request.query.get("after", "")
-        entries = await registry.entries(after and check_name("map", after), PAGE_MAPS + 1)
-        shown = entries[:PAGE_MAPS]
-        following = shown[-1].name if len(entries) > PAGE_MAPS else None
-        return _html(request, "index.html", entries=shown, pictured=shown[:PICTURED_MAPS], following=following)
+        search = request.query.get("search", "").strip()
+        page = _page_number(request)
+        found = await catalogue.search(search)
+        shown = found[(page - 1) * PAGE_MAPS : page * PAGE_MAPS]
+        return render(
+            request,
+            "index.html",
+            search=search,
+            total=len(found),
+            entries=shown,
+            pictured=[entry for entry in shown[:PICTURED_MAPS] if entry.known],
+            page=page,
+            has_more=len(found) > page * PAGE_MAPS,
+        )
 
     async def one_map(request: web.Request) -> web.Response:
         entry = await registry.entry(request.query.get("name", ""))
-        return _html(request, "map.html", entry=entry, column=_column(request, entry))
+        columns = _columns(entry)
+        column = _chosen_column(request, entry)
+        live = await registry.reading(entry.name, entry.uid)
+        figures = await reporter.run(figures_of, live.model, column)
+        return render(request, "map.html", entry=entry, columns=columns, column=column, figures=figures)
 
     async def picture(request: web.Request) -> web.Response:
         entry = await registry.entry(request.query.get("name", ""))
-        return web.Response(body=await pictures.png(entry, _column(request, entry)), content_type="image/png")
+        return web.Response(body=await pictures.png(entry, _chosen_column(request, entry)), content_type="image/png")
+
+    async def script(_: web.Request) -> web.Response:
+        return web.Response(body=(files(__package__) / "refresh.js").read_bytes(), content_type="text/javascript")
 
     # All at one depth, so that relative links work under a proxy's prefix.
-    return [web.get("/", index), web.get("/map", one_map), web.get("/plot.png", picture)]
+    return [
+        web.get("/", index),
+        web.get("/map", one_map),
+        web.get("/plot.png", picture),
+        web.get("/refresh.js", script),
+    ]
 
 
-def _column(request: web.Request, entry: Entry) -> int:
-    """The column that the request asks for."""
-    options = entry.info.options
-    column = request.query.get("column", "0")
-    count = options.columns if options.kind == "scalar" else 1
-    if column not in map(str, range(count)):
-        raise InvalidArgument(f"no column {column!r:.80}: this map's are numbered 0 to {count - 1}")
-    return int(column)
+def _page_number(request: web.Request) -> int:
+    page = request.query.get("page", "1")
+    if not (page.isdecimal() and len(page) < 10 and int(page) > 0):
+        raise InvalidArgument(f"no page {page!r:.80}: pages are numbered from 1")
+    return int(page)
 
 
-def _html(request: web.Request, template: str, **values: Any) -> web.Response:
-    """Render a page. Its link to pause or resume the refreshing is the same address, with `paused` toggled."""
-    paused = "paused" in request.query
-    toggled = request.rel_url.without_query_params("paused") if paused else request.rel_url.update_query(paused=1)
-    values |= {"query": request.query, "paused": paused, "toggled": toggled.raw_query_string, "seconds": FRESH_SECONDS}
-    return web.Response(text=_templates().get_template(template).render(values), content_type="text/html")
+def _columns(entry: Entry) -> list[str]:
+    """What each column is called in an address. A vector map has one picture for all its dimensions."""
+    info = entry.info
+    if info.options.kind == "vector":
+        return ["0"]
+    return list(info.names or map(str, range(info.options.columns)))
 
 
-@cache
-def _templates() -> "Environment":
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    loader = PackageLoader(__package__)
-    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, auto_reload=False)
+def _chosen_column(request: web.Request, entry: Entry) -> int:
+    """The column that the request asks for, by its name or, failing that, by its number."""
+    columns = _columns(entry)
+    asked = request.query.get("column", columns[0])
+    if asked in columns:
+        return columns.index(asked)
+    if asked in map(str, range(len(columns))):
+        return int(asked)
+    if entry.info.options.kind == "vector":
+        raise InvalidArgument("a vector map has one picture for all its dimensions; leave the column out")
+    return entry.info.row_format.column_index(asked)

@@ -14,6 +14,7 @@ from equiquant.server.registry import Registry
 from equiquant.server.settings import Address, Settings
 from equiquant.server.threads import Threads
 from equiquant.server.web import page
+from equiquant.server.web.html import render_error
 from equiquant_api.errors import (
     EquiquantError,
     InvalidArgument,
@@ -25,11 +26,15 @@ from equiquant_api.errors import (
 )
 from equiquant_api.wire.network import is_loopback
 
-HEALTH_PATH = "/healthz"
-STATUSES = {InvalidArgument: 400, Unauthenticated: 401, NotFound: 404, NotReady: 409, Unavailable: 503}
+HEALTH_PATH, METRICS_PATH = "/healthz", "/metrics"
+SIGN_IN = "load this page again and sign in, with any user name and one of the server's tokens as the password"
+STATUSES = {InvalidArgument: 400, NotFound: 404, NotReady: 409, Unavailable: 503}
 HEADERS = {
     "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'none'; img-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'none'; img-src 'self'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; "
+        "form-action 'self'; frame-ancestors 'none'"
+    ),
     "X-Content-Type-Options": "nosniff",
 }
 
@@ -51,7 +56,9 @@ class HttpPort:
         self._metrics = metrics
         self._scraper = Threads(1, "scrape")
         app = web.Application(middlewares=[self._guard])
-        app.add_routes([web.get(HEALTH_PATH, self._health), web.get("/metrics", self._scrape), *page.routes(registry)])
+        app.add_routes(
+            [web.get(HEALTH_PATH, self._health), web.get(METRICS_PATH, self._scrape), *page.routes(registry)]
+        )
         self._runner = web.AppRunner(app, access_log=None, logger=QUIET, shutdown_timeout=1)
 
     async def start(self) -> None:
@@ -76,15 +83,18 @@ class HttpPort:
             if request.path != HEALTH_PATH:
                 self._access.check(_token(request.headers.get(hdrs.AUTHORIZATION, "")), write=False)
             response = await handler(request)
+        except Unauthenticated as error:
+            response = _refusal(request, 401, str(error) if request.path == METRICS_PATH else SIGN_IN)
+            response.headers[hdrs.WWW_AUTHENTICATE] = 'Basic realm="equiquant: any user name, and a token"'
         except EquiquantError as error:
-            response = web.Response(status=STATUSES.get(type(error), 500), text=f"{error}\n")
-            if isinstance(error, Unauthenticated):
-                response.headers[hdrs.WWW_AUTHENTICATE] = 'Basic realm="equiquant: any user name, and a token"'
+            response = _refusal(request, STATUSES.get(type(error), 500), str(error))
+        except web.HTTPNotFound:
+            response = _refusal(request, 404, "there is no page at this address")
         except web.HTTPException:
             raise
         except Exception:
             log.exception("a page failed")
-            response = web.Response(status=500, text=f"{internal_error()}\n")
+            response = _refusal(request, 500, str(internal_error()))
         for name, value in HEADERS.items():
             response.headers.setdefault(name, value)
         return response
@@ -95,6 +105,13 @@ class HttpPort:
     async def _scrape(self, _: web.Request) -> web.Response:
         body = await self._scraper.run(generate_latest, self._metrics)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+
+def _refusal(request: web.Request, status: int, message: str) -> web.Response:
+    """Plain text for a scraper, and a page for a person."""
+    if request.path == METRICS_PATH:
+        return web.Response(status=status, text=f"{message}\n")
+    return render_error(request, status, message)
 
 
 def _names_loopback(request: web.Request) -> bool:
