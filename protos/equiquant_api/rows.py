@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Self
 
-import numpy as np
-
 from equiquant_api.arrays import Array
 from equiquant_api.checks import find_columns, loosely, some_of
+from equiquant_api.data_frames import DataFrame, is_data_frame
 from equiquant_api.errors import InvalidArgument
-from equiquant_api.frames import Frame, is_frame
 from equiquant_api.options import Options
 from equiquant_api.samples import Rows, Samples, as_table
 
@@ -37,11 +35,11 @@ class RowFormat:
 
     def read(self, samples: Samples) -> Rows:
         """`check`, with the names that a map which has none could remember."""
-        if isinstance(samples, np.ndarray) or not (isinstance(samples, Rows) or is_frame(samples)):
-            return Rows(self._as_table(samples))
         if isinstance(samples, Rows):
             return self._read_rows(samples)
-        return self._read_frame(Frame(samples))
+        if is_data_frame(samples):
+            return self._read_data_frame(DataFrame(samples))
+        return Rows(self._as_table(samples))
 
     def remembering(self, rows: Rows) -> Self:
         """The format of a map that has learned these rows."""
@@ -74,7 +72,7 @@ class RowFormat:
             return int(column)
         raise InvalidArgument(f"no column {column!r:.80}: this map's are numbered 0 to {self.options.width - 1}")
 
-    def _read_frame(self, frame: Frame) -> Rows:
+    def _read_data_frame(self, frame: DataFrame) -> Rows:
         names = frame.names
         if frame.is_numbered and not self.options.names:
             return Rows(self._as_table(frame.take(range(len(names)), self.options.complex)))

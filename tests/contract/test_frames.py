@@ -38,6 +38,12 @@ def test_remembered_names_put_columns_in_order(model, table):
         assert quantize(shuffled).decode().tolist() == ROWS
 
 
+def test_a_record_array_is_a_table_and_a_lazy_frame_is_refused(model):
+    assert model.quantize(pd.DataFrame(LEARNED)[["large", "small"]].to_records(index=False)).decode().tolist() == ROWS
+    with pytest.raises(InvalidArgument, match="collect it first"):
+        model.update(pl.LazyFrame(LEARNED))
+
+
 def test_other_names_and_numbers_go_by_position(model):
     for table in (pd.DataFrame(ROWS, columns=["x", "y"]), pd.DataFrame(ROWS, columns=[1, 0]), np.array(ROWS)):
         model.update(table)

@@ -10,6 +10,7 @@ from equiquant.server.monitor.recent import RECENT_ROWS, Recent
 from equiquant.server.registry import Batch
 from equiquant_api.codebooks import entropy_bits
 from equiquant_api.samples import Rows
+from tests.servers import eventually
 
 
 class Watched:
@@ -139,3 +140,11 @@ def test_requests_are_passed_over_while_the_allowance_is_spent(rng):
     watched.recent.allowance.spend(2e9)
     watched.update(rng.normal(size=5000))
     assert watched.gauges() == {}
+
+
+@pytest.mark.parametrize(("before", "after", "drift"), [([0], [50], 1), ([0], [0], 0), ([0, 1], [-20, 20], 0.5)])
+def test_a_jump_that_stays_within_the_end_cells_is_drift(server, client, name, before, after, drift):
+    model = client.create_scalar(name)
+    model.update(before * 9000)
+    model.update(after * 9000)
+    eventually(lambda: server.metric("equiquant_drift_ratio", map=name) == [pytest.approx(drift, abs=0.03)])

@@ -31,7 +31,7 @@ def _constructor(make: Callable[Arguments, Client]) -> Callable[Concatenate[Any,
 
     @wraps(Client.__init__)
     def start(self: Twin[Client], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
-        self._blocking = make(*args, **kwargs)
+        self.blocking = make(*args, **kwargs)
 
     return cast(Callable[Concatenate[Any, Arguments], None], start)
 

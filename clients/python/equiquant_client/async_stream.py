@@ -26,17 +26,17 @@ class AsyncStream(Twin[Stream]):
     @property
     def offset(self) -> int:
         """As `Stream.offset`."""
-        return self._blocking.offset
+        return self.blocking.offset
 
     @property
     def counts(self) -> Learned:
         """As `Stream.counts`."""
-        return self._blocking.counts
+        return self.blocking.counts
 
     async def send(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> None:
         """Queue a batch, as `Stream.send` does, without blocking the event loop."""
-        send = partial(self._blocking.send, samples, channel, timestamp)
-        if isinstance(samples, np.ndarray) and samples.nbytes <= SMALL_BATCH_BYTES and not self._blocking.full:
+        send = partial(self.blocking.send, samples, channel, timestamp)
+        if isinstance(samples, np.ndarray) and samples.nbytes <= SMALL_BATCH_BYTES and not self.blocking.full:
             send()
         else:
             await in_thread(send)
@@ -46,14 +46,14 @@ class AsyncStream(Twin[Stream]):
     async def __aenter__(self) -> Self:
         opening = in_thread(self._open)
         try:
-            self._blocking = await asyncio.shield(opening)
+            self.blocking = await asyncio.shield(opening)
         except asyncio.CancelledError:
             opening.add_done_callback(_abort)
             raise
         return self
 
     async def __aexit__(self, *raised: Any) -> None:
-        await in_thread(partial(self._blocking.__exit__, *raised))
+        await in_thread(partial(self.blocking.__exit__, *raised))
 
 
 def _abort(opened: asyncio.Future[Stream]) -> None:

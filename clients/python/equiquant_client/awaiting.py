@@ -23,7 +23,7 @@ THREADS = ThreadPoolExecutor(2048, "equiquant-client")
 class Twin(Generic[Blocking]):
     """The async twin of an object of the blocking client."""
 
-    _blocking: Blocking
+    blocking: Blocking
 
 
 def in_thread(call: Callable[[], Result]) -> asyncio.Future[Result]:
@@ -39,7 +39,7 @@ def awaitable(
     async def call(self: Twin[Any], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         positional = [_blocking_of(value) for value in args]
         named = {name: _blocking_of(value) for name, value in kwargs.items()}
-        return await in_thread(partial(method, self._blocking, *positional, **named))
+        return await in_thread(partial(method, self.blocking, *positional, **named))
 
     call.__doc__ = inspect.getdoc(method)  # It may be inherited from a protocol.
     return call
@@ -52,7 +52,7 @@ def async_watch(
 
     @wraps(method)
     async def iterate(self: Twin[Any], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> AsyncIterator[Book]:
-        with await in_thread(partial(method, self._blocking, *args, **kwargs)) as watch:
+        with await in_thread(partial(method, self.blocking, *args, **kwargs)) as watch:
             while book := await in_thread(lambda: next(watch, None)):
                 yield book
 
@@ -61,4 +61,4 @@ def async_watch(
 
 def _blocking_of(value: Any) -> Any:
     """An async map may be an argument, as of `merge`."""
-    return value._blocking if isinstance(value, Twin) else value
+    return value.blocking if isinstance(value, Twin) else value

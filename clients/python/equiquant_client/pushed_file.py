@@ -53,11 +53,11 @@ class AsyncPushedFile(Twin[PushedFile]):
     """A `PushedFile` whose calls are awaited."""
 
     def __init__(self, file: PushedFile) -> None:
-        self._blocking = file
+        self.blocking = file
 
     def stream(self) -> AsyncStream:
         """Give a stream that opens on entering `async with`."""
-        return AsyncStream(self._blocking.stream)
+        return AsyncStream(self.blocking.stream)
 
     record = awaitable(PushedFile.record)
     begin = awaitable(PushedFile.begin)

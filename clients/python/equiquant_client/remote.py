@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from equiquant_api.checks import CHANNELS, Channel, Method, Objective, Source, check_choice, check_name
-from equiquant_api.frames import is_frame
+from equiquant_api.data_frames import is_data_frame
 from equiquant_api.options import ScalarOptions, VectorOptions
 from equiquant_api.results import Learned, MapInfo, Pin, Producer
 from equiquant_api.rows import RowFormat
@@ -161,7 +161,7 @@ class RemoteMap(MapVerbs, Generic[MapOptions]):
 
     def _format_for(self, samples: Samples) -> RowFormat:
         """An array goes by position, so it needs no call for the names."""
-        has_names = bool(samples.names) if isinstance(samples, Rows) else is_frame(samples)
+        has_names = bool(samples.names) if isinstance(samples, Rows) else is_data_frame(samples)
         return self._present_format() if has_names else self.row_format
 
 
@@ -169,17 +169,17 @@ class AsyncMap(Twin[RemoteMap[Any]], Generic[MapOptions]):
     """A `RemoteMap` whose calls are awaited."""
 
     def __init__(self, remote: RemoteMap[MapOptions]) -> None:
-        self._blocking = remote
+        self.blocking = remote
         self.name = remote.name
         self.options: MapOptions = remote.options
 
     def stream(self, producer: str | None = None) -> AsyncStream:
         """Give a stream that opens on entering `async with`."""
-        return AsyncStream(partial(self._blocking.stream, producer))
+        return AsyncStream(partial(self.blocking.stream, producer))
 
     def pushed_file(self, id: str, channel: Channel = "observed") -> AsyncPushedFile:
         """Reach the server's record of a file. This makes no call."""
-        return AsyncPushedFile(self._blocking.pushed_file(id, channel))
+        return AsyncPushedFile(self.blocking.pushed_file(id, channel))
 
     update = awaitable(RemoteMap.update)
     reset = awaitable(RemoteMap.reset)

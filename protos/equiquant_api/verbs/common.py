@@ -37,6 +37,7 @@ class MapVerbs(Protocol):
 
         Args:
             samples: An array of shape (n,) or (n, columns), a dict of columns, or a pandas, Polars or Arrow table.
+                A table's columns are matched to the map's by name. Results come in the map's order, `info().names`.
             channel: `observed` for signal plus noise, or `noise` for the noise alone.
             timestamp: The batch's time in Unix seconds, for a map with `half_life_seconds`. The default is now.
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from equiquant_api.options import Options
 
-MOST_LISTED = 12
+MOST_LISTED = 12  # About a line of names.
 
 
 def say(message: str) -> None:

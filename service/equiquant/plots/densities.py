@@ -23,7 +23,7 @@ MOST_THRESHOLDS = 256  # More would merge into a bar.
 # Narrow noise, or a peak of the clean signal, may stand far taller than the observed density. One that is over
 # TALLEST_PEAK times as tall is cut off, at CUT_PEAK times.
 TALLEST_PEAK, CUT_PEAK = 6, 2.5
-HEADROOM = 1.08
+HEADROOM = 1.08  # So that the tallest peak does not touch the top.
 # Spikes of different sources often stand on the same value, so each is thinner than the one behind it.
 SPIKE_WIDTHS = {"observed": 5.0, "noise": 3.0, "clean": 1.4}
 
@@ -52,15 +52,15 @@ def draw_columns(
     for index, column in enumerate(chosen):
         row, place = divmod(index, across)
         curves = figure.add_subplot(grid[2 * row, place])
-        cuts = figure.add_subplot(grid[2 * row + 1, place], sharex=curves)
+        ticks = figure.add_subplot(grid[2 * row + 1, place], sharex=curves)
         unnamed = f"column {column}" if width > 1 else "value"
-        cuts.set_xlabel(as_label(row_format.names[column]) if row_format.names else unnamed, parse_math=False)
-        _draw_column(curves, cuts, model, column, method, scale)
+        ticks.set_xlabel(as_label(row_format.names[column]) if row_format.names else unnamed, parse_math=False)
+        _draw_column(curves, ticks, model, column, method, scale)
     return figure
 
 
 def _draw_column(
-    curves: Axes, cuts: Axes, model: ScalarVerbs, column: int, method: Method | None, scale: Scale | None
+    curves: Axes, ticks: Axes, model: ScalarVerbs, column: int, method: Method | None, scale: Scale | None
 ) -> None:
     sources: dict[Source, Drawn] = {}
     refusal = None
@@ -73,13 +73,13 @@ def _draw_column(
     if not sources:
         curves.text(0.5, 0.5, NOTHING_LEARNED, ha="center", transform=curves.transAxes)
         curves.set_axis_off()
-        cuts.set_axis_off()
+        ticks.set_axis_off()
         return
 
     axis = fit_value_axis(curves, (drawn.distribution for drawn in sources.values()), scale)
     _draw_curves(curves, axis, sources)
     _draw_spikes(curves, sources)
-    _draw_thresholds(cuts, sources)
+    _draw_thresholds(ticks, sources)
     caption = textwrap.fill(f"No clean distribution: {refusal}", 70) if refusal else _caption(model.report(column))
     curves.set_title(caption, fontsize="medium", loc="left", parse_math=False)
 
@@ -87,7 +87,7 @@ def _draw_column(
 def _draw_curves(axes: Axes, axis: ValueAxis, sources: dict[Source, Drawn]) -> None:
     peaks = {}
     for source, drawn in sources.items():
-        density = drawn.distribution.density(axis.points) * axis.stretch
+        density = drawn.distribution.density(axis.points) * axis.density_factor
         axes.plot(axis.points, density, color=COLOURS[source], label=source, linewidth=2 if source == "clean" else 1.3)
         axes.fill_between(axis.points, density, color=COLOURS[source], alpha=0.1, linewidth=0)
         peaks[source] = float(np.nan_to_num(density, posinf=0).max())
@@ -120,7 +120,7 @@ def _draw_thresholds(axes: Axes, sources: dict[Source, Drawn]) -> None:
     for row, (source, drawn) in enumerate(sources.items()):
         stride = math.ceil(len(drawn.thresholds) / MOST_THRESHOLDS) or 1
         axes.vlines(drawn.thresholds[::stride], row - 0.38, row + 0.38, color=COLOURS[source], linewidth=0.8)
-    axes.set_yticks(range(len(sources)), [f"{source} cuts" for source in sources], fontsize="small")
+    axes.set_yticks(range(len(sources)), [f"{source} thresholds" for source in sources], fontsize="small")
     axes.set_ylim(len(sources) - 0.5, -0.5)
     axes.tick_params(left=False)
     axes.spines[["top", "right", "left"]].set_visible(False)

@@ -23,7 +23,7 @@ MOST_DECADE_TICKS = 8
 class ValueAxis(NamedTuple):
     points: Floats
     """Values that are evenly spaced on the axis."""
-    stretch: Floats
+    density_factor: Floats
     """What a density is multiplied by at each, so that equal areas are still equal shares."""
 
 

@@ -16,17 +16,16 @@ import numpy as np
 from equiquant import kinds
 from equiquant.kinds import Model
 from equiquant.scalar import ScalarMap
-from equiquant.server.monitor.scores import score
+from equiquant.server.monitor.scores import Served, score
 from equiquant.server.registry import Batch
 from equiquant_api.arrays import Array
 from equiquant_api.checks import Channel
-from equiquant_api.codebooks import Codebook
 from equiquant_api.errors import NotReady
 from equiquant_api.limits import MIB
 
 log = logging.getLogger(__name__)
 
-Codebooks = list[Codebook | None]
+Codebooks = list[Served | None]
 
 RECENT_ROWS = 4096  # Chance alone then gives a drift of about 0.87 / sqrt(4096) = 0.014.
 CAPTURE_SHARE = 0.02  # Of one core, for all maps together, so that ingest hardly slows.
@@ -126,7 +125,7 @@ class Recent:
             nbytes = len(before)
         else:
             before = self._codebooks(self._model)
-            nbytes = sum(book.values.nbytes + 2 * book.probabilities.nbytes for book in before if book)
+            nbytes = sum(each.book.values.nbytes + 2 * each.book.probabilities.nbytes for each in before if each)
         nbytes += sum(batch.rows.values.nbytes for batch in batches)
         return Capture(batches, before, sum(len(batch.rows.values) for batch in observed), nbytes)
 
@@ -157,8 +156,9 @@ class Recent:
             tables = [batch.rows.values.reshape(len(batch.rows.values), -1) for batch in _observed(capture.batches)]
             yield capture.before, np.concatenate(tables)
             return
+        # A twin of the map as it was learns the batches again, and gives its codebooks before each recent one.
         twin = kinds.from_bytes(capture.before)
-        stale_rows = capture.rows - RECENT_ROWS
+        stale_rows = capture.rows - RECENT_ROWS  # Those still to come before the recent ones. Below 0, all are recent.
         books: Codebooks = []
         rows_since_books = REPLAY_STEP_ROWS
         for batch in capture.batches:
@@ -190,9 +190,12 @@ class Recent:
         return [_codebook(model, column) for column in range(self.columns)]
 
 
-def _codebook(model: Model, column: int) -> Codebook | None:
+def _codebook(model: Model, column: int) -> Served | None:
     try:
-        return model.codebook(column=column) if isinstance(model, ScalarMap) else model.codebook()
+        if not isinstance(model, ScalarMap):
+            return Served(model.codebook())
+        knots = model.distribution(column=column).knots
+        return Served(model.codebook(column=column), least=knots[0], greatest=knots[-1])
     except NotReady:
         return None
 

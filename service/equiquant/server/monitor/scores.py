@@ -1,6 +1,7 @@
 """Scores rows against a codebook, and sums scores up as gauges."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,21 +29,31 @@ ENOUGH_ROWS = 1024
 LEAST_CELL_SHARE = 1e-6  # `_drift` divides by a cell's share.
 
 
-def score(row_format: RowFormat, books: Sequence[Codebook | None], rows: Array) -> Array:
+class Served(NamedTuple):
+    """A codebook, with the extremes of the values that it was made for."""
+
+    book: Codebook
+    least: float = -np.inf
+    greatest: float = np.inf
+
+
+def score(row_format: RowFormat, books: Sequence[Served | None], rows: Array) -> Array:
     """Scores in shape (rows, books, parts): a complex value has two parts, which share their column's codebook."""
     table = rows.reshape(len(rows), -1)
     scores = np.zeros((len(rows), len(books), 2 if row_format.options.complex else 1), SCORE)
     scores["code"] = -1
     with np.errstate(over="ignore"):
-        for column, book in enumerate(books):
-            if isinstance(book, VectorCodebook):
+        for column, served in enumerate(books):
+            if served is None:
+                continue
+            if isinstance(served.book, VectorCodebook):
                 finite = np.isfinite(table).all(axis=1)
-                scores[finite, column, 0] = _score_vectors(row_format, book, table[finite])
-            elif book is not None:
+                scores[finite, column, 0] = _score_vectors(row_format, served.book, table[finite])
+            else:
                 finite = np.isfinite(table[:, column])
                 values = table[finite, column]
                 parts = (values.real, values.imag) if row_format.options.complex else (values,)
-                scores[finite, column] = _score_values(book, np.stack(parts, axis=1))
+                scores[finite, column] = _score_values(served, np.stack(parts, axis=1))
     return scores
 
 
@@ -66,7 +77,8 @@ def gauges(scores: Array, cells: int, vector: bool) -> dict[str, float]:
     return found
 
 
-def _score_values(book: Codebook, values: Array) -> Array:
+def _score_values(served: Served, values: Array) -> Array:
+    book = served.book
     codes = book.quantize(values)
     scores = np.zeros(values.shape, SCORE)
     scores["code"] = codes
@@ -74,6 +86,11 @@ def _score_values(book: Codebook, values: Array) -> Array:
     scores["best_entropy"] = entropy_bits(book.probabilities)
     scores["rank_below"] = (np.cumsum(book.probabilities) - book.probabilities)[codes]
     scores["cell_share"] = book.probabilities[codes]
+    # An end cell takes in all that lies beyond it, which would hide the jump of a stuck sensor. Its rank is 0 or 1.
+    under, over = values < served.least, values > served.greatest
+    scores["rank_below"][under] = 0
+    scores["rank_below"][over] = 1
+    scores["cell_share"][under | over] = 0
     return scores
 
 

@@ -12,7 +12,7 @@ from equiquant.server.web.html import render
 from equiquant.server.web.pictures import Pictures
 from equiquant_api.errors import InvalidArgument
 
-PAGE_MAPS = 50
+PAGE_MAPS = 50  # A screen or two.
 PICTURED_MAPS = 4  # A picture loads its map and may solve for the clean source, so a list shows only a few.
 
 

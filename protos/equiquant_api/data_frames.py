@@ -1,4 +1,4 @@
-"""Reads the columns of a dict, or of a pandas, Polars or Arrow table, without importing any of those libraries."""
+"""Reads the columns of a dict, a record array, or a pandas, Polars or Arrow table, without importing those."""
 
 from collections.abc import Mapping, Sequence
 from numbers import Number
@@ -12,17 +12,23 @@ from equiquant_api.limits import MAX_COLUMN_NAME
 from equiquant_api.samples import as_numbers
 
 
-def is_frame(samples: object) -> bool:
+def is_data_frame(samples: object) -> bool:
+    if isinstance(samples, np.ndarray):
+        return samples.dtype.names is not None
     return isinstance(samples, Mapping) or hasattr(type(samples), "columns")
 
 
-class Frame:
+class DataFrame:
     """Labelled columns of any types. Only those that are taken need to be numbers."""
 
     def __init__(self, table: Any) -> None:
         self._table = table
         if isinstance(table, Mapping):
             self._labels = list(table)
+        elif isinstance(table, np.ndarray):
+            self._labels = list(table.dtype.names or ())
+        elif not hasattr(type(table), "__len__"):
+            raise InvalidArgument(f"a {type(table).__name__} holds no rows yet; collect it first")
         else:
             self._labels = list(table.column_names if hasattr(table, "column_names") else table.columns)
 
