@@ -3,6 +3,7 @@
 MIB = 1 << 20
 
 # These keep the work of one call, and the size of one reply, within seconds and megabytes.
+MAX_SAMPLE_RATE = 10**12
 MAX_LEVELS = 4096
 MAX_COLUMNS = 4096
 MAX_DIM = 4096

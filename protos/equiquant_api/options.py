@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from equiquant_api.checks import Record, check_limit, check_timestamp
 from equiquant_api.errors import InvalidArgument
-from equiquant_api.limits import MAX_COLUMN_NAME, MAX_COLUMNS, MAX_DIM, MAX_LEVELS, MAX_UNITS
+from equiquant_api.limits import MAX_COLUMN_NAME, MAX_COLUMNS, MAX_DIM, MAX_LEVELS, MAX_SAMPLE_RATE, MAX_UNITS
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -28,6 +28,7 @@ class ScalarOptions(Record):
     learning_rate: Positive | None = None
     complex: bool = False
     clean_bounds: tuple[Bound, Bound] = (None, None)
+    sample_rate: Annotated[Positive, Field(le=MAX_SAMPLE_RATE)] | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -15,7 +15,17 @@ from equiquant_api.errors import (
     Unauthenticated,
     Unavailable,
 )
-from equiquant_api.results import ColumnReport, Intervals, Learned, MapInfo, Pin, Producer, Quantized, VectorReport
+from equiquant_api.results import (
+    ColumnReport,
+    Intervals,
+    Learned,
+    MapInfo,
+    Pin,
+    Producer,
+    Quantized,
+    Spectrum,
+    VectorReport,
+)
 from equiquant_api.verbs import MapVerbs, ScalarVerbs, VectorVerbs
 
 __all__ = [
@@ -40,6 +50,7 @@ __all__ = [
     "Quantized",
     "ScalarCodebook",
     "ScalarVerbs",
+    "Spectrum",
     "Spikes",
     "Unauthenticated",
     "Unavailable",

@@ -99,13 +99,23 @@ class ColumnReport(Record):
     noise_mean: float | None = None
     """The noise's mean."""
     noise_level: float | None = None
-    """The noise's standard deviation."""
+    """The noise's standard deviation. With a sample rate, that of the last few seconds."""
     snr_db: float | None = None
     """The clean signal's variance over the noise's, in decibels."""
     fit: float | None = None
     """The overlap, 0 to 1, between the observed distribution and the clean one convolved with the noise."""
     mutual_information: float | None = None
     """The bits that a noisy sample's observed code carries about its clean cell."""
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """A power spectral density, scaled as by `scipy.signal.welch`: one-sided if real, and two-sided if complex."""
+
+    frequencies: Floats
+    """In hertz, ascending."""
+    power: Floats
+    """In the samples' units squared, per hertz."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,6 +54,19 @@ class Map(MapVerbs, ABC, Generic[MapOptions]):
         return model
 
     def update(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> Learned:
+        return self.update_segment("", samples, channel, timestamp)
+
+    def update_segment(
+        self, segment: str, samples: Samples, channel: Channel = "observed", timestamp: float | None = None
+    ) -> Learned:
+        """`update`, for one of several senders. A waveform's batches continue those of the same segment, and no other.
+
+        Args:
+            segment: Any name, such as a file's. That of `update` is empty.
+            samples: As for `update`.
+            channel: As for `update`.
+            timestamp: As for `update`.
+        """
         channel = check_choice("channel", channel, CHANNELS)
         rows = self.row_format.read(samples)
         time = batch_time(self.options, timestamp)
@@ -61,7 +74,7 @@ class Map(MapVerbs, ABC, Generic[MapOptions]):
             if rows.names:
                 rows = self.row_format.read(rows)  # Another thread may have given the columns their order meanwhile.
                 self.row_format = self.row_format.remembering(rows)
-            done = self._learn(rows.values, channel, time)
+            done = self._learn_segment(segment, rows.values, channel, time)
             self._learned[channel] += done.learned
             self._skipped[channel] += done.skipped
         return done
@@ -97,6 +110,10 @@ class Map(MapVerbs, ABC, Generic[MapOptions]):
             skipped=self._skipped,
             remembered_names=self.row_format.remembered_names,
         )
+
+    def _learn_segment(self, segment: str, samples: Array, channel: Channel, time: float | None) -> Learned:
+        """`_learn`, for a map to which the segment matters."""
+        return self._learn(samples, channel, time)
 
     @classmethod
     @abstractmethod

@@ -10,6 +10,10 @@ from equiquant import ScalarMap, VectorMap
 from equiquant_client import AsyncClient
 
 
+async def _gathered(pieces):
+    return [piece async for piece in pieces]
+
+
 class Awaited:
     """Lets a blocking test call an async map."""
 
@@ -18,6 +22,8 @@ class Awaited:
 
     def __getattr__(self, name):
         found = getattr(self._model, name)
+        if inspect.isasyncgenfunction(found):
+            return lambda *args: asyncio.run(_gathered(found(*args)))
         if not inspect.iscoroutinefunction(found):
             return found
         return lambda *args, **kwargs: asyncio.run(found(*args, **kwargs))

@@ -5,9 +5,10 @@ Cancelling a call stops the waiting, not the call: an `update` that was cancelle
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial, wraps
+from itertools import islice
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from equiquant_client.watch import Book, Watch
@@ -57,6 +58,17 @@ def async_watch(
                 yield book
 
     return iterate
+
+
+async def each_of(items: Iterable[Result] | AsyncIterable[Result]) -> AsyncIterator[Result]:
+    """The items of either kind of iterable. A plain one is drawn in a thread, since it may wait for a device."""
+    if isinstance(items, AsyncIterable):
+        async for item in items:
+            yield item
+        return
+    iterator = iter(items)
+    while drawn := await in_thread(lambda: list(islice(iterator, 1))):
+        yield drawn[0]
 
 
 def _blocking_of(value: Any) -> Any:

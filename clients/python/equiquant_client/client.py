@@ -76,6 +76,7 @@ class Client:
         learning_rate: float | None = None,
         complex: bool = False,
         clean_bounds: tuple[float | None, float | None] | None = None,
+        sample_rate: float | None = None,
         exist_ok: bool = False,
     ) -> RemoteScalarMap:
         """Create a scalar map. The parameters that are not described here are those of `equiquant.ScalarMap`.
@@ -93,6 +94,7 @@ class Client:
             learning_rate=learning_rate,
             complex=complex,
             clean_bounds=clean_bounds,
+            sample_rate=sample_rate,
         )
         return cast(RemoteScalarMap, self.create(name, options, exist_ok=exist_ok))
 

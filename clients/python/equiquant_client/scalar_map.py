@@ -1,5 +1,8 @@
 """A scalar map on a server, blocking and async. `ScalarVerbs` documents the verbs."""
 
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
+from contextlib import closing
+from functools import partial
 from typing import cast
 
 from numpy.typing import ArrayLike
@@ -10,14 +13,15 @@ from equiquant_api.codebooks import ScalarCodebook
 from equiquant_api.distribution import Distribution
 from equiquant_api.options import ScalarOptions
 from equiquant_api.quantizers import PlainScalarQuantizer
-from equiquant_api.results import ColumnReport, Intervals, Quantized
+from equiquant_api.results import ColumnReport, Intervals, Quantized, Spectrum
 from equiquant_api.samples import Samples, as_numbers
-from equiquant_api.verbs import Column, MapOrBytes, ScalarVerbs
+from equiquant_api.verbs import Column, MapOrBytes, ScalarVerbs, clean_pieces
 from equiquant_api.wire import convert
 from equiquant_api.wire.v1 import codebooks_pb2 as pb
 from equiquant_api.wire.v1 import maps_pb2
-from equiquant_client.awaiting import async_watch, awaitable
+from equiquant_client.awaiting import async_watch, awaitable, each_of, in_thread
 from equiquant_client.calls import joined, one_number, view_of
+from equiquant_client.denoising import DenoisingCall
 from equiquant_client.remote import AsyncMap, RemoteMap, channel_number
 from equiquant_client.watch import Watch
 
@@ -103,6 +107,14 @@ class RemoteScalarMap(RemoteMap[ScalarOptions], ScalarVerbs):
         first = pb.DenoiseRequest(map=self._ref)
         return joined(self._calls.by_rows(self._connection.codebooks.Denoise, first, "samples", rows), "values")
 
+    def denoise_stream(self, chunks: Iterable[Samples]) -> Iterator[Array]:
+        with closing(self._denoising()) as call:
+            yield from clean_pieces(call, chunks)
+
+    def noise_spectrum(self, column: Column = 0) -> Spectrum:
+        request = pb.GetNoiseSpectrumRequest(map=self._ref, column=self._index(column))
+        return convert.spectrum_from_message(self._calls.unary(self._connection.codebooks.GetNoiseSpectrum, request))
+
     def report(self, column: Column = 0) -> ColumnReport:
         return self._reports(self._index(column))[0]
 
@@ -148,6 +160,9 @@ class RemoteScalarMap(RemoteMap[ScalarOptions], ScalarVerbs):
         )
         return Watch(self._connection, request)
 
+    def _denoising(self) -> DenoisingCall:
+        return DenoisingCall(self._calls, lambda chunk: self._format_for(chunk).check(chunk), self.options.sample_rate)
+
     def _index(self, column: Column) -> int:
         row_format = self._present_format() if isinstance(column, str) else self.row_format
         return row_format.column_index(column)
@@ -181,9 +196,22 @@ class AsyncScalarMap(AsyncMap[ScalarOptions]):
     cdf = awaitable(RemoteScalarMap.cdf)
     density = awaitable(RemoteScalarMap.density)
     denoise = awaitable(RemoteScalarMap.denoise)
+    noise_spectrum = awaitable(RemoteScalarMap.noise_spectrum)
     report = awaitable(RemoteScalarMap.report)
     reports = awaitable(RemoteScalarMap.reports)
     intervals = awaitable(RemoteScalarMap.intervals)
     merge = awaitable(RemoteScalarMap.merge)
     copy_channel = awaitable(RemoteScalarMap.copy_channel)
     watch = async_watch(RemoteScalarMap.watch)
+
+    async def denoise_stream(self, chunks: Iterable[Samples] | AsyncIterable[Samples]) -> AsyncIterator[Array]:
+        with closing(cast(RemoteScalarMap, self.blocking)._denoising()) as call:
+            async for chunk in each_of(chunks):
+                piece = await in_thread(partial(call.push, chunk))
+                if len(piece):
+                    yield piece
+            rest = await in_thread(call.finish)
+            if len(rest):
+                yield rest
+
+    denoise_stream.__doc__ = ScalarVerbs.denoise_stream.__doc__

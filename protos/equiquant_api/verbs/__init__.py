@@ -5,11 +5,13 @@ A verb that follows from others has its body here.
 """
 
 from equiquant_api.verbs.common import Column, HasBytes, MapOrBytes, MapVerbs, snapshot_of
+from equiquant_api.verbs.denoising import Denoising, clean_pieces
 from equiquant_api.verbs.scalar import ScalarQuantizing, ScalarVerbs
 from equiquant_api.verbs.vector import VectorQuantizing, VectorVerbs
 
 __all__ = [
     "Column",
+    "Denoising",
     "HasBytes",
     "MapOrBytes",
     "MapVerbs",
@@ -17,5 +19,6 @@ __all__ = [
     "ScalarVerbs",
     "VectorQuantizing",
     "VectorVerbs",
+    "clean_pieces",
     "snapshot_of",
 ]

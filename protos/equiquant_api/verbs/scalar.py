@@ -1,6 +1,7 @@
 """The verbs of a scalar map."""
 
 from abc import abstractmethod
+from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from numpy.typing import ArrayLike
@@ -9,7 +10,7 @@ from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import Channel, Method, Objective, Source
 from equiquant_api.codebooks import ScalarCodebook
 from equiquant_api.distribution import Distribution
-from equiquant_api.results import ColumnReport, Intervals, Quantized
+from equiquant_api.results import ColumnReport, Intervals, Quantized, Spectrum
 from equiquant_api.samples import Samples
 from equiquant_api.verbs.common import Column, MapOrBytes, MapVerbs
 
@@ -147,8 +148,30 @@ class ScalarVerbs(MapVerbs, Protocol):
     def denoise(self, samples: Samples) -> Array:
         """Estimate the clean value of each noisy sample. The result has the samples' shape.
 
+        With a sample rate the samples are a clip, which comes back without delay. Denoising starts from what the map
+        knows, and follows the noise within the clip. It removes only what is known to be noise, so it needs no channel.
+
         Args:
             samples: As for `update`.
+        """
+
+    @abstractmethod
+    def denoise_stream(self, chunks: Iterable[Samples]) -> Iterator[Array]:
+        """Denoise rows as they arrive, by what the map knows at each chunk.
+
+        If the map stands still, the pieces join to what `denoise` gives. With a sample rate they lag behind the chunks,
+        by under 100 ms from 4 kHz up and by under 2 s from 25 Hz up, and the last comes when the chunks end.
+
+        Args:
+            chunks: Consecutive rows, each chunk as for `update`. An async map also takes an async iterable.
+        """
+
+    @abstractmethod
+    def noise_spectrum(self, column: Column = 0) -> Spectrum:
+        """Give the spectrum of one column's noise over the last few seconds. The map must have a sample rate.
+
+        Args:
+            column: A column's position or name.
         """
 
     @abstractmethod

@@ -16,6 +16,7 @@ Response = TypeVar(
     | pb.WatchCodebookResponse
     | pb.QuantizeResponse
     | pb.DenoiseResponse
+    | pb.DenoiseStreamResponse
     | pb.EvaluateResponse
     | pb.ScoreResponse
     | pb.GetReportResponse,

@@ -13,7 +13,7 @@ from equiquant_api.codebooks import Codebook, ScalarCodebook, VectorCodebook
 from equiquant_api.distribution import Distribution, Picture, ReceivedDistribution, Spikes
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.options import Options, ScalarOptions, VectorOptions
-from equiquant_api.results import ColumnReport, Intervals, MapInfo, VectorReport
+from equiquant_api.results import ColumnReport, Intervals, MapInfo, Spectrum, VectorReport
 from equiquant_api.wire.v1 import codebooks_pb2, maps_pb2, types_pb2
 
 
@@ -165,6 +165,16 @@ def distribution_from_message(message: codebooks_pb2.GetDistributionResponse) ->
     return ReceivedDistribution(
         np.array(message.knots), np.array(message.below), np.array(message.upto), message.count, picture
     )
+
+
+def spectrum_to_message(spectrum: Spectrum) -> codebooks_pb2.GetNoiseSpectrumResponse:
+    return codebooks_pb2.GetNoiseSpectrumResponse(
+        frequencies=spectrum.frequencies.tolist(), power=spectrum.power.tolist()
+    )
+
+
+def spectrum_from_message(message: codebooks_pb2.GetNoiseSpectrumResponse) -> Spectrum:
+    return Spectrum(np.array(message.frequencies), np.array(message.power))
 
 
 def intervals_to_message(intervals: Intervals) -> codebooks_pb2.GetIntervalsResponse:

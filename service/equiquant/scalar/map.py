@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from equiquant import snapshot
-from equiquant.scalar.queries import Queries
+from equiquant.scalar.denoising import as_columns
+from equiquant.scalar.queries import Queries, framing_of
 from equiquant.scalar.rules import RULES
 from equiquant.scalar.rules.rule import Rule, parts_per_column
+from equiquant.waveform import Waveforms
 from equiquant_api.arrays import Array
 from equiquant_api.checks import CHANNELS, Channel, check_choice
 from equiquant_api.errors import InvalidArgument, LimitExceeded
@@ -24,6 +26,7 @@ class Donation(NamedTuple):
     """Copies of some of another map's channels, and what else that map knew at the same moment."""
 
     rules: dict[Channel, Rule]
+    waveforms: Waveforms | None
     clock: float
     info: MapInfo
     names: tuple[str, ...]
@@ -46,6 +49,8 @@ class ScalarMap(Queries):
         learning_rate: The step of the paper's rules, in the samples' units.
         complex: Samples are complex, and both parts share their column's codebook. Each part is modelled by itself.
         clean_bounds: The least and greatest possible clean value; None for no bound.
+        sample_rate: In hertz. Rows are then consecutive samples, and each column is a waveform. The map finds the
+            noise in the pauses of the observed channel, follows it as it changes, and denoises by time and frequency.
 
     Example:
         >>> model = ScalarMap(levels=4)
@@ -66,6 +71,7 @@ class ScalarMap(Queries):
         learning_rate: float | None = None,
         complex: bool = False,
         clean_bounds: tuple[float | None, float | None] | None = None,
+        sample_rate: float | None = None,
     ) -> None:
         options = ScalarOptions.checked(
             levels=levels,
@@ -76,6 +82,7 @@ class ScalarMap(Queries):
             learning_rate=learning_rate,
             complex=complex,
             clean_bounds=clean_bounds,
+            sample_rate=sample_rate,
         )
         super().__init__(options)
 
@@ -86,11 +93,13 @@ class ScalarMap(Queries):
             totals = [self._learned[c] + self._skipped[c] + learned[c] + skipped[c] for c in CHANNELS]
             if max(totals) >= COUNT_LIMIT:
                 raise LimitExceeded("the merged counts would pass 2^63; merge each map only once")
-            self._align(donation)
+            donation = self._aligned(donation)
             for channel, rule in donation.rules.items():
                 self._rules[channel].merge(rule)
                 self._learned[channel] += learned[channel]
                 self._skipped[channel] += skipped[channel]
+            if self._waveforms and donation.waveforms:
+                self._waveforms.merge(donation.waveforms)
             self._adopt(donation.names)
             for channel in CHANNELS:
                 self._replaced(channel)
@@ -99,8 +108,10 @@ class ScalarMap(Queries):
         channel = check_choice("channel", channel, CHANNELS)
         donation = self._compatible(other, "share a channel", may_differ=["clean_bounds"])._donate([channel])
         with self._lock:
-            self._align(donation)
+            donation = self._aligned(donation)
             self._rules[channel] = donation.rules[channel]
+            if self._waveforms and donation.waveforms:
+                self._waveforms.take_channel(donation.waveforms, channel)
             self._learned[channel] = donation.info.learned[channel]
             self._skipped[channel] = donation.info.skipped[channel]
             self._adopt(donation.names)
@@ -125,18 +136,22 @@ class ScalarMap(Queries):
         """With copies, only one lock is held at a time. So two maps can merge each other, and a map itself."""
         with self._lock:
             rules = {channel: self._rules[channel].copy() for channel in channels}
-            return Donation(rules, self._clock, self._info(), self.row_format.names)
+            waveforms = self._waveforms.copy() if self._waveforms else None
+            return Donation(rules, waveforms, self._clock, self._info(), self.row_format.names)
 
-    def _align(self, donation: Donation) -> None:
+    def _aligned(self, donation: Donation) -> Donation:
         """Put donated channels in this map's order of columns, and on its clock."""
         if donation.names and donation.names != self.row_format.names:
             parts = np.arange(self.options.columns * parts_per_column(self.options)).reshape(self.options.columns, -1)
-            order = parts[self.row_format.places_in(donation.names)].ravel()
+            places = self.row_format.places_in(donation.names)
             for rule in donation.rules.values():
-                rule.reorder(order)
+                rule.reorder(parts[places].ravel())
+            if donation.waveforms:
+                donation = donation._replace(waveforms=donation.waveforms.copy(places))
         if self.options.half_life:  # Timestamps mean the same in every map, but a count of rows is a map's own.
             for rule in donation.rules.values():
                 rule.shift(self._clock - donation.clock)
+        return donation
 
     def _adopt(self, names: tuple[str, ...]) -> None:
         if not self.row_format.names:
@@ -148,7 +163,9 @@ class ScalarMap(Queries):
 
     @classmethod
     def state_bytes(cls, options: ScalarOptions) -> int:
-        return len(CHANNELS) * RULES[options.rule].state_bytes(options)
+        framing = framing_of(options)
+        waveforms = Waveforms.state_bytes(framing, options.columns) if framing else 0
+        return len(CHANNELS) * RULES[options.rule].state_bytes(options) + waveforms
 
     def _start(self) -> None:
         super()._start()
@@ -163,15 +180,34 @@ class ScalarMap(Queries):
         self._changed(channel)
         return Learned(learned, samples.size - learned)
 
+    def _learn_segment(self, segment: str, samples: Array, channel: Channel, time: float | None) -> Learned:
+        learned = self._learn(samples, channel, time)
+        if self._waveforms is None:
+            return learned
+        if channel == "noise":
+            self._waveforms.label(as_columns(samples), segment)
+            return learned
+        # The pauses teach the noise channel too, but are not counted: their rows were sent just once.
+        for pauses in self._waveforms.observe(as_columns(samples), segment):
+            noise = pauses.rows(keep_places=bool(self.options.half_life))
+            self._rules["noise"].learn(noise, self._clock - pauses.rows_after if time is None else time)
+            self._changed("noise")
+        return learned
+
     def _reset(self, channel: Channel) -> None:
         self._rules[channel] = RULES[self.options.rule](self.options)
+        if self._waveforms:
+            self._waveforms.reset(channel)
         self._replaced(channel)
 
     # A snapshot holds `clock`, the rows of both channels as one float64, and each channel's arrays under its name.
+    # With a sample rate it holds those of the waveforms too, under `waveforms`.
     def _arrays(self) -> Mapping[str, Array]:
         arrays = {"clock": np.array([self._clock])}
         for channel, rule in self._rules.items():
             arrays |= snapshot.nested(channel, rule.arrays())
+        if self._waveforms:
+            arrays |= snapshot.nested("waveforms", self._waveforms.arrays())
         return arrays
 
     def _restore(self, arrays: snapshot.Arrays) -> None:
@@ -179,3 +215,5 @@ class ScalarMap(Queries):
         snapshot.require(0 <= self._clock < 2.0**63, "its clock is out of range")
         for channel, rule in self._rules.items():
             rule.restore(arrays.under(channel))
+        if self._waveforms:
+            self._waveforms.restore(arrays.under("waveforms"))

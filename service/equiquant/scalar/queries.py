@@ -1,6 +1,6 @@
 """What can be asked of a scalar map."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from equiquant.base import Map
@@ -9,17 +9,21 @@ from equiquant.distribution import Distribution
 from equiquant.scalar.codebooks import codebook_of
 from equiquant.scalar.complex.clean import ComplexCleanSource
 from equiquant.scalar.complex.mixture import mixture_of
+from equiquant.scalar.denoising import MapDenoising, WaveformDenoiser, WaveformDenoising
 from equiquant.scalar.quantizer import ScalarQuantizer
 from equiquant.scalar.rules import RULES
 from equiquant.scalar.rules.rule import parts_per_column
+from equiquant.waveform import Framing, Knowledge, Waveforms
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import CHANNELS, OBJECTIVES, SOURCES, Channel, Method, Objective, Source, check_choice
 from equiquant_api.codebooks import ScalarCodebook
 from equiquant_api.errors import InvalidArgument, NotReady
 from equiquant_api.options import ScalarOptions
-from equiquant_api.results import ColumnReport, Intervals
+from equiquant_api.results import ColumnReport, Intervals, Spectrum
 from equiquant_api.samples import Samples
-from equiquant_api.verbs import Column, ScalarVerbs
+from equiquant_api.verbs import Column, ScalarVerbs, clean_pieces
+
+NEVER_PAUSES = 'a signal that never pauses needs samples of the noise alone, with channel="noise"'
 
 
 @dataclass
@@ -27,7 +31,12 @@ class Functions:
     """The quantizers and the denoiser that have been made from one state of a map."""
 
     quantizers: dict[tuple[Source, Method | None, Objective], ScalarQuantizer] = field(default_factory=dict)
-    denoiser: Denoiser | None = None
+    denoiser: Denoiser | WaveformDenoiser | None = None
+
+
+def framing_of(options: ScalarOptions) -> Framing | None:
+    """The frames of a map's waveforms, or None if it has no sample rate."""
+    return Framing.at(options.sample_rate, options.complex) if options.sample_rate else None
 
 
 class Queries(Map[ScalarOptions], ScalarVerbs):
@@ -38,6 +47,10 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
         self._clean = self._new_clean_source()
         self._distributions: dict[Channel, dict[int, Distribution | None]] = {}
         self._functions: Functions | None = None
+        framing = framing_of(self.options)
+        self._waveforms = Waveforms(framing, self.options.columns) if framing else None
+        self.changes = 0
+        """Grows whenever the map changes."""
 
     def distribution(
         self, source: Source = "observed", column: Column = 0, method: Method | None = None
@@ -74,22 +87,56 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
             quantizers[key] = ScalarQuantizer(self.row_format, books)
         return quantizers[key]
 
-    def denoiser(self) -> Denoiser:
+    def denoiser(self) -> Denoiser | WaveformDenoiser:
         """Give `denoise` as a function of samples, which later learning does not change."""
         functions = self._current_functions()
-        if functions.denoiser is None:
+        if functions.denoiser is None and self._waveforms:
+            functions.denoiser = WaveformDenoiser(self.row_format, self._waveforms.framing, self.knowledge())
+        elif functions.denoiser is None:
             functions.denoiser = self._clean.denoiser(self._pairs(), self.row_format)
         return functions.denoiser
 
     def denoise(self, samples: Samples) -> Array:
         return self.denoiser()(samples)
 
+    def denoise_stream(self, chunks: Iterable[Samples]) -> Iterator[Array]:
+        denoising = self.denoising()
+
+        def followed() -> Iterator[Samples]:
+            for chunk in chunks:
+                denoising.follow(self)
+                yield chunk
+
+        return clean_pieces(denoising, followed())
+
+    def denoising(self, position: int = 0) -> MapDenoising:
+        """Start to denoise rows that the caller pushes in pieces.
+
+        Args:
+            position: The rows that came before, if this takes over from a denoising that was cut.
+        """
+        return WaveformDenoising(self, self._waveforms.framing, position) if self._waveforms else MapDenoising(self)
+
+    def knowledge(self) -> list[Knowledge]:
+        """Give a copy of what is known of each waveform, from which a denoiser starts."""
+        with self._lock:
+            return self._need_waveforms().knowledge()
+
+    def noise_spectrum(self, column: Column = 0) -> Spectrum:
+        waveforms = self._need_waveforms()
+        index = self.row_format.column_index(column)
+        with self._lock:
+            density = waveforms.noise_density(index)
+        if density is None:
+            raise NotReady(f"nothing has looked like noise yet; {NEVER_PAUSES}")
+        return Spectrum(waveforms.framing.frequencies(), density)
+
     def report(self, column: Column = 0) -> ColumnReport:
         index = self.row_format.column_index(column)
-        return self._clean.report(index, self._pair(index))
+        return self._report(index, self._pair(index))
 
     def reports(self) -> tuple[ColumnReport, ...]:
-        return tuple(self._clean.report(column, pair) for column, pair in enumerate(self._pairs()))
+        return tuple(self._report(column, pair) for column, pair in enumerate(self._pairs()))
 
     def intervals(self, confidence: float = 0.9, column: Column = 0) -> Intervals:
         def thresholds_of(clean: Distribution) -> Floats:
@@ -97,6 +144,25 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
 
         index = self.row_format.column_index(column)
         return self._clean.intervals(index, self._pair(index), confidence, thresholds_of)
+
+    def _report(self, column: int, pair: Pair) -> ColumnReport:
+        """A waveform's noise level is that of the last few seconds, whatever the channels remember."""
+        report = self._clean.report(column, pair)
+        if self._waveforms is None:
+            return report
+        with self._lock:
+            level = self._waveforms.noise_level(column)
+        if level is not None:
+            report = report.model_copy(update={"noise_level": level})
+        observed, noise = pair
+        if observed and not noise:
+            report = report.model_copy(update={"not_ready": f"no pause has been found yet; {NEVER_PAUSES}"})
+        return report
+
+    def _need_waveforms(self) -> Waveforms:
+        if self._waveforms is None:
+            raise InvalidArgument("this map's rows are not a waveform's samples; create a map with a sample_rate")
+        return self._waveforms
 
     def _new_clean_source(self) -> CleanSource | ComplexCleanSource:
         kind = ComplexCleanSource if self.options.complex else CleanSource
@@ -152,6 +218,7 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
         # Dropped, not cleared: a reader that is still at work must fill the old ones.
         self._distributions.pop(channel, None)
         self._functions = None
+        self.changes += 1
 
     def _replaced(self, channel: Channel) -> None:
         """After a change that is not learning, a solve is not reused even if it still fits."""

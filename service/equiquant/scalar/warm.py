@@ -24,3 +24,11 @@ def warm_up() -> None:
     model.merge(model)
     model.cdf(0)
     model.report()  # It prunes the mixture of the parts.
+
+    noise = np.random.default_rng(0).normal(size=(2, 1000))
+    for samples in (noise[0], noise[0] + 1j * noise[1]):
+        model = ScalarMap(complex=np.iscomplexobj(samples), sample_rate=50)  # A slow waveform needs every kernel.
+        model.update(samples)
+        model.denoise(samples)
+        model.update(samples, "noise")
+        model.denoise(samples)

@@ -483,7 +483,7 @@ class DenoiseResponse(_message.Message):
     CHUNK_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def values(self) -> _types_pb2.Tensor:
-        """In the samples' shape."""
+        """The next clean rows."""
 
     @_builtins.property
     def chunk(self) -> _types_pb2.Chunk:
@@ -502,6 +502,130 @@ class DenoiseResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DenoiseResponse: _TypeAlias = DenoiseResponse  # noqa: Y015
+
+@_typing.final
+class DenoiseStreamRequest(_message.Message):
+    """A request of DenoiseStream. Only `samples` is read after the first."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MAP_FIELD_NUMBER: _builtins.int
+    SAMPLES_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
+    position: _builtins.int
+    """How many rows of the stream came before these. To resume a call that was cut, start a few seconds before the last
+    clean row that came, say so here, and drop the clean rows that come twice.
+    """
+    @_builtins.property
+    def map(self) -> _types_pb2.MapRef:
+        """The scalar map to ask."""
+
+    @_builtins.property
+    def samples(self) -> _types_pb2.Tensor:
+        """The next noisy rows."""
+
+    def __init__(
+        self,
+        *,
+        map: _types_pb2.MapRef | None = ...,
+        samples: _types_pb2.Tensor | None = ...,
+        position: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["map", b"map", "samples", b"samples"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["map", b"map", "position", b"position", "samples", b"samples"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DenoiseStreamRequest: _TypeAlias = DenoiseStreamRequest  # noqa: Y015
+
+@_typing.final
+class DenoiseStreamResponse(_message.Message):
+    """A response of DenoiseStream."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: _builtins.int
+    CHUNK_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def values(self) -> _types_pb2.Tensor:
+        """The next clean rows. There may be none."""
+
+    @_builtins.property
+    def chunk(self) -> _types_pb2.Chunk:
+        """A piece of a large response."""
+
+    def __init__(
+        self,
+        *,
+        values: _types_pb2.Tensor | None = ...,
+        chunk: _types_pb2.Chunk | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "values", b"values"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DenoiseStreamResponse: _TypeAlias = DenoiseStreamResponse  # noqa: Y015
+
+@_typing.final
+class GetNoiseSpectrumRequest(_message.Message):
+    """The request of GetNoiseSpectrum."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MAP_FIELD_NUMBER: _builtins.int
+    COLUMN_FIELD_NUMBER: _builtins.int
+    column: _builtins.int
+    """The column, from 0."""
+    @_builtins.property
+    def map(self) -> _types_pb2.MapRef:
+        """The scalar map to ask."""
+
+    def __init__(
+        self,
+        *,
+        map: _types_pb2.MapRef | None = ...,
+        column: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["map", b"map"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["column", b"column", "map", b"map"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetNoiseSpectrumRequest: _TypeAlias = GetNoiseSpectrumRequest  # noqa: Y015
+
+@_typing.final
+class GetNoiseSpectrumResponse(_message.Message):
+    """The response of GetNoiseSpectrum: one-sided for real samples, and two-sided for complex ones."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FREQUENCIES_FIELD_NUMBER: _builtins.int
+    POWER_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def frequencies(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """In hertz, ascending."""
+
+    @_builtins.property
+    def power(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The density at each, in the samples' units squared per hertz."""
+
+    def __init__(
+        self,
+        *,
+        frequencies: _abc.Iterable[_builtins.float] | None = ...,
+        power: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["frequencies", b"frequencies", "power", b"power"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetNoiseSpectrumResponse: _TypeAlias = GetNoiseSpectrumResponse  # noqa: Y015
 
 @_typing.final
 class EvaluateRequest(_message.Message):

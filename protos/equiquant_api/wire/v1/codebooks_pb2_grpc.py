@@ -59,6 +59,16 @@ class CodebookServiceStub:
                 request_serializer=equiquant_dot_v1_dot_codebooks__pb2.DenoiseRequest.SerializeToString,
                 response_deserializer=equiquant_dot_v1_dot_codebooks__pb2.DenoiseResponse.FromString,
                 _registered_method=True)
+        self.DenoiseStream = channel.stream_stream(
+                '/equiquant.v1.CodebookService/DenoiseStream',
+                request_serializer=equiquant_dot_v1_dot_codebooks__pb2.DenoiseStreamRequest.SerializeToString,
+                response_deserializer=equiquant_dot_v1_dot_codebooks__pb2.DenoiseStreamResponse.FromString,
+                _registered_method=True)
+        self.GetNoiseSpectrum = channel.unary_unary(
+                '/equiquant.v1.CodebookService/GetNoiseSpectrum',
+                request_serializer=equiquant_dot_v1_dot_codebooks__pb2.GetNoiseSpectrumRequest.SerializeToString,
+                response_deserializer=equiquant_dot_v1_dot_codebooks__pb2.GetNoiseSpectrumResponse.FromString,
+                _registered_method=True)
         self.Evaluate = channel.stream_stream(
                 '/equiquant.v1.CodebookService/Evaluate',
                 request_serializer=equiquant_dot_v1_dot_codebooks__pb2.EvaluateRequest.SerializeToString,
@@ -121,7 +131,22 @@ class CodebookServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Denoise(self, request_iterator, context):
-        """Gives the posterior mean of each sample's clean value.
+        """Estimates each sample's clean value. With a sample rate, the requests are the pieces of one clip: the responses
+        then lag by some rows, and one more brings the rest when the requests end.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DenoiseStream(self, request_iterator, context):
+        """As Denoise, but each request is answered from the map's present state, and the call may idle.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetNoiseSpectrum(self, request, context):
+        """Gives the spectrum of a column's noise over the last few seconds, for a map with a sample rate.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -191,6 +216,16 @@ def add_CodebookServiceServicer_to_server(servicer, server):
                     servicer.Denoise,
                     request_deserializer=equiquant_dot_v1_dot_codebooks__pb2.DenoiseRequest.FromString,
                     response_serializer=equiquant_dot_v1_dot_codebooks__pb2.DenoiseResponse.SerializeToString,
+            ),
+            'DenoiseStream': grpc.stream_stream_rpc_method_handler(
+                    servicer.DenoiseStream,
+                    request_deserializer=equiquant_dot_v1_dot_codebooks__pb2.DenoiseStreamRequest.FromString,
+                    response_serializer=equiquant_dot_v1_dot_codebooks__pb2.DenoiseStreamResponse.SerializeToString,
+            ),
+            'GetNoiseSpectrum': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetNoiseSpectrum,
+                    request_deserializer=equiquant_dot_v1_dot_codebooks__pb2.GetNoiseSpectrumRequest.FromString,
+                    response_serializer=equiquant_dot_v1_dot_codebooks__pb2.GetNoiseSpectrumResponse.SerializeToString,
             ),
             'Evaluate': grpc.stream_stream_rpc_method_handler(
                     servicer.Evaluate,
@@ -336,6 +371,60 @@ class CodebookService:
             '/equiquant.v1.CodebookService/Denoise',
             equiquant_dot_v1_dot_codebooks__pb2.DenoiseRequest.SerializeToString,
             equiquant_dot_v1_dot_codebooks__pb2.DenoiseResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DenoiseStream(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/equiquant.v1.CodebookService/DenoiseStream',
+            equiquant_dot_v1_dot_codebooks__pb2.DenoiseStreamRequest.SerializeToString,
+            equiquant_dot_v1_dot_codebooks__pb2.DenoiseStreamResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetNoiseSpectrum(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/equiquant.v1.CodebookService/GetNoiseSpectrum',
+            equiquant_dot_v1_dot_codebooks__pb2.GetNoiseSpectrumRequest.SerializeToString,
+            equiquant_dot_v1_dot_codebooks__pb2.GetNoiseSpectrumResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -45,7 +45,13 @@ class CodebookServiceStub:
     Quantize: _grpc.StreamStreamMultiCallable[_codebooks_pb2.QuantizeRequest, _codebooks_pb2.QuantizeResponse]
     """Gives the samples' codes, and the codebooks that give them their meaning."""
     Denoise: _grpc.StreamStreamMultiCallable[_codebooks_pb2.DenoiseRequest, _codebooks_pb2.DenoiseResponse]
-    """Gives the posterior mean of each sample's clean value."""
+    """Estimates each sample's clean value. With a sample rate, the requests are the pieces of one clip: the responses
+    then lag by some rows, and one more brings the rest when the requests end.
+    """
+    DenoiseStream: _grpc.StreamStreamMultiCallable[_codebooks_pb2.DenoiseStreamRequest, _codebooks_pb2.DenoiseStreamResponse]
+    """As Denoise, but each request is answered from the map's present state, and the call may idle."""
+    GetNoiseSpectrum: _grpc.UnaryUnaryMultiCallable[_codebooks_pb2.GetNoiseSpectrumRequest, _codebooks_pb2.GetNoiseSpectrumResponse]
+    """Gives the spectrum of a column's noise over the last few seconds, for a map with a sample rate."""
     Evaluate: _grpc.StreamStreamMultiCallable[_codebooks_pb2.EvaluateRequest, _codebooks_pb2.EvaluateResponse]
     """Gives one column's quantiles, distribution function or density."""
     GetDistribution: _grpc.UnaryUnaryMultiCallable[_codebooks_pb2.GetDistributionRequest, _codebooks_pb2.GetDistributionResponse]
@@ -76,7 +82,13 @@ class CodebookServiceAsyncStub(CodebookServiceStub):
     Quantize: _aio.StreamStreamMultiCallable[_codebooks_pb2.QuantizeRequest, _codebooks_pb2.QuantizeResponse]  # type: ignore[assignment]
     """Gives the samples' codes, and the codebooks that give them their meaning."""
     Denoise: _aio.StreamStreamMultiCallable[_codebooks_pb2.DenoiseRequest, _codebooks_pb2.DenoiseResponse]  # type: ignore[assignment]
-    """Gives the posterior mean of each sample's clean value."""
+    """Estimates each sample's clean value. With a sample rate, the requests are the pieces of one clip: the responses
+    then lag by some rows, and one more brings the rest when the requests end.
+    """
+    DenoiseStream: _aio.StreamStreamMultiCallable[_codebooks_pb2.DenoiseStreamRequest, _codebooks_pb2.DenoiseStreamResponse]  # type: ignore[assignment]
+    """As Denoise, but each request is answered from the map's present state, and the call may idle."""
+    GetNoiseSpectrum: _aio.UnaryUnaryMultiCallable[_codebooks_pb2.GetNoiseSpectrumRequest, _codebooks_pb2.GetNoiseSpectrumResponse]  # type: ignore[assignment]
+    """Gives the spectrum of a column's noise over the last few seconds, for a map with a sample rate."""
     Evaluate: _aio.StreamStreamMultiCallable[_codebooks_pb2.EvaluateRequest, _codebooks_pb2.EvaluateResponse]  # type: ignore[assignment]
     """Gives one column's quantiles, distribution function or density."""
     GetDistribution: _aio.UnaryUnaryMultiCallable[_codebooks_pb2.GetDistributionRequest, _codebooks_pb2.GetDistributionResponse]  # type: ignore[assignment]
@@ -128,7 +140,25 @@ class CodebookServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_codebooks_pb2.DenoiseRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_codebooks_pb2.DenoiseResponse], _abc.AsyncIterator[_codebooks_pb2.DenoiseResponse]]:
-        """Gives the posterior mean of each sample's clean value."""
+        """Estimates each sample's clean value. With a sample rate, the requests are the pieces of one clip: the responses
+        then lag by some rows, and one more brings the rest when the requests end.
+        """
+
+    @_abc_1.abstractmethod
+    def DenoiseStream(
+        self,
+        request_iterator: _MaybeAsyncIterator[_codebooks_pb2.DenoiseStreamRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_codebooks_pb2.DenoiseStreamResponse], _abc.AsyncIterator[_codebooks_pb2.DenoiseStreamResponse]]:
+        """As Denoise, but each request is answered from the map's present state, and the call may idle."""
+
+    @_abc_1.abstractmethod
+    def GetNoiseSpectrum(
+        self,
+        request: _codebooks_pb2.GetNoiseSpectrumRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_codebooks_pb2.GetNoiseSpectrumResponse, _abc.Awaitable[_codebooks_pb2.GetNoiseSpectrumResponse]]:
+        """Gives the spectrum of a column's noise over the last few seconds, for a map with a sample rate."""
 
     @_abc_1.abstractmethod
     def Evaluate(

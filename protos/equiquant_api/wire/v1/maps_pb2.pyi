@@ -94,6 +94,7 @@ class ScalarOptions(_message.Message):
     COMPLEX_FIELD_NUMBER: _builtins.int
     CLEAN_MIN_FIELD_NUMBER: _builtins.int
     CLEAN_MAX_FIELD_NUMBER: _builtins.int
+    SAMPLE_RATE_FIELD_NUMBER: _builtins.int
     levels: _builtins.int
     """The cells of each column's quantizer, 2 to 4,096. The default is 32."""
     columns: _builtins.int
@@ -112,6 +113,8 @@ class ScalarOptions(_message.Message):
     """The least value that the clean signal can take."""
     clean_max: _builtins.float
     """The greatest value that the clean signal can take."""
+    sample_rate: _builtins.float
+    """In hertz. Rows are then consecutive samples of waveforms, in which the map finds the noise itself."""
     @_builtins.property
     def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """A name for each column, or none."""
@@ -129,10 +132,11 @@ class ScalarOptions(_message.Message):
         complex: _builtins.bool = ...,
         clean_min: _builtins.float | None = ...,
         clean_max: _builtins.float | None = ...,
+        sample_rate: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_clean_max", b"_clean_max", "_clean_min", b"_clean_min", "_columns", b"_columns", "_half_life", b"_half_life", "_half_life_seconds", b"_half_life_seconds", "_learning_rate", b"_learning_rate", "_levels", b"_levels", "clean_max", b"clean_max", "clean_min", b"clean_min", "columns", b"columns", "half_life", b"half_life", "half_life_seconds", b"half_life_seconds", "learning_rate", b"learning_rate", "levels", b"levels"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_clean_max", b"_clean_max", "_clean_min", b"_clean_min", "_columns", b"_columns", "_half_life", b"_half_life", "_half_life_seconds", b"_half_life_seconds", "_learning_rate", b"_learning_rate", "_levels", b"_levels", "_sample_rate", b"_sample_rate", "clean_max", b"clean_max", "clean_min", b"clean_min", "columns", b"columns", "half_life", b"half_life", "half_life_seconds", b"half_life_seconds", "learning_rate", b"learning_rate", "levels", b"levels", "sample_rate", b"sample_rate"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clean_max", b"_clean_max", "_clean_min", b"_clean_min", "_columns", b"_columns", "_half_life", b"_half_life", "_half_life_seconds", b"_half_life_seconds", "_learning_rate", b"_learning_rate", "_levels", b"_levels", "clean_max", b"clean_max", "clean_min", b"clean_min", "columns", b"columns", "complex", b"complex", "half_life", b"half_life", "half_life_seconds", b"half_life_seconds", "learning_rate", b"learning_rate", "levels", b"levels", "names", b"names", "rule", b"rule"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clean_max", b"_clean_max", "_clean_min", b"_clean_min", "_columns", b"_columns", "_half_life", b"_half_life", "_half_life_seconds", b"_half_life_seconds", "_learning_rate", b"_learning_rate", "_levels", b"_levels", "_sample_rate", b"_sample_rate", "clean_max", b"clean_max", "clean_min", b"clean_min", "columns", b"columns", "complex", b"complex", "half_life", b"half_life", "half_life_seconds", b"half_life_seconds", "learning_rate", b"learning_rate", "levels", b"levels", "names", b"names", "rule", b"rule", "sample_rate", b"sample_rate"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__clean_max: _TypeAlias = _typing.Literal["clean_max"]  # noqa: Y015
     _WhichOneofArgType__clean_max: _TypeAlias = _typing.Literal["_clean_max", b"_clean_max"]  # noqa: Y015
@@ -148,6 +152,8 @@ class ScalarOptions(_message.Message):
     _WhichOneofArgType__learning_rate: _TypeAlias = _typing.Literal["_learning_rate", b"_learning_rate"]  # noqa: Y015
     _WhichOneofReturnType__levels: _TypeAlias = _typing.Literal["levels"]  # noqa: Y015
     _WhichOneofArgType__levels: _TypeAlias = _typing.Literal["_levels", b"_levels"]  # noqa: Y015
+    _WhichOneofReturnType__sample_rate: _TypeAlias = _typing.Literal["sample_rate"]  # noqa: Y015
+    _WhichOneofArgType__sample_rate: _TypeAlias = _typing.Literal["_sample_rate", b"_sample_rate"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__clean_max) -> _WhichOneofReturnType__clean_max | None: ...
     @_typing.overload
@@ -162,6 +168,8 @@ class ScalarOptions(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__learning_rate) -> _WhichOneofReturnType__learning_rate | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__levels) -> _WhichOneofReturnType__levels | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__sample_rate) -> _WhichOneofReturnType__sample_rate | None: ...
 
 Global___ScalarOptions: _TypeAlias = ScalarOptions  # noqa: Y015
 

@@ -9,13 +9,15 @@ from equiquant_api.samples import Rows
 
 
 class Batch(NamedTuple):
-    """The checked arguments of a map's `update`."""
+    """The checked arguments of a map's `update_segment`."""
 
     rows: Rows
     channel: Channel
     timestamp: float | None
     joined: Sequence[int] = ()
     """If the sender joined several batches into this one, the rows of each."""
+    sender: str = ""
+    """A waveform's batch continues the last one of the same sender. All `update` calls have the empty name."""
 
 
 class Onlooker(Protocol):

@@ -197,7 +197,9 @@ class LiveMap:
 
     def _update(self, batches: list[Batch]) -> Learned:
         with self.onlooker.learning(batches) if self.onlooker else nullcontext():
-            counts = [self.model.update(batch.rows, batch.channel, batch.timestamp) for batch in batches]
+            counts = [
+                self.model.update_segment(batch.sender, batch.rows, batch.channel, batch.timestamp) for batch in batches
+            ]
         self.info = self.model.info()
         channels = {batch.channel for batch in batches}
         if "observed" in channels:

@@ -18,7 +18,7 @@ from equiquant.vector import VectorQuantizer
 from equiquant_api.arrays import Array
 from equiquant_api.codebooks import Codebook
 from equiquant_api.errors import InvalidArgument, NotReady
-from equiquant_api.samples import Rows
+from equiquant_api.verbs import Denoising
 from equiquant_api.wire import convert
 from equiquant_api.wire.chunks import Response, split_response
 from equiquant_api.wire.tensors import fill_tensor, from_tensor, rows_from_tensor
@@ -120,18 +120,45 @@ class CodebookService:
 
     async def Denoise(self, requests: Inbox[pb.DenoiseRequest], _: object) -> AsyncIterator[pb.DenoiseResponse]:
         first = await requests.first()
-        model = await self._model(first.map)
-
-        @cache
-        def fixed_denoiser() -> Callable[[Rows], Array]:
-            return model.denoiser()
+        model = await self._scalar(first.map, "denoise")
+        denoising = model.denoising()
 
         def answer(request: pb.DenoiseRequest) -> pb.DenoiseResponse:
-            denoise = fixed_denoiser()
-            return _filled(pb.DenoiseResponse(), request.samples, values=denoise(rows_from_tensor(request.samples)))
+            clean = denoising.push(rows_from_tensor(request.samples))
+            return _filled(pb.DenoiseResponse(), request.samples, values=clean)
 
         async for response in self._respond_to_each(requests, answer):
             yield response
+        for response in await self._rest(model, denoising, pb.DenoiseResponse(), first.samples):
+            yield response
+
+    async def DenoiseStream(
+        self, requests: Inbox[pb.DenoiseStreamRequest], _: object
+    ) -> AsyncIterator[pb.DenoiseStreamResponse]:
+        first = await requests.first()
+        requests.stall_seconds = None
+
+        def answer(request: pb.DenoiseStreamRequest) -> pb.DenoiseStreamResponse:
+            clean = denoising.push(rows_from_tensor(request.samples))
+            return _filled(pb.DenoiseStreamResponse(), request.samples, values=clean)
+
+        with self._streams.slot():
+            ref = MapRef(name=first.map.name, uid=(await self._registry.entry(first.map.name, first.map.uid)).uid)
+            model = await self._scalar(ref, "denoise_stream")
+            denoising = model.denoising(first.position)
+            async for request in requests:
+                # The map is looked up each time, since it may have been loaded anew, or have moved to another node.
+                denoising.follow(await self._scalar(ref, "denoise_stream"))
+                responses = await self._respond(answer, request)
+                requests.release()
+                for response in responses:
+                    yield response
+            for response in await self._rest(model, denoising, pb.DenoiseStreamResponse(), first.samples):
+                yield response
+
+    async def GetNoiseSpectrum(self, request: pb.GetNoiseSpectrumRequest, _: object) -> pb.GetNoiseSpectrumResponse:
+        model = await self._scalar(request.map, "noise_spectrum")
+        return convert.spectrum_to_message(await self._threads.run(model.noise_spectrum, request.column))
 
     async def Evaluate(self, requests: Inbox[pb.EvaluateRequest], _: object) -> AsyncIterator[pb.EvaluateResponse]:
         first = await requests.first()
@@ -222,6 +249,14 @@ class CodebookService:
     async def _respond(self, answer: Callable[..., Response], *arguments: object) -> Iterator[Response]:
         """Work out an answer in a thread, and cut it into chunks if it is too large for a message."""
         return await self._threads.run(lambda: split_response(answer(*arguments)))
+
+    async def _rest(
+        self, model: ScalarMap, denoising: Denoising, response: Response, question: Tensor
+    ) -> Iterable[Response]:
+        """The clean rows that a waveform's denoiser still holds when the requests end. Other denoisers hold none."""
+        if not model.options.sample_rate:
+            return ()
+        return await self._respond(lambda: _filled(response, question, values=denoising.finish()))
 
     async def _respond_to_each(
         self, requests: Inbox[Request], answer: Callable[[Request], Response]

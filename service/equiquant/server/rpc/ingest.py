@@ -8,7 +8,17 @@ from functools import partial
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from equiquant.kinds import Model
-from equiquant.server.registry import Batch, Feed, FileKey, LiveMap, Opening, Registry, file_note, file_with_prefix
+from equiquant.server.registry import (
+    Batch,
+    Feed,
+    FileKey,
+    FileRow,
+    LiveMap,
+    Opening,
+    Registry,
+    file_note,
+    file_with_prefix,
+)
 from equiquant.server.rpc import file_notes
 from equiquant.server.rpc.inbox import Inbox
 from equiquant.server.rpc.requests import given_or_random
@@ -39,7 +49,8 @@ class IngestService:
             async with live.feed(opening) as feed:
                 if message.claim:
                     live.hurry()  # The sender waits to hear its offset.
-                learning = asyncio.create_task(_learn_all(live, feed, requests, opening.file))
+                sender = _sender(opening, feed, message.brief)
+                learning = asyncio.create_task(_learn_all(live, feed, requests, opening.file, sender))
                 try:
                     async for stored in feed.acknowledgements():
                         yield pb.IngestResponse(offset=stored.offset, learned=stored.learned, skipped=stored.skipped)
@@ -112,12 +123,23 @@ def _read_opening(first: pb.IngestRequest) -> tuple[pb.Open, Opening]:
     return message, opening
 
 
-async def _learn_all(live: LiveMap, feed: Feed, requests: Inbox[pb.IngestRequest], file: FileKey | None) -> None:
+def _sender(opening: Opening, feed: Feed, brief: bool) -> str:
+    """A name that a stream keeps when it resumes. A file has another once its content has changed."""
+    if isinstance(feed.position, FileRow):
+        return f"file {feed.position.id} {feed.position.begun}"
+    if opening.producer:
+        return f"producer {opening.producer}"
+    return "" if brief else f"stream {opening.token}"
+
+
+async def _learn_all(
+    live: LiveMap, feed: Feed, requests: Inbox[pb.IngestRequest], file: FileKey | None, sender: str
+) -> None:
     """Learn until the requests end or one is refused. Either way, what came before is stored and acknowledged."""
     try:
         async for request in requests:
             offset = request.offset if request.HasField("offset") else None
-            await live.learn(feed, offset, _batches(request, live.model, file))
+            await live.learn(feed, offset, _batches(request, live.model, file, sender))
             if request.flush:
                 live.hurry()
             del request  # Or an idle stream would hold it.
@@ -129,7 +151,7 @@ async def _learn_all(live: LiveMap, feed: Feed, requests: Inbox[pb.IngestRequest
         feed.end(error)
 
 
-def _batches(request: pb.IngestRequest, model: Model, file: FileKey | None) -> Iterator[Batch]:
+def _batches(request: pb.IngestRequest, model: Model, file: FileKey | None, sender: str) -> Iterator[Batch]:
     """Each segment is checked as the map will find it, since an earlier one may name the columns."""
     check_limit("segments in one request", len(request.segments), MAX_SEGMENTS)
     row_format = model.row_format
@@ -145,4 +167,4 @@ def _batches(request: pb.IngestRequest, model: Model, file: FileKey | None) -> I
         if joined and sum(joined) != len(rows.values):
             raise InvalidArgument(f"`batch_rows` must add up to the segment's {len(rows.values):,} rows")
         timestamp = batch_time(model.options, segment.timestamp if segment.HasField("timestamp") else None)
-        yield Batch(rows, channel, timestamp, joined)
+        yield Batch(rows, channel, timestamp, joined, sender)

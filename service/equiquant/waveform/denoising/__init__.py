@@ -1,0 +1,1 @@
+"""Removes the noise from samples as they arrive."""

@@ -1,0 +1,9 @@
+"""Finds the noise in one column's frames, and follows it.
+
+state     what is remembered, and for how long
+floor     what each frame does to the floor
+review    what each span of frames does: a rise of the floor, and the proof that it is noise
+noise     what frames of noise alone teach
+outlook   what the denoiser is told
+tracker   the loops over frames, which call the rest
+"""

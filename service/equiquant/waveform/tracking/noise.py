@@ -1,0 +1,39 @@
+"""What frames of noise alone teach, whether they were labelled or found."""
+
+from equiquant.jit import kernel
+from equiquant.waveform.smoothing import box, total
+from equiquant.waveform.tracking.state import GREATEST_RATIO, NEARBY, TINY, Pace, State
+from equiquant_api.arrays import Floats
+
+# Nearby bins of steady noise seldom pass this many times their mean. What does is a burst, counted up to a limit.
+BURST_FROM = 1.8
+GREATEST_BURST = 20.0
+
+
+@kernel(inline=True)
+def floor_is_noise(state: State) -> bool:
+    """With no label and no proof yet, a floor that looks like noise is the best guess, though nothing is removed."""
+    status = state.status[0]
+    if not status.proven:
+        return bool(status.labelled == 0 and state.spans[-1].noise_like > 0)
+    return bool(total(state.floor) <= max(total(state.ceiling), status.labelled * total(state.settled)))
+
+
+@kernel(reorder=True)
+def settle(state: State, pace: Pace, power: Floats, mean: complex, expected: Floats, scratch: Floats) -> None:
+    """Add a frame to the settled means. Its bursts are measured against `expected`."""
+    status = state.status[0]
+    settled, bursts = state.settled, state.bursts
+    status.settled_frames = min(status.settled_frames + 1, pace.settled)
+    step = 1 / status.settled_frames
+    status.mean_real += step * (mean.real - status.mean_real)
+    status.mean_imag += step * (mean.imag - status.mean_imag)
+    for k in range(len(power)):
+        settled[k] += step * (power[k] - settled[k])
+
+    ratios, nearby = scratch[0], scratch[1]
+    for k in range(len(power)):
+        ratios[k] = min(power[k] / (expected[k] + TINY), GREATEST_RATIO)
+    box(ratios, NEARBY, nearby)
+    for k in range(len(power)):
+        bursts[k] += step * (min(max(nearby[k] - BURST_FROM, 0.0), GREATEST_BURST) - bursts[k])

@@ -1,0 +1,193 @@
+"""The tracker of one column."""
+
+from typing import Self
+
+import numpy as np
+
+from equiquant import snapshot
+from equiquant.jit import kernel
+from equiquant.waveform.frames import LEAST_COVERAGE, Frames
+from equiquant.waveform.framing import Framing
+from equiquant.waveform.tracking import floor, noise
+from equiquant.waveform.tracking.outlook import Outlook, look_out
+from equiquant.waveform.tracking.review import review
+from equiquant.waveform.tracking.state import LEAST_RECENT_FRAMES, Pace, State, pace_of
+from equiquant_api.arrays import Array, Floats
+from equiquant_api.checks import Channel
+
+# A frame looks like noise if its kurtosis, over Gaussian noise's, lies between a carrier's and that of an ECG's spikes.
+LEAST_KURTOSIS = 0.72
+GREATEST_KURTOSIS = 1.5
+
+NO_OUTLOOK = Outlook.empty(0, 0)
+SCRATCH_ROWS = 2
+
+# The arrays and the status fields that go with each channel. A proof concerns both, and goes when either does.
+ARRAYS_OF = {
+    "observed": ("spans", "minima", "smoothed", "excess", "floor", "signal"),
+    "noise": ("recent", "settled", "bursts"),
+}
+STATUS_OF = {
+    "observed": ("frames", "activity", "signal_frames"),
+    "noise": ("labelled", "noise_like", "recent_frames", "settled_frames", "mean_real", "mean_imag"),
+}
+
+
+class Tracker:
+    """Follows the noise of one column, in a state of fixed size."""
+
+    def __init__(self, framing: Framing, state: State | None = None) -> None:
+        self._framing = framing
+        self._pace = pace_of(framing)
+        self._state = state or State.empty(framing.bins)
+
+    def observe(self, frames: Frames, outlook: Outlook = NO_OUTLOOK) -> Array:
+        """Learn observed frames, and say of each whether it is a pause. Fills the outlook, if one is given."""
+        pauses = np.zeros(len(frames.power), np.bool_)
+        _observe(self._state, self._pace, frames.power, frames.means, frames.measures, self._scratch(), pauses, outlook)
+        return pauses
+
+    def label(self, frames: Frames) -> None:
+        """Learn frames that are known to hold noise alone."""
+        _label(self._state, self._pace, frames.power, frames.means, frames.measures, self._scratch())
+
+    @property
+    def labelled(self) -> bool:
+        """Whether the noise channel has given a frame."""
+        return bool(self._status["labelled"])
+
+    @property
+    def proven(self) -> bool:
+        """Whether a signal has come and gone above the floor."""
+        return bool(self._status["proven"])
+
+    def noise_power(self) -> Floats | None:
+        """The recent noise in each bin, or None while nothing has looked like noise."""
+        noise_like = self._status["noise_like"] or (
+            self._status["frames"] >= LEAST_RECENT_FRAMES and self._state.spans[-1]["noise_like"]
+        )
+        return self._state.recent.copy() if self.labelled or noise_like else None
+
+    def break_off(self) -> None:
+        """Say that the next frames do not continue the last, so that no proof is pieced together from both."""
+        self._state.spans["noise_like"] = 0
+
+    def copy(self) -> Self:
+        return type(self)(self._framing, State(*[array.copy() for array in self._state]))
+
+    def take_channel(self, other: Self, channel: Channel) -> None:
+        """Replace what one channel taught with another tracker's. Noise that it has proven counts as labelled."""
+        for name in ARRAYS_OF[channel]:
+            getattr(self._state, name)[:] = getattr(other._state, name)
+        for name in STATUS_OF[channel]:
+            self._status[name] = other._status[name]
+        if channel == "noise":
+            self._status["labelled"] = other.labelled or other.proven
+        inherits_proof = channel == "observed" and other.proven
+        self._status["proven"] = inherits_proof
+        self._state.ceiling[:] = other._state.ceiling if inherits_proof else 0
+
+    def merge(self, other: Self) -> None:
+        """Average the two trackers' means, each by the frames that it holds. The last frames stay this one's."""
+        ours, theirs = self._status, other._status
+        if not ours["frames"]:
+            for name in ("spans", "minima", "smoothed", "excess"):
+                getattr(self._state, name)[:] = getattr(other._state, name)
+            ours["activity"] = theirs["activity"]
+        share = self._share_of(other, "frames")
+        self._average(other, share, "floor")
+        self._average(other, self._share_of(other, "signal_frames"), "signal")
+        self._average(other, self._share_of(other, "recent_frames", of_noise=True), "recent")
+        share = self._share_of(other, "settled_frames", of_noise=True)
+        self._average(other, share, "settled")
+        self._average(other, share, "bursts")
+        for name in ("mean_real", "mean_imag"):
+            ours[name] += share * (theirs[name] - ours[name])
+        np.maximum(self._state.ceiling, other._state.ceiling, out=self._state.ceiling)
+        for name in ("labelled", "proven", "noise_like", "signal_frames", "recent_frames", "settled_frames"):
+            ours[name] = max(ours[name], theirs[name])
+        ours["frames"] = ours["frames"] or theirs["frames"]
+
+    def arrays(self) -> dict[str, Floats]:
+        return {name: array.view(np.float64) for name, array in self._state._asdict().items()}
+
+    def restore(self, arrays: dict[str, Floats]) -> None:
+        """Take arrays of the shapes that `arrays` gives."""
+        for name, target in self.arrays().items():
+            target[:] = arrays[name]
+            snapshot.require(name in ("status", "signal") or target.min() >= 0, f"{name} is negative")
+        counts = [self._status[name] for name in self._status.dtype.names or () if not name.startswith("mean")]
+        snapshot.require(min(counts) >= 0, "a count of frames is negative")
+
+    @property
+    def _status(self) -> np.void:
+        status: np.void = self._state.status[0]
+        return status
+
+    def _scratch(self) -> Floats:
+        return np.empty((SCRATCH_ROWS, self._framing.bins))
+
+    def _share_of(self, other: Self, count: str, of_noise: bool = False) -> float:
+        """The other's share in a merged mean. Noise that is only a guess gives way to noise that is known."""
+        sure, other_sure = (tracker.labelled or tracker.proven for tracker in (self, other))
+        if of_noise and sure != other_sure:
+            return float(other_sure)
+        theirs = float(other._status[count])
+        return theirs / (self._status[count] + theirs) if theirs else 0.0
+
+    def _average(self, other: Self, share: float, name: str) -> None:
+        ours = getattr(self._state, name)
+        ours += share * (getattr(other._state, name) - ours)
+
+
+@kernel()
+def _observe(
+    state: State,
+    pace: Pace,
+    power: Floats,
+    means: Array,
+    measures: Array,
+    scratch: Floats,
+    pauses: Array,
+    outlook: Outlook,
+) -> None:
+    status = state.status[0]
+    evidence = scratch[1]
+    for t in range(len(power)):
+        frame, measure = power[t], measures[t]
+        # Once there is known to be noise, digital silence is a muted input. Before that it shows that there is none.
+        muted = measure.silent and (status.proven > 0 or status.labelled > 0)
+        if measure.coverage >= LEAST_COVERAGE and not muted:
+            noise_like = LEAST_KURTOSIS < measure.kurtosis < GREATEST_KURTOSIS and not measure.silent
+            floor.smooth(state, pace, frame, noise_like, scratch)
+            quiet = floor.judge(state, frame, scratch[0], evidence)
+            if not quiet:
+                floor.follow_signal(state, pace, frame)
+            if not floor.only_labels(state):
+                floor.follow_recent(state, pace, frame, evidence, quiet)
+            floor.follow_floor(state, pace, frame, evidence, quiet)
+            if quiet and not measure.silent and noise.floor_is_noise(state):
+                pauses[t] = status.proven > 0  # A guess can be taken back here, but not from the noise channel.
+                noise.settle(state, pace, frame, means[t], state.floor, scratch)
+            status.frames += 1
+            if status.frames % pace.span == 0:
+                review(state, pace, scratch)
+        if len(outlook.floor):
+            look_out(state, outlook, t)
+
+
+@kernel()
+def _label(state: State, pace: Pace, power: Floats, means: Array, measures: Array, scratch: Floats) -> None:
+    status = state.status[0]
+    recent = state.recent
+    for t in range(len(power)):
+        if measures[t].coverage < LEAST_COVERAGE:
+            continue
+        if not status.labelled and not status.proven:  # What was found so far may be a signal that never pauses.
+            status.settled_frames = 0
+            status.recent_frames = 0
+        status.labelled = 1
+        noise.settle(state, pace, power[t], means[t], state.settled, scratch)
+        status.recent_frames = min(status.recent_frames + 1, pace.recent_labelled)
+        for k in range(len(recent)):
+            recent[k] += (power[t, k] - recent[k]) / status.recent_frames
