@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import equiquant
 from benchmarks.harness import recordings, table
+from equiquant.vector import warm_up
 
 ROWS = 100_000
 UNITS = 32
@@ -109,7 +110,7 @@ def photograph(path, rng):
 
 
 def main():
-    equiquant.vector.warm_up()
+    warm_up()
     runs = [{name: figures(*pair) for name, pair in cases(np.random.default_rng(seed)).items()} for seed in SEEDS]
     means = {name: np.mean([run[name] for run in runs], axis=0) for name in runs[0]}
     header = ["Signal", "Observed units", "Clean units", "Denoising"]

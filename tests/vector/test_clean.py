@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.stats import kurtosis
 
 from equiquant import NotReady, VectorMap, from_bytes, snapshot
 from equiquant.vector.channel import VectorChannel
@@ -166,6 +167,7 @@ def test_format_1_keeps_a_signal_that_is_too_weak_for_its_window(rng):
     clean = from_bytes(model.to_bytes()).sample(20_000, "clean", seed=0)
     np.testing.assert_allclose(clean.mean(axis=0), 4, atol=0.03)
     np.testing.assert_allclose(clean.var(axis=0), [0.1025, 0], atol=0.025)
+    assert kurtosis(clean[:, 0]) == pytest.approx(0, abs=0.2)
 
 
 def test_format_1_keeps_the_shape_that_its_window_shows(rng):

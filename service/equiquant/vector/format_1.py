@@ -7,6 +7,7 @@ the weight of the rows. Above `MAX_DIM` dimensions its shape was (0, 0).
 import math
 
 import numpy as np
+from scipy.special import chdtrc
 
 from equiquant import snapshot
 from equiquant.clean.mixture.centring import Centred, in_units
@@ -16,6 +17,7 @@ from equiquant_api.arrays import Floats
 
 MAX_DIM = 512
 LARGEST_MOMENT = 1e290
+CHANCE = 1e-3
 FLAT = 1e-12  # A direction with less of the largest variance holds only rounding.
 
 
@@ -41,13 +43,26 @@ def stand_ins(arrays: snapshot.Arrays, window: Floats, most: int) -> Floats:
     random = np.random.default_rng(0)
     centred = Centred.of(window)
     shape = _white(in_units(centred.offsets[centred.usual], centred.spreads))
-    blur = len(window) ** (-2 / (dim + 4))  # Scott's rule, as a share of the variance.
+    # Scott's rule, as a share of the variance. What chance gave a Gaussian window must not be copied many times.
+    blur = 1.0 if _is_gaussian(shape) else len(window) ** (-2 / (dim + 4))
     rows = math.sqrt(1 - blur) * random.choice(shape, count) + math.sqrt(blur) * random.standard_normal((count, dim))
 
     deviations = np.sqrt(np.abs(covariance.diagonal()))
     correlations = in_units(in_units(covariance, deviations).T, deviations)
     root = with_eigenvalues(correlations, lambda variances: np.sqrt(variances.clip(0)))
     return np.asarray(mean + _white(rows) @ root * deviations)
+
+
+def _is_gaussian(white: Floats) -> bool:
+    """Whether neither the rows' skewness (Mori, Rohatgi and Szekely) nor their kurtosis (Mardia) is significant."""
+    count = len(white)
+    squares = np.sum(white**2, axis=1)
+    rank = squares.mean()
+    if not rank:
+        return True
+    skewness = np.sum((squares @ white) ** 2) / (2 * (rank + 2) * count)
+    kurtosis = count * (np.mean(squares**2) - rank * (rank + 2)) ** 2 / (8 * rank * (rank + 2))
+    return bool(chdtrc(rank + 1, skewness + kurtosis) > CHANCE)  # For a Gaussian, each is chi-squared.
 
 
 def _white(rows: Floats) -> Floats:
