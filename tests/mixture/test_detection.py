@@ -34,6 +34,11 @@ def test_few_rows_in_very_many_dimensions_are_no_signal(rng):
 
 SIGNALS = {
     "weak": (gaussian(3, 0.3), gaussian(3), 30_000),
+    "a tenth more along one axis": (
+        lambda rng, count: rng.normal(0, [0.1**0.5, 0, 0, 0], (count, 4)),
+        gaussian(4),
+        45_000,
+    ),
     "in a quiet direction": (lambda rng, count: rng.normal(size=(count, 1)) * [0.1, -0.1], correlated(2, 0.99), 5000),
     "in one of many columns": (lambda rng, count: rng.normal(size=(count, 1)) * np.eye(40)[0], gaussian(40), 4000),
     "rare bursts": (bursts(2, 2e-4, 12), gaussian(2), 30_000),

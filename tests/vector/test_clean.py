@@ -133,8 +133,16 @@ def test_denoise_keeps_the_shape_of_single_values(rng, dtype):
 
 @pytest.mark.parametrize("dim", [1, 12, 64, 4096])
 def test_the_samples_take_at_most_eight_mebibytes(dim):
-    options = VectorMap(dim, (4,)).options
+    options = VectorMap(dim, (4,), "kmeans").options
     assert 0 < VectorMap.state_bytes(options) - 2 * VectorChannel.state_bytes(options) <= 8 * MIB
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_a_sample_has_room_for_all_that_its_rule_remembers(rng, rule):
+    model = VectorMap(2, (9, 9), rule, **({"steps": 2} if rule == "neural-field" else {}))
+    model.update(rng.random((20_000, 2)))
+    half_life = model._channels["observed"].rule().half_life
+    assert len(kept(model)) == pytest.approx(np.sum(0.5 ** (np.arange(20_000) / half_life)), abs=1)
 
 
 def test_the_samples_give_way_in_a_map_at_the_state_limit(rng):

@@ -219,7 +219,7 @@ class VectorMap(Map[VectorOptions], VectorVerbs):
 
 def _sample_rows(options: VectorOptions, channel: Channel) -> int:
     spare_bytes = MAX_STATE_BYTES - len(CHANNELS) * VectorChannel.state_bytes(options)
-    return sample_rows(options.dim, channel, spare_bytes)
+    return sample_rows(options, channel, spare_bytes)
 
 
 def _report_on_samples(
