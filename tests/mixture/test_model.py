@@ -139,6 +139,13 @@ def test_glitches_in_either_channel_bend_nothing(rng, dim):
     assert error_left(rng, CleanSource().model(observed, noise), signal, gaussian(dim), 1000) < 0.3
 
 
+def test_noise_with_vast_glitches_along_a_line_is_fitted(rng):
+    noise = rng.normal(size=(4000, 6))
+    noise[:12] += rng.normal(0, 3e8, (12, 1)) * rng.normal(size=6)
+    model = CleanSource().model(corners(6, 4)(rng, 4000) + rng.permutation(noise), noise)
+    assert error_left(rng, model, corners(6, 4), gaussian(6), 1000) < 1
+
+
 def test_a_rows_result_does_not_depend_on_its_batch(rng):
     model = fitted(rng, corners(2), student(2, 5))
     rows = rng.normal(0, 3, (3000, 2))

@@ -11,6 +11,7 @@ Under a Gaussian blur that is exact: V becomes the rows' covariance less N.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -76,6 +77,11 @@ class Problem:
         """Of the rows of each pair of a component and one of the blur's."""
         return self._expect(self.density(mixture), len(mixture))[0]
 
+    @cached_property
+    def _blur_precisions(self) -> Floats:
+        """A plain inverse may not be positive definite, where outliers make a component vastly longer than wide."""
+        return Density(self.blur).precisions
+
     def _expect(self, density: Density, components: int) -> tuple[Moments, float]:
         moments = Moments.zeros(components * len(self.blur), self.points.dim)
         likelihood = 0.0
@@ -109,7 +115,7 @@ class Problem:
         covariances = mixture.covariances[alive] + changes / curvatures[:, None, None]
 
         # Each covariance is judged in units of the blur that its own rows met.
-        whiteners = np.linalg.cholesky((shares * np.linalg.inv(self.blur.covariances)).sum(axis=1))
+        whiteners = np.linalg.cholesky((shares * self._blur_precisions).sum(axis=1))
         excess, directions = np.linalg.eigh(whiteners.mT @ covariances @ whiteners)
         variances, parameters = self.shrinkage(excess, counts)
         axes = np.linalg.solve(whiteners.mT, directions)
