@@ -218,6 +218,15 @@ def test_a_stream_follows_a_map_that_learns_the_noise_meanwhile(rng, rate):
     assert snr_db(cleaned[20_000:], clean[20_000:]) > 14
 
 
+def test_a_live_stream_is_denoised_again_soon_after_its_noise_has_grown(rng):
+    clean = notes(rng, 14)
+    noisy = clean + np.where(np.arange(len(clean)) < 10 * RATE, 0.25, 0.9) * coloured(rng, len(clean))
+    model = ScalarMap(sample_rate=RATE)
+    cleaned = np.concatenate(list(model.denoise_stream(part for part in pieces(noisy, 1600) if model.update(part))))
+    late = slice(12 * RATE, None)
+    assert snr_db(cleaned[late], clean[late]) > snr_db(noisy[late], clean[late]) + 7
+
+
 def test_a_denoiser_is_not_changed_by_use_or_by_learning(rng, scene):
     _, noisy = scene
     model = taught(noisy)

@@ -186,4 +186,5 @@ class Waveforms:
         """Whether each whole frame of the samples is a pause."""
         tracker, offset = self.trackers[column], self._offsets["observed"][column]
         pauses = [tracker.observe(analyse(block, self.framing, offset)) for block in blocks(samples, self.framing)]
-        return np.concatenate(pauses) if pauses else np.zeros(0, np.bool_)
+        # Without a proof the pauses may hold a steady signal, which could not be taken back from the noise channel.
+        return np.logical_and(np.concatenate([np.zeros(0, np.bool_), *pauses]), tracker.proven)

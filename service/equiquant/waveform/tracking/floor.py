@@ -20,8 +20,7 @@ LOUDEST = 20.0
 # They would also be late for an onset, so this share of the newest frame counts by itself.
 ONSET = 0.7
 
-# A frame is quiet below this activity. Until a signal is known, activity weighs each bin by a share of its floor.
-QUIET_ACTIVITY = 1.35
+# Activity weighs each bin by the signal's usual power there, plus this share of its floor.
 FLOOR_WEIGHT = 0.05
 # A bin is as likely as not to hold a signal where its surroundings have this many times the floor's power.
 EVEN_ODDS = 2.8
@@ -65,8 +64,8 @@ def smooth(state: State, pace: Pace, power: Floats, noise_like: bool, scratch: F
 
 
 @kernel(reorder=True)
-def judge(state: State, power: Floats, ratios: Floats, evidence: Floats) -> bool:
-    """Say whether the frame is quiet. `evidence` gets the power around each bin, over the floor's."""
+def judge(state: State, power: Floats, ratios: Floats, evidence: Floats) -> float:
+    """Give the frame's activity. `evidence` gets the power around each bin, over the floor's."""
     status = state.status[0]
     floor, signal, excess = state.floor, state.signal, state.excess
     weighted = weights = 0.0
@@ -82,7 +81,7 @@ def judge(state: State, power: Floats, ratios: Floats, evidence: Floats) -> bool
     for k in range(len(power)):
         excess[k] += EXCESS_STEP * (min(evidence[k], LOUDEST) - excess[k])
         evidence[k] = max(excess[k], ONSET * evidence[k])
-    return bool(max(status.activity, ONSET * activity) < QUIET_ACTIVITY)
+    return float(max(status.activity, ONSET * activity))
 
 
 @kernel(reorder=True)

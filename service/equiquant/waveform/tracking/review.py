@@ -20,16 +20,17 @@ BROAD_SHARE = 0.4
 QUIET_LEAST = 0.4
 QUIET_MOST = 1.5
 # It is loud if its greatest passes the floor's by this multiple, and by this many standard deviations of mere noise.
-LOUD_EXCESS = 1.2
+LOUD_EXCESS = 1.0
 LOUD_DEVIATIONS = 7.0
 # The smoothed power of one bin is worth about this many independent values.
 VALUES_A_BIN = 2.0
+# Where those deviations come to more than NARROW, the floor may be a narrow random signal such as a brain wave. Its
+# swells are loud too, but only in a few bins. So the signal must pass the floor by LEAST_SURPLUS floors in all.
+NARROW = 0.8
+LEAST_SURPLUS = 40.0
 # A proof takes more loud spans than a knock has. It takes more still to overrule the noise channel.
 LOUD_SPANS = 3
 LOUD_SPANS_OVER_LABELS = 8
-# The signal's usual power must also pass the floor's, by this many floors in the sum over all bins. The swells of a
-# narrow random signal, such as a brain wave, are loud too, but only in a few bins and by a few times.
-LEAST_SURPLUS = 40.0
 # Noise may grow by this factor before it needs a new proof.
 HEADROOM = 2.0
 
@@ -52,7 +53,7 @@ def review(state: State, pace: Pace, scratch: Floats) -> None:
     status.noise_like = max(status.noise_like, spans[-1].noise_like)
     _raise_floor(state, pace)
     loudest = _signal_between_pauses(state)
-    if loudest and _stands_out(state):
+    if loudest:
         _open(state.floor, scratch[0], scratch[1])
         _accept_floor(state, loudest, scratch[1])
 
@@ -98,7 +99,10 @@ def _signal_between_pauses(state: State) -> float:
     concentration = 0.0
     for k in range(len(floor)):
         concentration += (floor[k] / level) ** 2
-    loud = level * (1 + max(LOUD_EXCESS, LOUD_DEVIATIONS * math.sqrt(concentration / VALUES_A_BIN)))
+    chance_excess = LOUD_DEVIATIONS * math.sqrt(concentration / VALUES_A_BIN)
+    if chance_excess > NARROW and not _stands_out(state):
+        return 0.0
+    loud = level * (1 + max(LOUD_EXCESS, chance_excess))
     overrules = only_labels(state) and level > HEADROOM * total(state.settled)
 
     loudest = 0.0

@@ -19,6 +19,11 @@ from equiquant_api.checks import Channel
 LEAST_KURTOSIS = 0.72
 GREATEST_KURTOSIS = 1.5
 
+# Below the first activity a frame is quiet, and teaches the noise's spectrum. Its distribution is taught by all frames
+# below the second, the pauses, since the quiet ones alone would understate a noise that varies.
+QUIET_ACTIVITY = 1.35
+PAUSE_ACTIVITY = 2.0
+
 NO_OUTLOOK = Outlook.empty(0, 0)
 SCRATCH_ROWS = 2
 
@@ -42,7 +47,10 @@ class Tracker:
         self._state = state or State.empty(framing.bins)
 
     def observe(self, frames: Frames, outlook: Outlook = NO_OUTLOOK) -> Array:
-        """Learn observed frames, and say of each whether it is a pause. Fills the outlook, if one is given."""
+        """Learn observed frames, and say of each whether it is a pause, which is a guess until the floor is proven.
+
+        Fills the outlook, if one is given.
+        """
         pauses = np.zeros(len(frames.power), np.bool_)
         _observe(self._state, self._pace, frames.power, frames.means, frames.measures, self._scratch(), pauses, outlook)
         return pauses
@@ -160,14 +168,15 @@ def _observe(
         if measure.coverage >= LEAST_COVERAGE and not muted:
             noise_like = LEAST_KURTOSIS < measure.kurtosis < GREATEST_KURTOSIS and not measure.silent
             floor.smooth(state, pace, frame, noise_like, scratch)
-            quiet = floor.judge(state, frame, scratch[0], evidence)
+            activity = floor.judge(state, frame, scratch[0], evidence)
+            quiet = activity < QUIET_ACTIVITY
             if not quiet:
                 floor.follow_signal(state, pace, frame)
             if not floor.only_labels(state):
                 floor.follow_recent(state, pace, frame, evidence, quiet)
             floor.follow_floor(state, pace, frame, evidence, quiet)
-            if quiet and not measure.silent and noise.floor_is_noise(state):
-                pauses[t] = status.proven > 0  # A guess can be taken back here, but not from the noise channel.
+            pauses[t] = activity < PAUSE_ACTIVITY and not measure.silent and noise.floor_is_noise(state)
+            if pauses[t] and quiet:
                 noise.settle(state, pace, frame, means[t], state.floor, scratch)
             status.frames += 1
             if status.frames % pace.span == 0:
