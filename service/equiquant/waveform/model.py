@@ -187,4 +187,4 @@ class Waveforms:
         tracker, offset = self.trackers[column], self._offsets["observed"][column]
         pauses = [tracker.observe(analyse(block, self.framing, offset)) for block in blocks(samples, self.framing)]
         # Without a proof the pauses may hold a steady signal, which could not be taken back from the noise channel.
-        return np.logical_and(np.concatenate([np.zeros(0, np.bool_), *pauses]), tracker.proven)
+        return np.asarray(np.concatenate([np.zeros(0, np.bool_), *pauses]) & tracker.proven)
