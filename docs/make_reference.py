@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import equiquant
 import equiquant_client as client
-from equiquant import dask, plots
+from equiquant import dask, plots, sklearn
 
 INTRODUCTION = """\
 # Reference
@@ -29,9 +29,10 @@ SECTIONS = {
     ],
     "Errors": [equiquant.EquiquantError, *equiquant.EquiquantError.__subclasses__()],
     "Plots and Dask": [plots.plot, plots.render, dask.learn],
+    "scikit-learn": [sklearn.Discretizer, sklearn.VectorQuantizer],
 }
 LONGEST_SIGNATURE = 90  # On one line, in characters.
-MADE_BY_USERS = (equiquant.ScalarMap, equiquant.VectorMap, client.Client)
+MADE_BY_USERS = (equiquant.ScalarMap, equiquant.VectorMap, client.Client, sklearn.Discretizer, sklearn.VectorQuantizer)
 
 
 def reference() -> str:

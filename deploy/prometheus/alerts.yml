@@ -24,6 +24,16 @@ groups:
           summary: "Codes of {{ $labels.map }}, column {{ $labels.column }}, have {{ $value | humanizePercentage }} of their entropy"
           description: The data has left the codebook. Reset the channel, or use a map with a shorter half-life.
 
+      - alert: EquiquantDriftFromPin
+        expr: |
+          equiquant_pin_psi > 0.25
+          and on (instance, map) equiquant_last_sample_age_seconds{channel="observed"} < 300
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.map }}, column {{ $labels.column }}, has a PSI of {{ $value | humanize }} from its pin"
+          description: Recent rows differ much from the newest observed pin. Find the cause, or make a new pin.
+
   - name: equiquant-server
     rules:
       # The window is shorter than `for`, so that one restart of the database alerts nobody.

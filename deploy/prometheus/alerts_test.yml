@@ -23,6 +23,25 @@ tests:
               summary: stale gets samples, but has had no noise for 1h 10m 0s
               description: Its clean codebook is wrong if the noise has changed. Feed the noise channel.
 
+  - name: drift from a pin counts only if it is large and lasts, in a map that is fed
+    interval: 1m
+    input_series:
+      - {series: 'equiquant_pin_psi{instance="a", map="moved", column="x"}', values: 1.5x30}
+      - {series: 'equiquant_pin_psi{instance="a", map="moved", column="y"}', values: 0.2x30}
+      - {series: 'equiquant_pin_psi{instance="a", map="moved", column="z"}', values: 1.5x10 0x20}
+      - {series: 'equiquant_last_sample_age_seconds{instance="a", map="moved", channel="observed"}', values: 1x30}
+      - {series: 'equiquant_pin_psi{instance="a", map="idle", column="x"}', values: 1.5x30}
+      - {series: 'equiquant_last_sample_age_seconds{instance="a", map="idle", channel="observed"}', values: 0+60x30}
+    alert_rule_test:
+      - {eval_time: 12m, alertname: EquiquantDriftFromPin}
+      - eval_time: 20m
+        alertname: EquiquantDriftFromPin
+        exp_alerts:
+          - exp_labels: {instance: a, map: moved, column: x, severity: warning}
+            exp_annotations:
+              summary: moved, column x, has a PSI of 1.5 from its pin
+              description: Recent rows differ much from the newest observed pin. Find the cause, or make a new pin.
+
   - name: entropy is low only if it stays so, in a scalar map that is fed
     interval: 1m
     input_series:

@@ -1,16 +1,14 @@
 """Checks of names, choices, times and records, which fail as `InvalidArgument`."""
 
-import math
 import re
-import time
 from collections.abc import Collection, Sequence
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Literal, Self, TypeVar, get_args
 
 import pydantic
 
 from equiquant_api.errors import InvalidArgument, LimitExceeded
-from equiquant_api.limits import MAX_SECONDS_AHEAD
+from equiquant_api.limits import MAX_LEVELS
 
 Channel = Literal["observed", "noise"]
 Source = Literal["observed", "noise", "clean"]
@@ -69,6 +67,15 @@ def check_whole(what: str, number: object) -> int:
     return int(number)
 
 
+def check_levels(levels: object, most: int = MAX_LEVELS) -> int:
+    """Check a number of cells that a question asks for."""
+    if not isinstance(levels, Integral) or int(levels) < 2:
+        raise InvalidArgument(f"levels must be a whole number from 2, got {levels!r:.80}")
+    if int(levels) > most:
+        raise InvalidArgument(f"this map is accurate enough for {most:,} levels, not {levels:,}; create one with more")
+    return int(levels)
+
+
 def check_name(what: str, name: object) -> str:
     """Check the name of a map, pin or producer."""
     if isinstance(name, str) and re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}", name):
@@ -77,18 +84,6 @@ def check_name(what: str, name: object) -> str:
         f"{name!r:.140} cannot name a {what}: "
         "use 1 to 128 letters, digits, '.', '_' or '-', starting with a letter or digit"
     )
-
-
-def check_timestamp(timestamp: object) -> float:
-    """Give a batch's time in Unix seconds: the given one, or now."""
-    now = time.time()
-    if timestamp is None:
-        return now
-    if not isinstance(timestamp, Real) or not math.isfinite(timestamp):
-        raise InvalidArgument(f"timestamp must be a finite number of Unix seconds, got {timestamp!r:.80}")
-    if float(timestamp) > now + MAX_SECONDS_AHEAD:
-        raise InvalidArgument(f"timestamp {timestamp} is more than a day ahead; give Unix seconds, and check the clock")
-    return float(timestamp)
 
 
 def find_columns(wanted: Sequence[str], present: Sequence[str]) -> list[int]:

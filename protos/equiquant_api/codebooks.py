@@ -90,7 +90,7 @@ class Codebook(ABC):
         try:
             kind = ScalarCodebook if "thresholds" in content else VectorCodebook
             book = kind(*(content[field.name] for field in fields(kind)))
-            sound = book._is_sound() and book.probabilities.shape == (len(book),) and np.isfinite(book.values).all()
+            sound = book.is_sound()
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise InvalidArgument(f"not a codebook: {error!r}") from None
         if not sound or content.get("id", book.id) != book.id:
@@ -105,6 +105,10 @@ class Codebook(ABC):
         except ValueError as error:
             raise InvalidArgument(f"not a codebook: {error}") from None
         return Codebook.from_dict(content)
+
+    def is_sound(self) -> bool:
+        """Say whether the fields fit one another, as they do in any codebook that a map has made."""
+        return self._is_sound() and self.probabilities.shape == (len(self),) and bool(np.isfinite(self.values).all())
 
     @abstractmethod
     def _is_sound(self) -> bool:

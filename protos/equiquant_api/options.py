@@ -3,10 +3,9 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator, model_validator
 
-from equiquant_api.checks import Record, check_limit, check_timestamp
-from equiquant_api.errors import InvalidArgument
+from equiquant_api.checks import Record, check_limit
 from equiquant_api.limits import MAX_COLUMN_NAME, MAX_COLUMNS, MAX_DIM, MAX_LEVELS, MAX_SAMPLE_RATE, MAX_UNITS
 
 Count = Annotated[int, Field(ge=1)]
@@ -22,7 +21,7 @@ class ScalarOptions(Record):
     levels: Annotated[int, Field(ge=2)] = 32
     columns: Count = 1
     names: tuple[ColumnName, ...] = ()
-    half_life: Positive | None = None
+    half_life: Positive | Literal["auto"] | None = None
     half_life_seconds: Positive | None = None
     rule: str = "mer"
     learning_rate: Positive | None = None
@@ -38,6 +37,15 @@ class ScalarOptions(Record):
         if _is_list(columns):
             return {**fields, "columns": len(columns), "names": tuple(columns)}  # type: ignore[arg-type]
         return fields
+
+    @field_validator("half_life", mode="wrap")
+    @classmethod
+    def _number_or_auto(cls, half_life: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        """One error in place of one for each member of the union."""
+        try:
+            return validate(half_life)
+        except ValidationError:
+            raise ValueError("must be a finite number of rows greater than 0, or 'auto'") from None
 
     @field_validator("clean_bounds", mode="before")
     @classmethod
@@ -126,12 +134,3 @@ def _is_list(columns: object) -> bool:
 def _check_names(names: tuple[str, ...], width: int) -> None:
     if names and not len(set(names)) == len(names) == width:
         raise ValueError("each column needs a name of its own")
-
-
-def batch_time(options: Options, timestamp: float | None) -> float | None:
-    """The time by which a batch fades, or None for a map that keeps no clock."""
-    if options.kind == "scalar" and options.half_life_seconds:
-        return check_timestamp(timestamp)
-    if timestamp is not None:
-        raise InvalidArgument("this map keeps no clock: leave timestamp out, or create it with half_life_seconds")
-    return None

@@ -17,6 +17,7 @@ from equiquant_api.errors import (
 )
 from equiquant_api.results import (
     ColumnReport,
+    Drift,
     Intervals,
     Learned,
     MapInfo,
@@ -35,6 +36,7 @@ __all__ = [
     "Damaged",
     "Displaced",
     "Distribution",
+    "Drift",
     "EquiquantError",
     "Intervals",
     "InvalidArgument",

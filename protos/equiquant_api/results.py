@@ -20,7 +20,7 @@ GAP = np.array([np.nan])  # What the code -1 decodes to.
 
 
 class Learned(NamedTuple):
-    """Counts of values, or of rows for a vector map. Those that are not finite are skipped."""
+    """Counts of values, or of rows for a vector map. Those that are not finite, or weigh 0, are skipped."""
 
     learned: int
     skipped: int
@@ -36,7 +36,7 @@ class MapInfo(Record):
     learned: Counts
     """For each channel, the values that it has learned in the map's life. A vector map counts rows."""
     skipped: Counts
-    """Likewise, those that were missing or not finite."""
+    """Likewise, those that were missing, not finite, or of weight 0."""
     remembered_names: tuple[str, ...] = ()
     """Where the options name no columns: the names in the first table that the map learned."""
 
@@ -106,6 +106,19 @@ class ColumnReport(Record):
     """The overlap, 0 to 1, between the observed distribution and the clean one convolved with the noise."""
     mutual_information: float | None = None
     """The bits that a noisy sample's observed code carries about its clean cell."""
+    half_life: float | None = None
+    """The observed channel's, in rows. With `auto` it is the present choice, and infinite while nothing fades."""
+
+
+class Drift(Record):
+    """How far one column has moved from a reference codebook. The figures are None where either side is empty."""
+
+    column: int
+    """Its position; 0 for a vector map."""
+    psi: float | None = None
+    """The population stability index. By custom, under 0.1 is little change and over 0.25 is much."""
+    ks: float | None = None
+    """The largest gap, from 0 to 1, between the two distribution functions at the reference's cuts."""
 
 
 @dataclass(frozen=True, eq=False)

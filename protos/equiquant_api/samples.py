@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from equiquant_api.arrays import Array
+from equiquant_api.arrays import Array, Floats
 from equiquant_api.errors import InvalidArgument
 
 
@@ -20,6 +20,8 @@ class Rows(NamedTuple):
 
     values: Array
     names: tuple[str, ...] = ()
+    weights: Floats | None = None
+    """One for each row, which `update` takes in place of its own `weights`. So rows travel whole through a server."""
 
 
 Samples = ArrayLike | Mapping[str, ArrayLike] | Rows

@@ -5,15 +5,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Generic, Self, TypeVar
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from equiquant import snapshot
-from equiquant_api.arrays import Array
-from equiquant_api.checks import CHANNELS, Channel, check_choice, check_limit
+from equiquant_api.arrays import Array, Floats
+from equiquant_api.checks import CHANNELS, SOURCES, Channel, Source, check_choice, check_limit
+from equiquant_api.codebooks import Codebook
+from equiquant_api.drift import Reference, check_reference, drift_of_codes
+from equiquant_api.errors import InvalidArgument, NotReady
 from equiquant_api.limits import MAX_STATE_BYTES
-from equiquant_api.options import ScalarOptions, VectorOptions, batch_time
-from equiquant_api.results import Learned, MapInfo
+from equiquant_api.options import ScalarOptions, VectorOptions
+from equiquant_api.results import Drift, Learned, MapInfo
 from equiquant_api.rows import RowFormat
 from equiquant_api.samples import Samples
 from equiquant_api.verbs import MapVerbs
+from equiquant_api.weighing import Timestamp, batch_time, batch_weights
 
 MapOptions = TypeVar("MapOptions", ScalarOptions, VectorOptions)
 
@@ -53,11 +60,24 @@ class Map(MapVerbs, ABC, Generic[MapOptions]):
         model._restore(arrays)
         return model
 
-    def update(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> Learned:
-        return self.update_segment("", samples, channel, timestamp)
+    def update(
+        self,
+        samples: Samples,
+        channel: Channel = "observed",
+        timestamp: Timestamp = None,
+        *,
+        weights: ArrayLike | None = None,
+    ) -> Learned:
+        return self.update_segment("", samples, channel, timestamp, weights=weights)
 
     def update_segment(
-        self, segment: str, samples: Samples, channel: Channel = "observed", timestamp: float | None = None
+        self,
+        segment: str,
+        samples: Samples,
+        channel: Channel = "observed",
+        timestamp: Timestamp = None,
+        *,
+        weights: ArrayLike | None = None,
     ) -> Learned:
         """`update`, for one of several senders. A waveform's batches continue those of the same segment, and no other.
 
@@ -66,18 +86,27 @@ class Map(MapVerbs, ABC, Generic[MapOptions]):
             samples: As for `update`.
             channel: As for `update`.
             timestamp: As for `update`.
+            weights: As for `update`.
         """
         channel = check_choice("channel", channel, CHANNELS)
         rows = self.row_format.read(samples)
-        time = batch_time(self.options, timestamp)
+        time = batch_time(self.options, timestamp, len(rows.values))
+        weights = batch_weights(self.options, samples, weights, len(rows.values))
         with self._lock:
             if rows.names:
                 rows = self.row_format.read(rows)  # Another thread may have given the columns their order meanwhile.
                 self.row_format = self.row_format.remembering(rows)
-            done = self._learn_segment(segment, rows.values, channel, time)
+            if weights is not None or isinstance(time, np.ndarray):
+                done = self._learn_weighed(rows.values, channel, time, weights)
+            else:
+                done = self._learn_segment(segment, rows.values, channel, time)
             self._learned[channel] += done.learned
             self._skipped[channel] += done.skipped
         return done
+
+    def drift(self, reference: Reference, source: Source | None = None) -> tuple[Drift, ...]:
+        books = check_reference(self.options, reference)
+        return self._drift(books, "observed" if source is None else check_choice("source", source, SOURCES))
 
     def reset(self, channel: Channel) -> None:
         channel = check_choice("channel", channel, CHANNELS)
@@ -114,6 +143,22 @@ class Map(MapVerbs, ABC, Generic[MapOptions]):
     def _learn_segment(self, segment: str, samples: Array, channel: Channel, time: float | None) -> Learned:
         """`_learn`, for a map to which the segment matters."""
         return self._learn(samples, channel, time)
+
+    def _learn_weighed(
+        self, samples: Array, channel: Channel, time: float | Floats | None, weights: Floats | None
+    ) -> Learned:
+        """`_learn` with a time or a weight for each row. The checks let those through only where this is overridden."""
+        raise NotImplementedError
+
+    def _drift(self, books: tuple[Codebook | None, ...], source: Source) -> tuple[Drift, ...]:
+        """The drift of a channel's latest rows, for a map that keeps them in its state as `rows`."""
+        if source == "clean":
+            raise InvalidArgument("clean rows are never seen, so they have no drift; ask for observed or noise")
+        with self._lock:
+            rows = self._arrays()[f"{source}.rows"].copy()
+        if not len(rows):
+            raise NotReady(f"the {source} channel is empty; feed it with update(samples, channel={source!r})")
+        return tuple(drift_of_codes(0, book, book.quantize(rows)) for book in books if book)
 
     @classmethod
     @abstractmethod

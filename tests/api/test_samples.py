@@ -7,8 +7,9 @@ import pytest
 
 from equiquant_api.checks import check_name, find_columns
 from equiquant_api.errors import InvalidArgument, LimitExceeded
-from equiquant_api.options import ScalarOptions, VectorOptions, batch_time
+from equiquant_api.options import ScalarOptions, VectorOptions
 from equiquant_api.rows import RowFormat
+from equiquant_api.weighing import batch_time
 
 ONE, NAMED = ScalarOptions(), ScalarOptions(columns=["left", "right"])
 
@@ -89,8 +90,8 @@ def test_bad_names_are_refused(name):
 
 def test_timestamps_need_a_clock_and_may_not_run_ahead():
     clocked = ScalarOptions(half_life_seconds=60)
-    assert batch_time(clocked, None) == pytest.approx(time.time(), abs=5)
-    assert (batch_time(clocked, np.int64(5)), batch_time(ONE, None)) == (5, None)
+    assert batch_time(clocked, None, 1) == pytest.approx(time.time(), abs=5)
+    assert (batch_time(clocked, np.int64(5), 1), batch_time(ONE, None, 1)) == (5, None)
     for options, timestamp in ((ONE, 5), (clocked, time.time() * 1000), (clocked, np.nan), (clocked, "noon")):
         with pytest.raises(InvalidArgument, match="timestamp"):
-            batch_time(options, timestamp)
+            batch_time(options, timestamp, 1)

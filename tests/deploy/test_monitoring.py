@@ -70,12 +70,14 @@ def metrics(guarded, ask):
         mic, palette = client.create_scalar("mic", levels=8), client.create_vector("palette", 2, (4, 4))
         mic.update(rng.normal(0, 0.5, 50_000), "noise")
         mic.update(rng.normal(0, 1.2, 50_000))
+        mic.pin("reference")
         palette.update(rng.random((5000, 2)))
 
         def scraped():
             mic.update(rng.normal(0, 1.2, 5000))
             mic.codebook()
-            wanted = "equiquant_snr_decibels and on () equiquant_topographic_error_ratio and on () "
+            gauges = ("pin_psi", "snr_decibels", "topographic_error_ratio")
+            wanted = "".join(f"equiquant_{gauge} and on () " for gauge in gauges)
             return ask("query", query=wanted + "rate(equiquant_calls_total{method='GetCodebooks'}[1m]) > 0")["result"]
 
         eventually(scraped, 90)

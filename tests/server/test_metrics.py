@@ -48,7 +48,7 @@ def test_the_sends_that_a_stream_joins_are_scored_apart_and_a_reset_forgets_them
 
 def test_columns_are_capped(server, client, name, rng):
     client.create_scalar(name, levels=4, columns=10).update(rng.random((500, 10)))
-    assert len(eventually(lambda: server.metric("equiquant_distortion", map=name))) == 4
+    assert len(eventually(lambda: server.metric("equiquant_distortion", map=name))) == 4 + 1  # And the worst other.
     assert server.metric("equiquant_unexported", kind="columns")[0] >= 6
 
 

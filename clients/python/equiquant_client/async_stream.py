@@ -6,11 +6,13 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from equiquant_api.checks import Channel
 from equiquant_api.limits import CHUNK_BYTES
 from equiquant_api.results import Learned
 from equiquant_api.samples import Samples
+from equiquant_api.weighing import Timestamp
 from equiquant_client.awaiting import Twin, awaitable, in_thread
 from equiquant_client.stream import Stream
 
@@ -33,9 +35,16 @@ class AsyncStream(Twin[Stream]):
         """As `Stream.counts`."""
         return self.blocking.counts
 
-    async def send(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> None:
+    async def send(
+        self,
+        samples: Samples,
+        channel: Channel = "observed",
+        timestamp: Timestamp = None,
+        *,
+        weights: ArrayLike | None = None,
+    ) -> None:
         """Queue a batch, as `Stream.send` does, without blocking the event loop."""
-        send = partial(self.blocking.send, samples, channel, timestamp)
+        send = partial(self.blocking.send, samples, channel, timestamp, weights=weights)
         if isinstance(samples, np.ndarray) and samples.nbytes <= SMALL_BATCH_BYTES and not self.blocking.full:
             send()
         else:

@@ -2,17 +2,17 @@
 
 import io
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from equiquant_api.arrays import Array
-from equiquant_api.checks import Method, Objective, Source, check_limit, check_name
+from equiquant_api.checks import Method, Objective, Source, check_levels, check_limit, check_name
 from equiquant_api.codebooks import Codebook
 from equiquant_api.errors import InvalidArgument
-from equiquant_api.limits import MAX_SNAPSHOT_BYTES
-from equiquant_api.results import Quantized
+from equiquant_api.limits import CHUNK_BYTES, MAX_MESSAGE_BYTES, MAX_SNAPSHOT_BYTES
+from equiquant_api.results import Drift, Quantized
 from equiquant_api.samples import as_numbers
 from equiquant_api.verbs import MapOrBytes, snapshot_of
 from equiquant_api.wire import convert
@@ -71,6 +71,21 @@ class MapCalls:
 
         return self.connection.retry(lambda: stub(requests(), metadata=self.metadata()))
 
+    def drift(self, first: pb.GetDriftRequest, books: Sequence[Codebook | None]) -> tuple[Drift, ...]:
+        """Send a request, and then any codebooks, in as many requests as they need."""
+        requests = [first]
+        size = 0
+        for message in map(convert.codebook_to_message, books):
+            check_limit("a codebook that is not pinned, in bytes", message.ByteSize(), MAX_MESSAGE_BYTES - CHUNK_BYTES)
+            if size >= CHUNK_BYTES // 2:
+                requests.append(pb.GetDriftRequest())
+                size = 0
+            requests[-1].codebooks.append(message)
+            size += message.ByteSize()
+        stub = self.connection.codebooks.GetDrift
+        response = self.connection.retry(lambda: stub(iter(requests), metadata=self.metadata()))
+        return tuple(map(convert.drift_from_message, response.columns))
+
     def codebooks(self, view: pb.View) -> tuple[Any, ...]:
         """All the codebooks of a view, of whichever kind the map has."""
         held = self._held
@@ -104,7 +119,11 @@ class MapCalls:
 
 
 def view_of(
-    source: Source | None, method: Method | None = None, objective: Objective | None = None, pin: str | None = None
+    source: Source | None,
+    method: Method | None = None,
+    objective: Objective | None = None,
+    pin: str | None = None,
+    levels: int | None = None,
 ) -> pb.View:
     """The message that chooses among a map's codebooks."""
     return pb.View(
@@ -112,6 +131,7 @@ def view_of(
         method=convert.METHOD.number(method),
         objective=convert.OBJECTIVE.number(objective),
         pin="" if pin is None else check_name("pin", pin),
+        levels=None if levels is None else check_levels(levels),
     )
 
 

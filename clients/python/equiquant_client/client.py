@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Literal, Self, cast
 
 from equiquant_api.checks import check_name
 from equiquant_api.errors import Damaged, NotFound
@@ -69,7 +69,7 @@ class Client:
         name: str,
         levels: int = 32,
         columns: int | Sequence[str] = 1,
-        half_life: float | None = None,
+        half_life: float | Literal["auto"] | None = None,
         rule: str = "mer",
         *,
         half_life_seconds: float | None = None,

@@ -11,8 +11,9 @@ from equiquant_api.checks import Channel
 from equiquant_api.limits import CHUNK_BYTES, MAX_SEGMENTS
 from equiquant_api.wire.tensors import wire_type
 from equiquant_api.wire.v1.ingest_pb2 import IngestRequest
-from equiquant_client.segments import Segment, serialize
+from equiquant_client.segments import PER_ROW_TYPE, PerRow, Segment, serialize
 
+NONE_PER_ROW: PerRow = {}
 FLUSH = IngestRequest(flush=True).SerializeToString()
 LINGER_SECONDS = 0.02  # How long a send waits for others to join it: small requests are slow, and 20 ms is not felt.
 REQUEST_BYTES = 2 * CHUNK_BYTES  # The last rows added may bring a chunk more, which still fits a message.
@@ -35,7 +36,7 @@ class Outbox:
     It is not thread-safe: the stream locks around it.
     """
 
-    def __init__(self, width: int, capacity_bytes: int) -> None:
+    def __init__(self, width: int, capacity_bytes: int, joins_sends: bool = True) -> None:
         self.added = 0
         self.sealed = 0
         self._sent = 0  # In the present call.
@@ -44,6 +45,7 @@ class Outbox:
         self._flushed = 0  # and that up to which the present call has asked for a commit.
 
         self._width = width
+        self._joins_sends = joins_sends
         self._gathered: list[Segment] = []
         self._gathered_bytes = 0
         self._gathering_since = 0.0
@@ -70,10 +72,12 @@ class Outbox:
         timestamp: float | None,
         slack_seconds: float,
         continues: bool,
+        per_row: PerRow = NONE_PER_ROW,
     ) -> bool:
         """Copy in at most a chunk of rows, and say whether the sender has new work.
 
-        They join the last segment if that has their channel, dtype and names, and is at most `slack_seconds` earlier.
+        They join the last segment if that has their channel, dtype, names and fields for each row, and is at most
+        `slack_seconds` earlier.
         With `continues` they are a further chunk of the same send.
         """
         dtype = wire_type(values)
@@ -82,6 +86,8 @@ class Outbox:
             self._gathering_since = time.monotonic()
         if (
             last
+            and (self._joins_sends or continues)
+            and last.per_row.keys() == per_row.keys()
             and last.channel == channel
             and last.dtype == dtype
             and last.names == names
@@ -89,13 +95,16 @@ class Outbox:
         ):
             segment = last
         else:
-            segment = Segment(channel, timestamp, dtype, names)
+            segment = Segment(channel, timestamp, dtype, names, {name: [] for name in per_row})
             self._gathered.append(segment)
             self._gathered_bytes += SEGMENT_BYTES + sum(len(name.encode()) + NAME_BYTES for name in names)
 
         data = np.asarray(values, dtype).tobytes()
         rows = len(values)
         segment.pieces.append(data)
+        for name, numbers in per_row.items():
+            segment.per_row[name].append(np.asarray(numbers, PER_ROW_TYPE).tobytes())
+            self._gathered_bytes += rows * PER_ROW_TYPE.itemsize
         if continues and segment.batch_rows:
             segment.batch_rows[-1] += rows
         else:

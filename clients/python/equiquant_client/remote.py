@@ -6,13 +6,17 @@ from datetime import UTC
 from functools import partial
 from typing import Any, Generic, TypeVar
 
+from numpy.typing import ArrayLike
+
 from equiquant_api.checks import CHANNELS, Channel, Method, Objective, Source, check_choice, check_name
 from equiquant_api.data_frames import is_data_frame
+from equiquant_api.drift import Reference, check_reference
 from equiquant_api.options import ScalarOptions, VectorOptions
-from equiquant_api.results import Learned, MapInfo, Pin, Producer
+from equiquant_api.results import Drift, Learned, MapInfo, Pin, Producer
 from equiquant_api.rows import RowFormat
 from equiquant_api.samples import Rows, Samples
 from equiquant_api.verbs import MapVerbs
+from equiquant_api.weighing import Timestamp
 from equiquant_api.wire import convert
 from equiquant_api.wire.chunks import join_chunks
 from equiquant_api.wire.v1 import codebooks_pb2, ingest_pb2, maps_pb2
@@ -29,7 +33,7 @@ class RemoteMap(MapVerbs, Generic[MapOptions]):
     """A map on a server, as a `Client` gives it. A call that changes the map returns once the change is stored.
 
     It stands for one map: if that is deleted, calls raise `NotFound` even when a new map has the name.
-    Wherever codebooks are asked for, `pin=` takes the label of stored ones in place of a source, method and objective.
+    Wherever codebooks are asked for, `pin=` takes the label of stored ones in place of all the other choices.
     """
 
     def __init__(self, calls: MapCalls, options: MapOptions, remembered_names: tuple[str, ...]) -> None:
@@ -43,11 +47,25 @@ class RemoteMap(MapVerbs, Generic[MapOptions]):
     def __repr__(self) -> str:
         return f"<{self.options.kind} map {self.name!r} at {self._connection.patience.address}>"
 
-    def update(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> Learned:
+    def update(
+        self,
+        samples: Samples,
+        channel: Channel = "observed",
+        timestamp: Timestamp = None,
+        *,
+        weights: ArrayLike | None = None,
+    ) -> Learned:
         row_format = self._format_for(samples)
         with Stream(self._connection, ingest_pb2.Open(map=self._ref, brief=True), row_format) as stream:
-            stream.send(samples, channel, timestamp)
+            stream.send(samples, channel, timestamp, weights=weights)
         return stream.counts
+
+    def drift(self, reference: Reference, source: Source | None = None) -> tuple[Drift, ...]:
+        first = codebooks_pb2.GetDriftRequest(map=self._ref, source=convert.SOURCE.number(source))
+        if not isinstance(reference, str):
+            return self._calls.drift(first, check_reference(self.options, reference))
+        first.pin = check_name("pin", reference)
+        return self._calls.drift(first, ())
 
     def reset(self, channel: Channel) -> None:
         request = maps_pb2.ResetChannelRequest(
@@ -115,7 +133,13 @@ class RemoteMap(MapVerbs, Generic[MapOptions]):
         self._calls.unary(self._connection.producers.DeleteProducer, request)
 
     def pin(
-        self, label: str, source: Source = "observed", method: Method | None = None, objective: Objective | None = None
+        self,
+        label: str,
+        source: Source = "observed",
+        method: Method | None = None,
+        objective: Objective | None = None,
+        *,
+        levels: int | None = None,
     ) -> Pin:
         """Store the present codebooks under a label, never to change. Ask for them with `pin=`.
 
@@ -124,11 +148,12 @@ class RemoteMap(MapVerbs, Generic[MapOptions]):
             source: As for `quantize`.
             method: As for a scalar map's `quantize`.
             objective: As for a scalar map's `quantize`.
+            levels: As for a scalar map's `quantize`.
         """
         request = codebooks_pb2.CreatePinRequest(
             map=self._ref,
             label=check_name("pin", label),
-            view=view_of(source, method, objective),
+            view=view_of(source, method, objective, levels=levels),
             request_id=uuid.uuid4().hex,
         )
         return _pin_from(self._calls.unary(self._connection.pins.CreatePin, request).pin)
@@ -182,6 +207,7 @@ class AsyncMap(Twin[RemoteMap[Any]], Generic[MapOptions]):
         return AsyncPushedFile(self.blocking.pushed_file(id, channel))
 
     update = awaitable(RemoteMap.update)
+    drift = awaitable(RemoteMap.drift)
     reset = awaitable(RemoteMap.reset)
     info = awaitable(RemoteMap.info)
     to_bytes = awaitable(RemoteMap.to_bytes)

@@ -36,9 +36,10 @@ class RemoteScalarMap(RemoteMap[ScalarOptions], ScalarVerbs):
         method: Method | None = None,
         objective: Objective | None = None,
         *,
+        levels: int | None = None,
         pin: str | None = None,
     ) -> Quantized:
-        view = view_of(source, method, objective, pin)
+        view = view_of(source, method, objective, pin, levels)
         return self._calls.quantize(view, self._format_for(samples).check(samples))
 
     def quantizer(
@@ -47,9 +48,10 @@ class RemoteScalarMap(RemoteMap[ScalarOptions], ScalarVerbs):
         method: Method | None = None,
         objective: Objective | None = None,
         *,
+        levels: int | None = None,
         pin: str | None = None,
     ) -> PlainScalarQuantizer:
-        codebooks = self.codebooks(source, method, objective, pin=pin)
+        codebooks = self.codebooks(source, method, objective, levels=levels, pin=pin)
         return PlainScalarQuantizer(self._present_format(), codebooks)
 
     def codebook(
@@ -59,9 +61,10 @@ class RemoteScalarMap(RemoteMap[ScalarOptions], ScalarVerbs):
         method: Method | None = None,
         objective: Objective | None = None,
         *,
+        levels: int | None = None,
         pin: str | None = None,
     ) -> ScalarCodebook:
-        view = view_of(source, method, objective, pin)
+        view = view_of(source, method, objective, pin, levels)
         request = pb.GetCodebooksRequest(map=self._ref, view=view, column=self._index(column))
         (message,) = self._calls.chunked(self._connection.codebooks.GetCodebooks, request).codebooks
         return cast(ScalarCodebook, convert.codebook_from_message(message))
@@ -72,9 +75,10 @@ class RemoteScalarMap(RemoteMap[ScalarOptions], ScalarVerbs):
         method: Method | None = None,
         objective: Objective | None = None,
         *,
+        levels: int | None = None,
         pin: str | None = None,
     ) -> tuple[ScalarCodebook | None, ...]:
-        return self._calls.codebooks(view_of(source, method, objective, pin))
+        return self._calls.codebooks(view_of(source, method, objective, pin, levels))
 
     def distribution(
         self, source: Source = "observed", column: Column = 0, method: Method | None = None
@@ -141,6 +145,7 @@ class RemoteScalarMap(RemoteMap[ScalarOptions], ScalarVerbs):
         method: Method | None = None,
         objective: Objective | None = None,
         *,
+        levels: int | None = None,
         interval: float = 0.25,
     ) -> Watch[ScalarCodebook]:
         """Give one column's codebook as soon as there is one, and again whenever it has moved.
@@ -150,11 +155,12 @@ class RemoteScalarMap(RemoteMap[ScalarOptions], ScalarVerbs):
             column: A column's position or name.
             method: As for `quantize`.
             objective: As for `quantize`.
+            levels: As for `quantize`.
             interval: The least time between two codebooks, from 0.05 to 3,600 seconds.
         """
         request = pb.WatchCodebookRequest(
             map=self._ref,
-            view=view_of(source, method, objective),
+            view=view_of(source, method, objective, levels=levels),
             column=self._index(column),
             interval_seconds=one_number(interval, "interval"),
         )

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from equiquant_api.arrays import Floats
 from equiquant_api.checks import Channel
 from equiquant_api.wire.convert import CHANNEL
 from equiquant_api.wire.tensors import NUMBERS
@@ -18,6 +19,10 @@ from equiquant_api.wire.v1 import ingest_pb2
 from equiquant_api.wire.v1.types_pb2 import Tensor
 
 LENGTH_DELIMITED = 2  # Protobuf's wire type for bytes and for nested messages.
+PER_ROW_TYPE = np.dtype("<f8")
+
+PerRow = dict[str, Floats]
+"""A segment's fields that have a number for each row, by their names on the wire: `timestamps` and `weights`."""
 
 
 @dataclass(slots=True)
@@ -28,6 +33,8 @@ class Segment:
     timestamp: float | None
     dtype: np.dtype[Any]
     names: tuple[str, ...]
+    per_row: dict[str, list[bytes]]
+    """The pieces of each `PerRow` field."""
     pieces: list[bytes] = field(default_factory=list)
     batch_rows: list[int] = field(default_factory=list)
     """The rows of each send."""
@@ -45,6 +52,10 @@ def serialize(offset: int, segments: Iterable[Segment], width: int) -> bytes:
             timestamp=segment.timestamp,
             batch_rows=segment.batch_rows if len(segment.batch_rows) > 1 else None,
         )
+        for name, pieces in segment.per_row.items():
+            numbers = getattr(message, name)
+            numbers.dtype = NUMBERS[PER_ROW_TYPE]
+            numbers.data = b"".join(pieces)
         # From the inside out. The samples come last at each depth, so each field is a head followed by them.
         size = rows * width * segment.dtype.itemsize
         head = tensor.SerializeToString() + _field_start(Tensor.DATA_FIELD_NUMBER, size)

@@ -6,30 +6,32 @@ and the `Sender` talks to the server from the background loop. One condition gua
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from types import TracebackType
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from equiquant_api.arrays import Array
+from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import CHANNELS, Channel, check_choice
 from equiquant_api.errors import EquiquantError, InvalidArgument, Unavailable
 from equiquant_api.limits import CHUNK_BYTES, MIB
-from equiquant_api.options import batch_time
 from equiquant_api.results import Learned
 from equiquant_api.rows import RowFormat
 from equiquant_api.samples import Samples
-from equiquant_api.wire.tensors import split_rows
+from equiquant_api.weighing import Timestamp, batch_time, batch_weights
+from equiquant_api.wire.tensors import wire_type
 from equiquant_api.wire.v1.ingest_pb2 import Open
 from equiquant_client.background import background_loop
 from equiquant_client.connection import Connection
 from equiquant_client.outbox import Outbox
+from equiquant_client.segments import PER_ROW_TYPE, PerRow
 from equiquant_client.sender import Sender
 
 BUFFER_BYTES = 32 * MIB  # Half of it keeps a fast stream busy while the other half is being stored.
-ONE_CHUNK_VALUES = CHUNK_BYTES // 16  # So many fit a chunk even as complex128, the widest dtype.
+ONE_CHUNK_VALUES = CHUNK_BYTES // 32  # So many fit a chunk even as complex128, each with a time and a weight.
 INTERRUPTED_SECONDS = 5.0  # How long Ctrl-C waits for what was sent to be stored.
 # Sends without a timestamp share one if they are this small a part of the half-life apart. A weight errs by 0.007%.
 CLOCK_SLACK = 1e-4
@@ -45,12 +47,14 @@ class Stream:
     def __init__(self, connection: Connection, opening: Open, row_format: RowFormat) -> None:
         options = row_format.options
         half_life_seconds = options.half_life_seconds if options.kind == "scalar" else None
+        # A map that chooses its memory scores each batch before it learns it, so it must get them as they were sent.
+        scores_batches = options.kind == "scalar" and options.half_life == "auto"
         self._options = options
         self._row_format = row_format
         self._sound_layout: object = None
         self._sends_names = not row_format.names  # The map may have none yet, and is to remember the first.
         self._slack_seconds = CLOCK_SLACK * (half_life_seconds or 0)
-        self._outbox = Outbox(options.width, BUFFER_BYTES)
+        self._outbox = Outbox(options.width, BUFFER_BYTES, joins_sends=not scores_batches)
         self._lock = threading.RLock()  # `send` takes the condition's lock directly, which is several times quicker.
         self._changed = threading.Condition(self._lock)
         self._sender = Sender(connection, opening, self._outbox, self._changed)
@@ -82,14 +86,25 @@ class Stream:
         """Whether a send would have to wait."""
         return self._outbox.full
 
-    def send(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> None:
+    def send(
+        self,
+        samples: Samples,
+        channel: Channel = "observed",
+        timestamp: Timestamp = None,
+        *,
+        weights: ArrayLike | None = None,
+    ) -> None:
         """Queue a batch. One that is refused leaves the stream as it was."""
         channel = check_choice("channel", channel, CHANNELS)
-        time = batch_time(self._options, timestamp)
-        slack_seconds = self._slack_seconds if timestamp is None else 0
         values, names = self._read(samples)
-        pieces = (values,) if values.size <= ONE_CHUNK_VALUES else split_rows(values)
-        for piece in pieces:
+        time = batch_time(self._options, timestamp, len(values))
+        weights = batch_weights(self._options, samples, weights, len(values))
+        slack_seconds = self._slack_seconds if timestamp is None else 0
+        times = None
+        if isinstance(time, np.ndarray):
+            times = time
+            time = None
+        for piece, per_row, continues in _chunks(values, times, weights):
             with self._lock:
                 if self._outbox.full or self._ended:
                     self._wait_until(lambda: not self._outbox.full)
@@ -97,8 +112,7 @@ class Stream:
                     raise InvalidArgument("the stream is closed; open a new one")
                 if not len(piece):
                     return
-                continues = piece is not pieces[0]
-                if self._outbox.add(piece, names, channel, time, slack_seconds, continues):
+                if self._outbox.add(piece, names, channel, time, slack_seconds, continues, per_row):
                     self._wake_sender()
 
     def flush(self) -> None:
@@ -182,3 +196,18 @@ class Stream:
             self._sender.closing = True
             self._open_streams.discard(self)
             self._changed.notify_all()
+
+
+def _chunks(values: Array, times: Floats | None, weights: Floats | None) -> Sequence[tuple[Array, PerRow, bool]]:
+    """Cut a send into pieces that each fit a chunk, with their times and weights and whether they continue another."""
+    per_row = {}
+    if times is not None:
+        per_row["timestamps"] = times
+    if weights is not None:
+        per_row["weights"] = weights
+    if values.size <= ONE_CHUNK_VALUES:
+        return ((values, per_row, False),)
+    row_bytes = values[0].size * wire_type(values).itemsize + len(per_row) * PER_ROW_TYPE.itemsize
+    step = max(1, CHUNK_BYTES // row_bytes)
+    spans = (slice(start, start + step) for start in range(0, len(values), step))
+    return [(values[span], {name: each[span] for name, each in per_row.items()}, span.start > 0) for span in spans]

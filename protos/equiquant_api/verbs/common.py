@@ -3,10 +3,14 @@
 from abc import abstractmethod
 from typing import Protocol, runtime_checkable
 
-from equiquant_api.checks import Channel
+from numpy.typing import ArrayLike
+
+from equiquant_api.checks import Channel, Source
+from equiquant_api.drift import Reference
 from equiquant_api.errors import InvalidArgument
-from equiquant_api.results import Learned, MapInfo
+from equiquant_api.results import Drift, Learned, MapInfo
 from equiquant_api.samples import Samples
+from equiquant_api.weighing import Timestamp
 
 Column = int | str
 """A column's position from 0, or its name."""
@@ -32,17 +36,38 @@ class MapVerbs(Protocol):
     """What every map can do. Reading never changes a map, and any number of threads may share one."""
 
     @abstractmethod
-    def update(self, samples: Samples, channel: Channel = "observed", timestamp: float | None = None) -> Learned:
+    def update(
+        self,
+        samples: Samples,
+        channel: Channel = "observed",
+        timestamp: Timestamp = None,
+        *,
+        weights: ArrayLike | None = None,
+    ) -> Learned:
         """Learn a batch. Values that are missing or not finite are skipped, and counted.
 
         Args:
             samples: An array of shape (n,) or (n, columns), a dict of columns, or a pandas, Polars or Arrow table.
                 A table's columns are matched to the map's by name. Results come in the map's order, `info().names`.
             channel: `observed` for signal plus noise, or `noise` for the noise alone.
-            timestamp: The batch's time in Unix seconds, for a map with `half_life_seconds`. The default is now.
+            timestamp: For a map with `half_life_seconds`: the batch's time, or one for each row, in any order. Unix
+                seconds, `datetime` or `datetime64`, which are in UTC unless they have a zone. The default is now.
+            weights: For a scalar map with the rule `mer`: how much each row counts, in any unit. They must be finite
+                and not negative. A row of weight 0 is skipped.
 
         Returns:
             How many values were learned and skipped. A vector map counts rows.
+        """
+
+    @abstractmethod
+    def drift(self, reference: Reference, source: Source | None = None) -> tuple[Drift, ...]:
+        """Say how far each column has moved from a reference, by PSI and KS over the reference's cells.
+
+        A scalar map compares all that it remembers. A vector map compares its latest rows, and gives one result.
+
+        Args:
+            reference: What `codebooks` gave earlier, from this map or another; or on a server, a pin's label.
+            source: What to compare with it. The default is the pin's source, or else `observed`.
         """
 
     @abstractmethod

@@ -37,6 +37,8 @@ class ScalarVerbs(MapVerbs, Protocol):
         source: Source = "observed",
         method: Method | None = None,
         objective: Objective = "entropy",
+        *,
+        levels: int | None = None,
     ) -> Quantized:
         """Give each sample's code, together with the codebooks that give the codes their meaning.
 
@@ -49,12 +51,18 @@ class ScalarVerbs(MapVerbs, Protocol):
             method: How the clean source is inferred: `likelihood`, `shortcut` or `cepstrum`. The default is the best
                 that the map's rule allows.
             objective: `entropy` for equally likely cells, or `distortion` for the least squared error.
+            levels: The number of cells, in place of the map's own: up to 256, or to the map's own if that is more.
         """
-        return self.quantizer(source, method, objective)(samples)
+        return self.quantizer(source, method, objective, levels=levels)(samples)
 
     @abstractmethod
     def quantizer(
-        self, source: Source = "observed", method: Method | None = None, objective: Objective = "entropy"
+        self,
+        source: Source = "observed",
+        method: Method | None = None,
+        objective: Objective = "entropy",
+        *,
+        levels: int | None = None,
     ) -> ScalarQuantizing:
         """Give `quantize` as a function of samples, which later learning does not change.
 
@@ -62,6 +70,7 @@ class ScalarVerbs(MapVerbs, Protocol):
             source: As for `quantize`.
             method: As for `quantize`.
             objective: As for `quantize`.
+            levels: As for `quantize`.
         """
 
     @abstractmethod
@@ -71,6 +80,8 @@ class ScalarVerbs(MapVerbs, Protocol):
         column: Column = 0,
         method: Method | None = None,
         objective: Objective = "entropy",
+        *,
+        levels: int | None = None,
     ) -> ScalarCodebook:
         """Give one column's cells: their thresholds, the values that they decode to, and their shares.
 
@@ -79,10 +90,16 @@ class ScalarVerbs(MapVerbs, Protocol):
             column: A column's position or name.
             method: As for `quantize`.
             objective: As for `quantize`.
+            levels: As for `quantize`.
         """
 
     def codebooks(
-        self, source: Source = "observed", method: Method | None = None, objective: Objective = "entropy"
+        self,
+        source: Source = "observed",
+        method: Method | None = None,
+        objective: Objective = "entropy",
+        *,
+        levels: int | None = None,
     ) -> tuple[ScalarCodebook | None, ...]:
         """Give every column's codebook, with None for each that is not ready. Raises `NotReady` if none is.
 
@@ -90,8 +107,9 @@ class ScalarVerbs(MapVerbs, Protocol):
             source: As for `quantize`.
             method: As for `quantize`.
             objective: As for `quantize`.
+            levels: As for `quantize`.
         """
-        return self.quantizer(source, method, objective).codebooks
+        return self.quantizer(source, method, objective, levels=levels).codebooks
 
     @abstractmethod
     def distribution(

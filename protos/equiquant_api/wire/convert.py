@@ -13,7 +13,7 @@ from equiquant_api.codebooks import Codebook, ScalarCodebook, VectorCodebook
 from equiquant_api.distribution import Distribution, Picture, ReceivedDistribution, Spikes
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.options import Options, ScalarOptions, VectorOptions
-from equiquant_api.results import ColumnReport, Intervals, MapInfo, Spectrum, VectorReport
+from equiquant_api.results import ColumnReport, Drift, Intervals, MapInfo, Spectrum, VectorReport
 from equiquant_api.wire.v1 import codebooks_pb2, maps_pb2, types_pb2
 
 
@@ -62,12 +62,18 @@ def options_to_map(name: str, options: Options) -> maps_pb2.Map:
         except (TypeError, ValueError):
             raise InvalidArgument(f"rule options must be numbers or text, got {options.rule_options!r:.200}") from None
     low, high = fields.pop("clean_bounds")
+    if options.half_life == "auto":
+        fields |= {"half_life": None, "auto_half_life": True}
     return maps_pb2.Map(name=name, scalar=maps_pb2.ScalarOptions(**fields, clean_min=low, clean_max=high))
 
 
 def options_from_map(message: maps_pb2.Map) -> Options:
     if message.HasField("scalar"):
         fields = {"columns": len(message.scalar.names) or 1} | set_fields(message.scalar)
+        if fields.pop("auto_half_life", False):
+            if "half_life" in fields:
+                raise InvalidArgument("give half_life or auto_half_life, not both")
+            fields["half_life"] = "auto"
         bounds = fields.pop("clean_min", None), fields.pop("clean_max", None)
         return ScalarOptions.checked(**fields, clean_bounds=bounds)
     if message.HasField("vector"):
@@ -132,6 +138,10 @@ def codebook_from_message(message: codebooks_pb2.Codebook) -> Codebook:
 
 def column_report_from_message(message: codebooks_pb2.ColumnReport) -> ColumnReport:
     return ColumnReport(**set_fields(message) | {"column": message.column})
+
+
+def drift_from_message(message: codebooks_pb2.Drift) -> Drift:
+    return Drift(**set_fields(message) | {"column": message.column})
 
 
 def vector_report_to_message(report: VectorReport) -> codebooks_pb2.VectorReport:

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from equiquant.cli.commands import convert, maps, pins, push, queries, snapshots
+from equiquant.cli.commands import convert, drift, maps, pins, push, queries, snapshots
 from equiquant.cli.display import say
 from equiquant.cli.options import with_groups
 from equiquant.cli.server import restore, serve
@@ -22,6 +22,7 @@ PANELS: dict[str, list[Callable[..., None]]] = {
         queries.quantiles,
         queries.cdf,
         queries.report,
+        drift.drift,
         queries.sample,
         queries.watch,
     ],

@@ -41,10 +41,10 @@ def matching_columns(table: Table, wanted: Sequence[str], row_format: RowFormat)
     return columns
 
 
-def describe(table: Table, columns: Sequence[int]) -> str:
+def describe(table: Table, columns: Sequence[int], also_read: Sequence[int] = ()) -> str:
     """Say which columns are used, and why each of the others is not."""
     used = f"column{'s' if len(columns) > 1 else ''} {listed(list(map(table.label, columns)))}"
-    others = _left_out(table, columns)
+    others = _left_out(table, [*columns, *also_read])
     return f"{used}; not {others}" if others else used
 
 

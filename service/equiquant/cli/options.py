@@ -44,8 +44,27 @@ FileColumns = Annotated[
     ),
 ]
 
+
+def _half_life(word: str) -> float | str:
+    try:
+        return word if word == "auto" else float(word)
+    except ValueError:
+        raise typer.BadParameter("give a number of rows, or auto") from None
+
+
 Levels = Annotated[int | None, typer.Option(help="The cells of a scalar map's codebooks.", show_default="32")]
-HalfLife = Annotated[float | None, typer.Option(help="Halve a sample's weight after this many rows.")]
+AskedLevels = Annotated[
+    int | None, typer.Option("--levels", help="The cells of a scalar codebook.", show_default="the map's own")
+]
+HalfLife = Annotated[
+    Any,
+    typer.Option(
+        help="Halve a sample's weight after this many rows; auto keeps as long a memory as the stream allows.",
+        parser=_half_life,
+        metavar="ROWS|auto",
+    ),
+]
+HalfLifeSeconds = Annotated[float | None, typer.Option(help="Halve a sample's weight after this time.")]
 Shape = Annotated[str | None, typer.Option(help="A vector map's lattice, such as 64, 16x16 or 8x8x4.")]
 Rule = Annotated[
     str | None,

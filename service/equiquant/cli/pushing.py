@@ -10,8 +10,9 @@ from equiquant.cli.bookmarks import Bookmark, State
 from equiquant.cli.display import counted, progress, say
 from equiquant.cli.file_columns import chosen_columns, describe, matching_columns, names_of
 from equiquant.cli.options import Channel
+from equiquant.cli.weighing import Weighing
 from equiquant.files import open_table
-from equiquant.files.dialect import Dialect
+from equiquant.files.dialect import Dialect, TimeFormat
 from equiquant.files.table import Table
 from equiquant_api.arrays import Array
 from equiquant_api.checks import check_name
@@ -35,9 +36,14 @@ class Job:
     table: Table
     columns: list[int]
     """The file's column for each of the map's."""
+    weighing: Weighing
     bookmark: Bookmark | None = None
     """None for a pipe, and while the map does not exist."""
     state: State = State.NEW
+
+    @property
+    def read_columns(self) -> list[int]:
+        return self.columns + self.weighing.columns
 
 
 @dataclass
@@ -50,6 +56,9 @@ class Push:
     dialect: Dialect
     settings: dict[str, Any]
     """The options that the user gave for a new map."""
+    time_column: str | None = None
+    time_format: TimeFormat | None = None
+    weight_column: str | None = None
     jobs: list[Job] = field(default_factory=list)
     _maps: dict[str, AnyMap] = field(default_factory=dict)
     """The maps that exist."""
@@ -65,6 +74,7 @@ class Push:
         row_format = self._formats.get(name)
         table = open_table(path, self.dialect, self.wanted or (row_format.names if row_format else ()), say)
         _refuse_repeat(table.path, earlier)  # Either file of a SigMF pair stands for both.
+        weighing = Weighing.of(table, self.time_column, self.time_format, self.weight_column)
         if row_format:
             columns = matching_columns(table, self.wanted, row_format)
         else:
@@ -76,11 +86,12 @@ class Push:
         self._formats[name] = row_format
         if table.complex != row_format.options.complex:
             raise table.fault(f"its values are {'complex' if table.complex else 'real'}, and the map's are not")
-        if not table.is_pipe and not any(map(len, table.batches(columns))):
+        weighing.check(table, columns, row_format.options)
+        job = Job(name, channel, table, columns, weighing)
+        if not table.is_pipe and not any(map(len, table.batches(job.read_columns))):
             raise table.fault("it has no rows")
-        job = Job(name, channel, table, columns)
         if name in self._maps and not table.is_pipe:
-            job.bookmark = Bookmark(self._maps[name], channel, table, columns)
+            job.bookmark = Bookmark(self._maps[name], channel, table, job.read_columns)
             job.state = job.bookmark.state()
         self.jobs.append(job)
 
@@ -108,7 +119,7 @@ class Push:
 
     def _new_options(self, table: Table, columns: Sequence[int]) -> Options:
         """The options of a map for this file: a vector map for `--shape` or an image, and otherwise a scalar one."""
-        wants_scalar = "levels" in self.settings or "half_life" in self.settings
+        wants_scalar = bool(self.settings.keys() & {"levels", "half_life", "half_life_seconds"})
         is_image = bool(table.size)
         if "shape" in self.settings or (is_image and not wants_scalar):
             if wants_scalar:
@@ -146,17 +157,19 @@ class Push:
 
     def _teach(self, job: Job, model: AnyMap) -> dict[str, Any]:
         table = job.table
-        bookmark = None if table.is_pipe else job.bookmark or Bookmark(model, job.channel, table, job.columns)
+        bookmark = None if table.is_pipe else job.bookmark or Bookmark(model, job.channel, table, job.read_columns)
         stream = bookmark.open_stream() if bookmark else model.stream()
         start = stream.offset
         # The columns are in the map's order already. Their names are only for a map that has none to remember.
         names = () if model.row_format.names else names_of(table, job.columns)
         resumed = f", from row {start + 1:,}" if start else ""
-        say(f"{table} -> {job.name} ({job.channel}): {describe(table, job.columns)}{resumed}.")
+        used = describe(table, job.columns, job.weighing.columns) + job.weighing.describe(table)
+        say(f"{table} -> {job.name} ({job.channel}): {used}{resumed}.")
         try:
             with stream, progress(table.path.name, endless=table.is_pipe) as show:
-                for rows, end in _after(start, table.lessons(job.columns)):
-                    stream.send(Rows(rows, names), job.channel)
+                for rows, end in _after(start, table.lessons(job.read_columns)):
+                    lesson = job.weighing.split(table, model.options, rows, end - len(rows))
+                    stream.send(Rows(lesson.values, names), job.channel, lesson.times, weights=lesson.weights)
                     show(end, table.share_read)
         except KeyboardInterrupt:
             say(f"equiquant: interrupted; {_how_far(stream, bookmark)}")
@@ -203,7 +216,8 @@ def _after(start: int, batches: Iterable[Array]) -> Iterator[tuple[Array, int]]:
 def _report(job: Job, model: AnyMap, counts: Learned) -> dict[str, Any]:
     """Say what a file has taught, and give the same for `--json`."""
     noun = "value" if model.options.kind == "scalar" else "row"
-    skipped = f"; skipped {counts.skipped:,} empty or not finite" if counts.skipped else ""
+    why = "empty or not finite" if job.weighing.weight_column is None else "empty, not finite or of weight 0"
+    skipped = f"; skipped {counts.skipped:,} {why}" if counts.skipped else ""
     say(f"Learned {counted(counts.learned, noun)}{skipped}.")
     return {
         "map": job.name,

@@ -5,6 +5,9 @@ from typing import Literal
 
 from equiquant_api.errors import InvalidArgument
 
+TimeFormat = Literal["ymd", "dmy", "mdy", "unix"]
+"""The order of a date's year, month and day; or a number counted from 1970."""
+
 
 @dataclass(frozen=True)
 class Dialect:

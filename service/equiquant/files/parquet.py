@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import parquet
 
+from equiquant.files.dates import seconds_of, seconds_of_array
 from equiquant.files.table import Request, Table, batch_rows
 from equiquant_api.arrays import Array
 from equiquant_api.limits import MIB
@@ -39,11 +40,13 @@ class Parquet(Table):
 
     def batches(self, columns: Sequence[int]) -> Iterator[Array]:
         fields = [self._schema.field(column) for column in columns]
+        time_name = None if self.time_column is None else self.names[self.time_column]
         for field in fields:
-            if not (_is_number(field.type) or field.type == pa.bool_()):
+            if field.name != time_name and not (_is_number(field.type) or field.type == pa.bool_()):
                 raise self.fault(f"column {field.name!r} holds {field.type}, not numbers")
         names = [field.name for field in fields]
-        float_type = pa.float32() if all(field.type == pa.float32() for field in fields) else pa.float64()
+        is_single = time_name not in names and all(field.type == pa.float32() for field in fields)
+        float_type = pa.float32() if is_single else pa.float64()
         rows_read = 0
         for source in self.sources:
             with self._open(source) as file:
@@ -52,8 +55,35 @@ class Parquet(Table):
                 for batch in file.iter_batches(batch_rows(len(columns)), columns=names):
                     rows_read += len(batch)
                     self.share_read = rows_read / self._rows
-                    floats = pa.RecordBatch.from_arrays([_as_float(batch[name], float_type) for name in names], names)
-                    yield floats.to_tensor(null_to_nan=True).to_numpy()
+                    floats = [
+                        self._seconds(batch[name]) if name == time_name else _as_float(batch[name], float_type)
+                        for name in names
+                    ]
+                    yield pa.RecordBatch.from_arrays(floats, names).to_tensor(null_to_nan=True).to_numpy()
+
+    def _time_texts(self, column: int) -> Iterator[Sequence[str]] | None:
+        field = self._schema.field(column)
+        if pa.types.is_timestamp(field.type) or pa.types.is_date(field.type):
+            return None
+        if pa.types.is_nested(field.type):
+            raise self.fault(f"column {field.name!r} holds {field.type}, not times")
+
+        def texts() -> Iterator[Sequence[str]]:
+            for source in self.sources:
+                with self._open(source) as file:
+                    for batch in file.iter_batches(columns=[field.name]):
+                        if batch.num_columns:  # `batches` names a file that lacks it.
+                            yield batch[0].cast(pa.string()).drop_null().to_pylist()
+
+        return texts()
+
+    def _seconds(self, times: pa.Array) -> pa.Array:
+        seconds = seconds_of_array(times, self.time_format)
+        if seconds is None:
+            cells = times.cast(pa.string()).drop_null().to_pylist()
+            wrong = next(cell for cell in cells if seconds_of(cell, self.time_format) is None)
+            raise self.fault(f"{wrong!r:.60} is not a time in the format {self.time_format}; mend it")
+        return pa.array(seconds)
 
     def _parts(self) -> list[Path]:
         """The folder's files, with part-2 before part-10. A writer's own notes start with _ or a dot."""

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
-from equiquant.files.dialect import Dialect
+from equiquant.files.dialect import Dialect, TimeFormat
 from equiquant.files.output import STANDARD
 from equiquant_api.arrays import Array
 from equiquant_api.checks import find_columns, loosely, some_of
@@ -44,6 +44,9 @@ class Table(ABC):
     reading = ""
     """The choices by which the same bytes could have given other rows."""
     share_read = 0.0
+    time_column: int | None = None
+    """The column that `read_times` has chosen."""
+    time_format: TimeFormat = "unix"
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -74,6 +77,20 @@ class Table(ABC):
         """The same rows, in the order in which a map should learn them."""
         return self.batches(columns)
 
+    def read_times(self, column: int, time_format: TimeFormat | None = None) -> None:
+        """From now on, give this column's dates as Unix seconds. A format that is not given is found from the file."""
+        from equiquant.files.dates import UnreadableTime, find_format
+
+        texts = self._time_texts(column)
+        try:
+            self.time_format = time_format or ("unix" if texts is None else find_format(texts))
+        except UnreadableTime as error:
+            raise self.fault(f"column {self.label(column)!r}: {error}") from None
+        if texts is None and self.time_format != "unix":
+            raise self.fault(f"the times in column {self.label(column)!r} are not text; leave --time-format out")
+        self.time_column = column
+        self.reading += f" {self.time_format}"
+
     def rate_of(self, columns: Sequence[int]) -> float | None:
         """The rows per second of these columns. It differs from `rate` only in a file with several rates."""
         return self.rate
@@ -100,6 +117,10 @@ class Table(ABC):
         if message not in self._notified:
             self._notified.add(message)
             self.request.notify(f"{self}: {message}")
+
+    def _time_texts(self, column: int) -> Iterator[Sequence[str]] | None:
+        """A column's cells in batches, as they are written; or None where their type leaves no doubt of the time."""
+        return None
 
     def _spans(self, rows: int, width: int) -> Iterator[slice]:
         """Cuts this many rows into batches, and keeps `share_read` up."""

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from equiquant import snapshot
 from equiquant.scalar.denoising import as_columns
 from equiquant.scalar.queries import Queries, framing_of
-from equiquant.scalar.rules import RULES
+from equiquant.scalar.rules import rule_for
 from equiquant.scalar.rules.rule import Rule, parts_per_column
 from equiquant.waveform import Waveforms
-from equiquant_api.arrays import Array
+from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import CHANNELS, Channel, check_choice
 from equiquant_api.errors import InvalidArgument, LimitExceeded
 from equiquant_api.options import ScalarOptions
@@ -41,11 +41,12 @@ class ScalarMap(Queries):
     Args:
         levels: The cells of each codebook.
         columns: How many there are, or their names.
-        half_life: A sample that is this many rows old weighs half as much. None never forgets.
+        half_life: A sample that is this many rows old weighs half as much. None never forgets. With `auto`,
+            each column and channel keeps as long a memory as its stream allows.
         rule: `mer` counts, and needs no tuning. `mer-basic` and `mer-fast` are eq. 11 and 12 of Van Hulle (1996), "The
             formation of topographic maps which maximize the average mutual information of the output responses to
             noiseless input signals".
-        half_life_seconds: As `half_life`, by the timestamps of the batches.
+        half_life_seconds: As `half_life`, by the timestamps of the batches or rows.
         learning_rate: The step of the paper's rules, in the samples' units.
         complex: Samples are complex, and both parts share their column's codebook. Each part is modelled by itself.
         clean_bounds: The least and greatest possible clean value; None for no bound.
@@ -64,7 +65,7 @@ class ScalarMap(Queries):
         self,
         levels: int = 32,
         columns: int | Sequence[str] = 1,
-        half_life: float | None = None,
+        half_life: float | Literal["auto"] | None = None,
         rule: str = "mer",
         *,
         half_life_seconds: float | None = None,
@@ -159,23 +160,28 @@ class ScalarMap(Queries):
 
     @classmethod
     def settle(cls, options: ScalarOptions) -> ScalarOptions:
-        return RULES[check_choice("rule", options.rule, RULES)].settle(options)
+        return rule_for(options).settle(options)
 
     @classmethod
     def state_bytes(cls, options: ScalarOptions) -> int:
         framing = framing_of(options)
         waveforms = Waveforms.state_bytes(framing, options.columns) if framing else 0
-        return len(CHANNELS) * RULES[options.rule].state_bytes(options) + waveforms
+        return len(CHANNELS) * rule_for(options).state_bytes(options) + waveforms
 
     def _start(self) -> None:
         super()._start()
         self._clock = 0.0  # The rows of both channels, which is the time by which `half_life` fades.
 
     def _learn(self, samples: Array, channel: Channel, time: float | None) -> Learned:
+        return self._learn_weighed(samples, channel, time, None)
+
+    def _learn_weighed(
+        self, samples: Array, channel: Channel, time: float | Floats | None, weights: Floats | None
+    ) -> Learned:
         if not len(samples):
             return Learned(0, 0)
         clock = self._clock + len(samples)
-        learned = self._rules[channel].learn(samples, clock if time is None else time)
+        learned = self._rules[channel].learn(samples, clock if time is None else time, weights)
         self._clock = clock
         self._changed(channel)
         return Learned(learned, samples.size - learned)
@@ -195,7 +201,7 @@ class ScalarMap(Queries):
         return learned
 
     def _reset(self, channel: Channel) -> None:
-        self._rules[channel] = RULES[self.options.rule](self.options)
+        self._rules[channel] = rule_for(self.options)(self.options)
         if self._waveforms:
             self._waveforms.reset(channel)
         self._replaced(channel)

@@ -6,20 +6,32 @@ from dataclasses import dataclass, field
 from equiquant.base import Map
 from equiquant.clean import CleanSource, Denoiser, Pair
 from equiquant.distribution import Distribution
-from equiquant.scalar.codebooks import codebook_of
+from equiquant.scalar.codebooks import MOST_REMEMBERED, codebook_of
 from equiquant.scalar.complex.clean import ComplexCleanSource
 from equiquant.scalar.complex.mixture import mixture_of
 from equiquant.scalar.denoising import MapDenoising, WaveformDenoiser, WaveformDenoising
 from equiquant.scalar.quantizer import ScalarQuantizer
-from equiquant.scalar.rules import RULES
+from equiquant.scalar.rules import rule_for
+from equiquant.scalar.rules.auto import LONG, audible_pairs
 from equiquant.scalar.rules.rule import parts_per_column
 from equiquant.waveform import Framing, Knowledge, Waveforms
 from equiquant_api.arrays import Array, Floats
-from equiquant_api.checks import CHANNELS, OBJECTIVES, SOURCES, Channel, Method, Objective, Source, check_choice
-from equiquant_api.codebooks import ScalarCodebook
+from equiquant_api.checks import (
+    CHANNELS,
+    OBJECTIVES,
+    SOURCES,
+    Channel,
+    Method,
+    Objective,
+    Source,
+    check_choice,
+    check_levels,
+)
+from equiquant_api.codebooks import Codebook, ScalarCodebook
+from equiquant_api.drift import drift_of_distribution
 from equiquant_api.errors import InvalidArgument, NotReady
 from equiquant_api.options import ScalarOptions
-from equiquant_api.results import ColumnReport, Intervals, Spectrum
+from equiquant_api.results import ColumnReport, Drift, Intervals, Spectrum
 from equiquant_api.samples import Samples
 from equiquant_api.verbs import Column, ScalarVerbs, clean_pieces
 
@@ -30,7 +42,7 @@ NEVER_PAUSES = 'a signal that never pauses needs samples of the noise alone, wit
 class Functions:
     """The quantizers and the denoiser that have been made from one state of a map."""
 
-    quantizers: dict[tuple[Source, Method | None, Objective], ScalarQuantizer] = field(default_factory=dict)
+    quantizers: dict[tuple[Source, Method | None, Objective, int], ScalarQuantizer] = field(default_factory=dict)
     denoiser: Denoiser | WaveformDenoiser | None = None
 
 
@@ -43,9 +55,10 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
     """The reading half of `ScalarMap`. Each answer comes from one state, and is kept until that changes."""
 
     def _start(self) -> None:
-        self._rules = {channel: RULES[self.options.rule](self.options) for channel in CHANNELS}
+        self._rules = {channel: rule_for(self.options)(self.options) for channel in CHANNELS}
         self._clean = self._new_clean_source()
-        self._distributions: dict[Channel, dict[int, Distribution | None]] = {}
+        # For each channel, by the least half-life that was asked for and then by column.
+        self._distributions: dict[Channel, dict[float, dict[int, Distribution | None]]] = {}
         self._functions: Functions | None = None
         framing = framing_of(self.options)
         self._waveforms = Waveforms(framing, self.options.columns) if framing else None
@@ -59,7 +72,7 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
         method = self._checked_method(source, method)
         if source == "clean":
             return self._clean.distribution(index, self._pair(index), method)
-        ((found,),) = self._read([source], range(index, index + 1))
+        ((found,),) = self._read([source], range(index, index + 1), self._least_half_life(source))
         if found is None:
             raise _empty(source, f" in column {column!r}" if self.options.columns > 1 else "")
         return found
@@ -70,22 +83,33 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
         column: Column = 0,
         method: Method | None = None,
         objective: Objective = "entropy",
+        *,
+        levels: int | None = None,
     ) -> ScalarCodebook:
         objective = check_choice("objective", objective, OBJECTIVES)
-        return codebook_of(self.distribution(source, column, method), self.options.levels, objective)
+        levels = self._checked_levels(levels)
+        return codebook_of(self.distribution(source, column, method), levels, objective)
 
     def quantizer(
-        self, source: Source = "observed", method: Method | None = None, objective: Objective = "entropy"
+        self,
+        source: Source = "observed",
+        method: Method | None = None,
+        objective: Objective = "entropy",
+        *,
+        levels: int | None = None,
     ) -> ScalarQuantizer:
         method = self._checked_method(source, method)
         objective = check_choice("objective", objective, OBJECTIVES)
+        levels = self._checked_levels(levels)
         quantizers = self._current_functions().quantizers
-        key = (source, method, objective)
-        if key not in quantizers:
-            found = self._clean.distributions(self._pairs(), method) if source == "clean" else self._all_of(source)
-            books = [codebook_of(each, self.options.levels, objective) if each else None for each in found]
-            quantizers[key] = ScalarQuantizer(self.row_format, books)
-        return quantizers[key]
+        key = (source, method, objective, levels)
+        quantizer = quantizers.get(key)
+        if quantizer is None:
+            books = [codebook_of(each, levels, objective) if each else None for each in self._all_of(source, method)]
+            if len(quantizers) >= MOST_REMEMBERED:
+                quantizers.clear()
+            quantizer = quantizers[key] = ScalarQuantizer(self.row_format, books)
+        return quantizer
 
     def denoiser(self) -> Denoiser | WaveformDenoiser:
         """Give `denoise` as a function of samples, which later learning does not change."""
@@ -133,10 +157,11 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
 
     def report(self, column: Column = 0) -> ColumnReport:
         index = self.row_format.column_index(column)
-        return self._report(index, self._pair(index))
+        (report,) = self._with_half_lives([self._report(index, self._pair(index))])
+        return report
 
     def reports(self) -> tuple[ColumnReport, ...]:
-        return tuple(self._report(column, pair) for column, pair in enumerate(self._pairs()))
+        return self._with_half_lives([self._report(column, pair) for column, pair in enumerate(self._pairs())])
 
     def intervals(self, confidence: float = 0.9, column: Column = 0) -> Intervals:
         def thresholds_of(clean: Distribution) -> Floats:
@@ -164,9 +189,31 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
             raise InvalidArgument("this map's rows are not a waveform's samples; create a map with a sample_rate")
         return self._waveforms
 
+    def _with_half_lives(self, reports: Sequence[ColumnReport]) -> tuple[ColumnReport, ...]:
+        """Add the observed channel's half-life to each report. A complex column has the shorter of its parts'."""
+        with self._lock:
+            chosen = self._rules["observed"].half_lives()
+        if chosen is None:
+            return tuple(report.model_copy(update={"half_life": self.options.half_life}) for report in reports)
+        by_column = chosen.reshape(self.options.columns, -1).min(axis=1).tolist()
+        return tuple(report.model_copy(update={"half_life": by_column[report.column]}) for report in reports)
+
+    def _drift(self, books: tuple[Codebook | None, ...], source: Source) -> tuple[Drift, ...]:
+        present = self._all_of(source, None)
+        return tuple(drift_of_distribution(column, book, present[column]) for column, book in enumerate(books))
+
+    def _least_half_life(self, channel: Channel) -> float:
+        """A map that chooses its memory gives the noise a long one, since that is there to be subtracted."""
+        return LONG[0] if channel == "noise" and self.options.half_life == "auto" else 0
+
+    def _checked_levels(self, levels: int | None) -> int:
+        if levels is None:
+            return self.options.levels
+        return check_levels(levels, rule_for(self.options).most_levels(self.options))
+
     def _new_clean_source(self) -> CleanSource | ComplexCleanSource:
         kind = ComplexCleanSource if self.options.complex else CleanSource
-        return kind(self.options, RULES[self.options.rule].clean_methods)
+        return kind(self.options, rule_for(self.options).clean_methods)
 
     def _current_functions(self) -> Functions:
         """They are made on demand, so that a small update need not pay for new ones."""
@@ -183,14 +230,16 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
             raise InvalidArgument(f"a method applies to the clean source only; leave it out for {source!r}")
         return None
 
-    def _read(self, channels: Sequence[Channel], columns: range) -> list[list[Distribution | None]]:
+    def _read(
+        self, channels: Sequence[Channel], columns: range, least_half_life: float = 0
+    ) -> list[list[Distribution | None]]:
         """These columns' distributions in each channel, from one state. They are kept until their channel changes."""
         width = parts_per_column(self.options)
         parts = slice(width * columns.start, width * columns.stop)
         with self._lock:
-            caches = [self._distributions.setdefault(channel, {}) for channel in channels]
+            caches = [self._distributions.setdefault(name, {}).setdefault(least_half_life, {}) for name in channels]
             readings = [
-                (cache, self._rules[channel].read(parts))
+                (cache, self._rules[channel].read(parts, least_half_life))
                 for channel, cache in zip(channels, caches, strict=True)
                 if not all(column in cache for column in columns)
             ]
@@ -201,17 +250,24 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
         return [[cache[column] for column in columns] for cache in caches]
 
     def _pair(self, column: int) -> Pair:
-        (observed,), (noise,) = self._read(CHANNELS, range(column, column + 1))
-        return observed, noise
+        (pair,) = self._pairs(range(column, column + 1))
+        return pair
 
-    def _pairs(self) -> list[Pair]:
-        observed, noise = self._read(CHANNELS, range(self.options.columns))
-        return list(zip(observed, noise, strict=True))
+    def _pairs(self, columns: range | None = None) -> list[Pair]:
+        """The channels from which the clean signal is inferred, by default of every column."""
+        columns = columns or range(self.options.columns)
 
-    def _all_of(self, channel: Channel) -> list[Distribution | None]:
-        (found,) = self._read([channel], range(self.options.columns))
+        def read(least_half_life: float) -> list[Pair]:
+            return list(zip(*self._read(CHANNELS, columns, least_half_life), strict=True))
+
+        return audible_pairs(read) if self.options.half_life == "auto" else read(0)
+
+    def _all_of(self, source: Source, method: Method | None) -> list[Distribution | None]:
+        if source == "clean":
+            return self._clean.distributions(self._pairs(), method)
+        (found,) = self._read([source], range(self.options.columns), self._least_half_life(source))
         if not any(found):
-            raise _empty(channel)
+            raise _empty(source)
         return found
 
     def _changed(self, channel: Channel) -> None:

@@ -19,6 +19,10 @@ def warm_up() -> None:
                 for objective in OBJECTIVES:
                     model.quantize(samples, objective=objective)
 
+    for samples in (values.astype(np.float32), values.astype(np.float64)):
+        ScalarMap().update(samples, weights=values)
+    ScalarMap(half_life="auto").update(values.repeat(10))
+
     model = ScalarMap(complex=True)
     model.update(values + 1j * (values + 0.5))
     model.merge(model)

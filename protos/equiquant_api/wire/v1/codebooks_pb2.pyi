@@ -131,7 +131,7 @@ Global___Function: _TypeAlias = Function  # noqa: Y015
 
 @_typing.final
 class View(_message.Message):
-    """Chooses among a map's codebooks: the present ones by the first three fields, or pinned ones."""
+    """Chooses among a map's codebooks: the present ones, or pinned ones."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -139,6 +139,7 @@ class View(_message.Message):
     METHOD_FIELD_NUMBER: _builtins.int
     OBJECTIVE_FIELD_NUMBER: _builtins.int
     PIN_FIELD_NUMBER: _builtins.int
+    LEVELS_FIELD_NUMBER: _builtins.int
     source: Global___Source.ValueType
     """What they describe."""
     method: Global___Method.ValueType
@@ -147,6 +148,8 @@ class View(_message.Message):
     """For a scalar map."""
     pin: _builtins.str
     """A pin's label, in place of the other fields."""
+    levels: _builtins.int
+    """For a scalar map: the number of cells, up to 256 or the map's own. The default is the map's own."""
     def __init__(
         self,
         *,
@@ -154,12 +157,15 @@ class View(_message.Message):
         method: Global___Method.ValueType = ...,
         objective: Global___Objective.ValueType = ...,
         pin: _builtins.str = ...,
+        levels: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_levels", b"_levels", "levels", b"levels"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["method", b"method", "objective", b"objective", "pin", b"pin", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_levels", b"_levels", "levels", b"levels", "method", b"method", "objective", b"objective", "pin", b"pin", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__levels: _TypeAlias = _typing.Literal["levels"]  # noqa: Y015
+    _WhichOneofArgType__levels: _TypeAlias = _typing.Literal["_levels", b"_levels"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__levels) -> _WhichOneofReturnType__levels | None: ...
 
 Global___View: _TypeAlias = View  # noqa: Y015
 
@@ -816,6 +822,7 @@ class ColumnReport(_message.Message):
     SNR_DB_FIELD_NUMBER: _builtins.int
     FIT_FIELD_NUMBER: _builtins.int
     MUTUAL_INFORMATION_FIELD_NUMBER: _builtins.int
+    HALF_LIFE_FIELD_NUMBER: _builtins.int
     column: _builtins.int
     """The column's position."""
     not_ready: _builtins.str
@@ -830,6 +837,8 @@ class ColumnReport(_message.Message):
     """The overlap, 0 to 1, between the observed distribution and the clean one convolved with the noise."""
     mutual_information: _builtins.float
     """The bits that a noisy sample's observed code carries about its clean cell."""
+    half_life: _builtins.float
+    """The observed channel's, in rows. With `auto_half_life` it is the present choice, and infinite while nothing fades."""
     def __init__(
         self,
         *,
@@ -840,13 +849,16 @@ class ColumnReport(_message.Message):
         snr_db: _builtins.float | None = ...,
         fit: _builtins.float | None = ...,
         mutual_information: _builtins.float | None = ...,
+        half_life: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_fit", b"_fit", "_mutual_information", b"_mutual_information", "_noise_level", b"_noise_level", "_noise_mean", b"_noise_mean", "_not_ready", b"_not_ready", "_snr_db", b"_snr_db", "fit", b"fit", "mutual_information", b"mutual_information", "noise_level", b"noise_level", "noise_mean", b"noise_mean", "not_ready", b"not_ready", "snr_db", b"snr_db"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_fit", b"_fit", "_half_life", b"_half_life", "_mutual_information", b"_mutual_information", "_noise_level", b"_noise_level", "_noise_mean", b"_noise_mean", "_not_ready", b"_not_ready", "_snr_db", b"_snr_db", "fit", b"fit", "half_life", b"half_life", "mutual_information", b"mutual_information", "noise_level", b"noise_level", "noise_mean", b"noise_mean", "not_ready", b"not_ready", "snr_db", b"snr_db"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fit", b"_fit", "_mutual_information", b"_mutual_information", "_noise_level", b"_noise_level", "_noise_mean", b"_noise_mean", "_not_ready", b"_not_ready", "_snr_db", b"_snr_db", "column", b"column", "fit", b"fit", "mutual_information", b"mutual_information", "noise_level", b"noise_level", "noise_mean", b"noise_mean", "not_ready", b"not_ready", "snr_db", b"snr_db"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fit", b"_fit", "_half_life", b"_half_life", "_mutual_information", b"_mutual_information", "_noise_level", b"_noise_level", "_noise_mean", b"_noise_mean", "_not_ready", b"_not_ready", "_snr_db", b"_snr_db", "column", b"column", "fit", b"fit", "half_life", b"half_life", "mutual_information", b"mutual_information", "noise_level", b"noise_level", "noise_mean", b"noise_mean", "not_ready", b"not_ready", "snr_db", b"snr_db"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fit: _TypeAlias = _typing.Literal["fit"]  # noqa: Y015
     _WhichOneofArgType__fit: _TypeAlias = _typing.Literal["_fit", b"_fit"]  # noqa: Y015
+    _WhichOneofReturnType__half_life: _TypeAlias = _typing.Literal["half_life"]  # noqa: Y015
+    _WhichOneofArgType__half_life: _TypeAlias = _typing.Literal["_half_life", b"_half_life"]  # noqa: Y015
     _WhichOneofReturnType__mutual_information: _TypeAlias = _typing.Literal["mutual_information"]  # noqa: Y015
     _WhichOneofArgType__mutual_information: _TypeAlias = _typing.Literal["_mutual_information", b"_mutual_information"]  # noqa: Y015
     _WhichOneofReturnType__noise_level: _TypeAlias = _typing.Literal["noise_level"]  # noqa: Y015
@@ -859,6 +871,8 @@ class ColumnReport(_message.Message):
     _WhichOneofArgType__snr_db: _TypeAlias = _typing.Literal["_snr_db", b"_snr_db"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__fit) -> _WhichOneofReturnType__fit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__half_life) -> _WhichOneofReturnType__half_life | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__mutual_information) -> _WhichOneofReturnType__mutual_information | None: ...
     @_typing.overload
@@ -1216,6 +1230,105 @@ class GetIntervalsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetIntervalsResponse: _TypeAlias = GetIntervalsResponse  # noqa: Y015
+
+@_typing.final
+class GetDriftRequest(_message.Message):
+    """A request of GetDrift. Only `codebooks` is read after the first."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MAP_FIELD_NUMBER: _builtins.int
+    PIN_FIELD_NUMBER: _builtins.int
+    CODEBOOKS_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    pin: _builtins.str
+    """The label of the pin that is the reference."""
+    source: Global___Source.ValueType
+    """What to compare with the reference. The default is the pin's source, or else SOURCE_OBSERVED."""
+    @_builtins.property
+    def map(self) -> _types_pb2.MapRef:
+        """The map to ask."""
+
+    @_builtins.property
+    def codebooks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Codebook]:
+        """In place of `pin`: a codebook for each column, over as many requests as they need. An empty one is passed over."""
+
+    def __init__(
+        self,
+        *,
+        map: _types_pb2.MapRef | None = ...,
+        pin: _builtins.str = ...,
+        codebooks: _abc.Iterable[Global___Codebook] | None = ...,
+        source: Global___Source.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["map", b"map"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["codebooks", b"codebooks", "map", b"map", "pin", b"pin", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetDriftRequest: _TypeAlias = GetDriftRequest  # noqa: Y015
+
+@_typing.final
+class Drift(_message.Message):
+    """How far one column has moved from its reference. The figures are left out where either side is empty."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLUMN_FIELD_NUMBER: _builtins.int
+    PSI_FIELD_NUMBER: _builtins.int
+    KS_FIELD_NUMBER: _builtins.int
+    column: _builtins.int
+    """The column's position; 0 for a vector map."""
+    psi: _builtins.float
+    """The population stability index, over the reference's cells."""
+    ks: _builtins.float
+    """The largest gap between the two distribution functions at the reference's cuts."""
+    def __init__(
+        self,
+        *,
+        column: _builtins.int = ...,
+        psi: _builtins.float | None = ...,
+        ks: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ks", b"_ks", "_psi", b"_psi", "ks", b"ks", "psi", b"psi"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ks", b"_ks", "_psi", b"_psi", "column", b"column", "ks", b"ks", "psi", b"psi"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__ks: _TypeAlias = _typing.Literal["ks"]  # noqa: Y015
+    _WhichOneofArgType__ks: _TypeAlias = _typing.Literal["_ks", b"_ks"]  # noqa: Y015
+    _WhichOneofReturnType__psi: _TypeAlias = _typing.Literal["psi"]  # noqa: Y015
+    _WhichOneofArgType__psi: _TypeAlias = _typing.Literal["_psi", b"_psi"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ks) -> _WhichOneofReturnType__ks | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__psi) -> _WhichOneofReturnType__psi | None: ...
+
+Global___Drift: _TypeAlias = Drift  # noqa: Y015
+
+@_typing.final
+class GetDriftResponse(_message.Message):
+    """The response of GetDrift."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLUMNS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Drift]:
+        """One for each column; one for a vector map."""
+
+    def __init__(
+        self,
+        *,
+        columns: _abc.Iterable[Global___Drift] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetDriftResponse: _TypeAlias = GetDriftResponse  # noqa: Y015
 
 @_typing.final
 class Pin(_message.Message):

@@ -99,6 +99,11 @@ class CodebookServiceStub:
                 request_serializer=equiquant_dot_v1_dot_codebooks__pb2.GetIntervalsRequest.SerializeToString,
                 response_deserializer=equiquant_dot_v1_dot_codebooks__pb2.GetIntervalsResponse.FromString,
                 _registered_method=True)
+        self.GetDrift = channel.stream_unary(
+                '/equiquant.v1.CodebookService/GetDrift',
+                request_serializer=equiquant_dot_v1_dot_codebooks__pb2.GetDriftRequest.SerializeToString,
+                response_deserializer=equiquant_dot_v1_dot_codebooks__pb2.GetDriftResponse.FromString,
+                _registered_method=True)
 
 
 class CodebookServiceServicer:
@@ -194,6 +199,13 @@ class CodebookServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetDrift(self, request_iterator, context):
+        """Says how far each column has moved from a reference. It answers once, after the last request.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CodebookServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -256,6 +268,11 @@ def add_CodebookServiceServicer_to_server(servicer, server):
                     servicer.GetIntervals,
                     request_deserializer=equiquant_dot_v1_dot_codebooks__pb2.GetIntervalsRequest.FromString,
                     response_serializer=equiquant_dot_v1_dot_codebooks__pb2.GetIntervalsResponse.SerializeToString,
+            ),
+            'GetDrift': grpc.stream_unary_rpc_method_handler(
+                    servicer.GetDrift,
+                    request_deserializer=equiquant_dot_v1_dot_codebooks__pb2.GetDriftRequest.FromString,
+                    response_serializer=equiquant_dot_v1_dot_codebooks__pb2.GetDriftResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -587,6 +604,33 @@ class CodebookService:
             '/equiquant.v1.CodebookService/GetIntervals',
             equiquant_dot_v1_dot_codebooks__pb2.GetIntervalsRequest.SerializeToString,
             equiquant_dot_v1_dot_codebooks__pb2.GetIntervalsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetDrift(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/equiquant.v1.CodebookService/GetDrift',
+            equiquant_dot_v1_dot_codebooks__pb2.GetDriftRequest.SerializeToString,
+            equiquant_dot_v1_dot_codebooks__pb2.GetDriftResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -64,6 +64,8 @@ class CodebookServiceStub:
     """Draws rows from a vector map's source, in as many responses as they need."""
     GetIntervals: _grpc.UnaryUnaryMultiCallable[_codebooks_pb2.GetIntervalsRequest, _codebooks_pb2.GetIntervalsResponse]
     """Gives an interval for each clean threshold of a column."""
+    GetDrift: _grpc.StreamUnaryMultiCallable[_codebooks_pb2.GetDriftRequest, _codebooks_pb2.GetDriftResponse]
+    """Says how far each column has moved from a reference. It answers once, after the last request."""
 
 @_typing.type_check_only
 class CodebookServiceAsyncStub(CodebookServiceStub):
@@ -101,6 +103,8 @@ class CodebookServiceAsyncStub(CodebookServiceStub):
     """Draws rows from a vector map's source, in as many responses as they need."""
     GetIntervals: _aio.UnaryUnaryMultiCallable[_codebooks_pb2.GetIntervalsRequest, _codebooks_pb2.GetIntervalsResponse]  # type: ignore[assignment]
     """Gives an interval for each clean threshold of a column."""
+    GetDrift: _aio.StreamUnaryMultiCallable[_codebooks_pb2.GetDriftRequest, _codebooks_pb2.GetDriftResponse]  # type: ignore[assignment]
+    """Says how far each column has moved from a reference. It answers once, after the last request."""
 
 class CodebookServiceServicer(metaclass=_abc_1.ABCMeta):
     """Answers from what a map has learned.
@@ -207,6 +211,14 @@ class CodebookServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_codebooks_pb2.GetIntervalsResponse, _abc.Awaitable[_codebooks_pb2.GetIntervalsResponse]]:
         """Gives an interval for each clean threshold of a column."""
+
+    @_abc_1.abstractmethod
+    def GetDrift(
+        self,
+        request_iterator: _MaybeAsyncIterator[_codebooks_pb2.GetDriftRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_codebooks_pb2.GetDriftResponse, _abc.Awaitable[_codebooks_pb2.GetDriftResponse]]:
+        """Says how far each column has moved from a reference. It answers once, after the last request."""
 
 def add_CodebookServiceServicer_to_server(servicer: CodebookServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
 

@@ -81,6 +81,8 @@ class Segment(_message.Message):
     TIMESTAMP_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
     BATCH_ROWS_FIELD_NUMBER: _builtins.int
+    TIMESTAMPS_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
     channel: _types_pb2.Channel.ValueType
     """Where the rows go."""
     timestamp: _builtins.float
@@ -95,6 +97,14 @@ class Segment(_message.Message):
         quality gauges score each batch against the codebook before it.
         """
 
+    @_builtins.property
+    def timestamps(self) -> _types_pb2.Tensor:
+        """In place of `timestamp`: Unix seconds for each row, in any order."""
+
+    @_builtins.property
+    def weights(self) -> _types_pb2.Tensor:
+        """For a scalar map with the rule "mer": how much each row counts. Finite, and not negative; a row of 0 is skipped."""
+
     def __init__(
         self,
         *,
@@ -102,10 +112,12 @@ class Segment(_message.Message):
         timestamp: _builtins.float | None = ...,
         rows: _types_pb2.Tensor | None = ...,
         batch_rows: _abc.Iterable[_builtins.int] | None = ...,
+        timestamps: _types_pb2.Tensor | None = ...,
+        weights: _types_pb2.Tensor | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_timestamp", b"_timestamp", "rows", b"rows", "timestamp", b"timestamp"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_timestamp", b"_timestamp", "rows", b"rows", "timestamp", b"timestamp", "timestamps", b"timestamps", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_timestamp", b"_timestamp", "batch_rows", b"batch_rows", "channel", b"channel", "rows", b"rows", "timestamp", b"timestamp"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_timestamp", b"_timestamp", "batch_rows", b"batch_rows", "channel", b"channel", "rows", b"rows", "timestamp", b"timestamp", "timestamps", b"timestamps", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__timestamp: _TypeAlias = _typing.Literal["timestamp"]  # noqa: Y015
     _WhichOneofArgType__timestamp: _TypeAlias = _typing.Literal["_timestamp", b"_timestamp"]  # noqa: Y015

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from equiquant.cli.kinds import scalar_choices
-from equiquant.cli.options import FileColumns, MethodOption, Name, ObjectiveOption, PinOption, SourceOption
+from equiquant.cli.options import AskedLevels, FileColumns, MethodOption, Name, ObjectiveOption, PinOption, SourceOption
 from equiquant.files.dialect import Dialect
 from equiquant.files.output import STANDARD
 from equiquant_api.errors import InvalidArgument
@@ -36,6 +36,7 @@ def quantize(
     column: FileColumns = None,
     method: MethodOption = None,
     objective: ObjectiveOption = None,
+    levels: AskedLevels = None,
     pin: PinOption = None,
     values: Annotated[bool, typer.Option("--values", help="Write what the codes decode to, in their place.")] = False,
     distances: Annotated[
@@ -56,7 +57,7 @@ def quantize(
     from equiquant.cli.converting import Conversion
 
     model = client.map(name)
-    view = {"source": source, "pin": pin, **scalar_choices(model, method=method, objective=objective)}
+    view = {"source": source, "pin": pin, **scalar_choices(model, method=method, objective=objective, levels=levels)}
     job = Conversion.for_map(model, file, column or (), dialect, output, rate)
     if distances and (values or model.options.kind == "scalar"):
         raise InvalidArgument("--distances is for vector maps, and is written in place of --values")

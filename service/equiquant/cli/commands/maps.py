@@ -7,7 +7,7 @@ import typer
 
 from equiquant.cli.display import listed, print_json, print_table, say, size_of
 from equiquant.cli.kinds import scalar_only
-from equiquant.cli.options import Channel, HalfLife, Json, Levels, Name, Rule, Shape, given, lattice
+from equiquant.cli.options import Channel, HalfLife, HalfLifeSeconds, Json, Levels, Name, Rule, Shape, given, lattice
 from equiquant_api.errors import InvalidArgument
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def create(
     column: Annotated[list[str] | None, typer.Option(help="A column's name. Repeat it for more.")] = None,
     columns: Annotated[int | None, typer.Option(help="A number of columns without names.")] = None,
     half_life: HalfLife = None,
-    half_life_seconds: Annotated[float | None, typer.Option(help="Halve a sample's weight after this time.")] = None,
+    half_life_seconds: HalfLifeSeconds = None,
     clean_min: Annotated[float | None, typer.Option(help="The least possible clean value.")] = None,
     clean_max: Annotated[float | None, typer.Option(help="The greatest possible clean value.")] = None,
     complex: Annotated[bool, typer.Option("--complex", help="Samples are complex numbers.")] = False,

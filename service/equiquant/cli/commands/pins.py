@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from equiquant.cli.display import print_json, print_table, say
-from equiquant.cli.options import Json, MethodOption, Name, ObjectiveOption, SourceOption
+from equiquant.cli.options import AskedLevels, Json, MethodOption, Name, ObjectiveOption, SourceOption
 
 if TYPE_CHECKING:
     from equiquant_client import Client
@@ -21,6 +21,7 @@ def pin(
     source: SourceOption = None,
     method: MethodOption = None,
     objective: ObjectiveOption = None,
+    levels: AskedLevels = None,
     json: Json = False,
 ) -> None:
     """Store all columns' present codebooks under a label, where they never change.
@@ -29,7 +30,7 @@ def pin(
 
         equiquant pin mic v1 --source clean
     """
-    made = client.map(name).pin(label, source or "observed", method, objective)
+    made = client.map(name).pin(label, source or "observed", method, objective, levels=levels)
     say(f"Pinned the {made.source} codebooks of {name}; use them with --pin {label}.")
     if json:
         print_json(made)

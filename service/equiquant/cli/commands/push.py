@@ -6,8 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from equiquant.cli.display import print_json, say
-from equiquant.cli.options import Channel, FileColumns, HalfLife, Json, Levels, Rule, Shape, given, lattice
-from equiquant.files.dialect import Dialect
+from equiquant.cli.options import (
+    Channel,
+    FileColumns,
+    HalfLife,
+    HalfLifeSeconds,
+    Json,
+    Levels,
+    Rule,
+    Shape,
+    given,
+    lattice,
+)
+from equiquant.files.dialect import Dialect, TimeFormat
 from equiquant.files.output import STANDARD
 from equiquant_api.errors import InvalidArgument
 
@@ -26,10 +37,19 @@ def push(
     channel: Annotated[Channel, typer.Option(help="Signal plus noise, or noise alone.")] = "observed",
     noise: Annotated[list[Path] | None, typer.Option(help="A file for the noise channel as well.")] = None,
     column: FileColumns = None,
+    weight_column: Annotated[str | None, typer.Option(help="The column that says how much each row counts.")] = None,
+    time_column: Annotated[
+        str | None, typer.Option(help="The column with each row's date and time, for --half-life-seconds.")
+    ] = None,
+    time_format: Annotated[
+        TimeFormat | None,
+        typer.Option(help="The order of its year, month and day, or Unix time.", show_default="found from the file"),
+    ] = None,
     each: Annotated[bool, typer.Option("--each", help="Make a map for each file, named after it.")] = False,
     again: Annotated[bool, typer.Option("--again", help="Learn a finished or changed file once more.")] = False,
     levels: Levels = None,
     half_life: HalfLife = None,
+    half_life_seconds: HalfLifeSeconds = None,
     shape: Shape = None,
     rule: Rule = None,
     json: Json = False,
@@ -46,7 +66,9 @@ def push(
 
         equiquant push --each --noise control.csv stained-*.csv
 
-        sensor | equiquant push live - --half-life 10000
+        equiquant push sales orders.csv --time-column date --half-life-seconds 86400
+
+        sensor | equiquant push live - --half-life auto
     """
     from equiquant.cli.pushing import Push, map_names
 
@@ -63,8 +85,10 @@ def push(
     if not paths and (each or not noise_paths):
         raise InvalidArgument("name a map and then its files, as in: equiquant push mic speech.wav")
 
-    settings = given(levels=levels, half_life=half_life, shape=lattice(shape), rule=rule)
-    work = Push(client, column or (), dialect, settings)
+    settings = given(
+        levels=levels, half_life=half_life, half_life_seconds=half_life_seconds, shape=lattice(shape), rule=rule
+    )
+    work = Push(client, column or (), dialect, settings, time_column, time_format, weight_column)
     if each:
         paths_by_map = {target: [path] for target, path in zip(map_names(prefix, paths), paths, strict=True)}
     else:

@@ -10,6 +10,7 @@ from equiquant.cli.columns import labels, one_column, position
 from equiquant.cli.display import print_json, print_table, say
 from equiquant.cli.kinds import scalar_choices, scalar_only, vector_only
 from equiquant.cli.options import (
+    AskedLevels,
     Json,
     MapColumn,
     MapColumns,
@@ -38,6 +39,7 @@ def codebook(
     every: Annotated[bool, typer.Option("--all", help="Every column's, from one state of the map.")] = False,
     method: MethodOption = None,
     objective: ObjectiveOption = None,
+    levels: AskedLevels = None,
     pin: PinOption = None,
     json: Json = False,
 ) -> None:
@@ -53,7 +55,7 @@ def codebook(
     from equiquant.cli.codebook_text import print_codebook
 
     model = client.map(name)
-    choices = scalar_choices(model, method=method, objective=objective)
+    choices = scalar_choices(model, method=method, objective=objective, levels=levels)
     if not every:
         choices |= scalar_choices(model, column=one_column(model, column) or None)
         chosen = model.codebook(source, pin=pin, **choices)
@@ -163,7 +165,9 @@ def report(
     for each in reports:
         if each.not_ready:
             say(f"Column {names[each.column]} has no clean codebook: {each.not_ready}")
-    columns = ("noise_mean", "noise_level", "snr_db", "fit", "mutual_information")
+    columns = ["noise_mean", "noise_level", "snr_db", "fit", "mutual_information"]
+    if reports[0].half_life:
+        columns.append("half_life")
     cells = ([names[each.column], *(getattr(each, figure) for figure in columns)] for each in reports)
     return print_table(("column", *columns), cells)
 
@@ -196,6 +200,7 @@ def watch(
     column: MapColumn = None,
     method: MethodOption = None,
     objective: ObjectiveOption = None,
+    levels: AskedLevels = None,
     interval: Annotated[float, typer.Option(help="The least seconds between codebooks.")] = 1,
     most: Annotated[int | None, typer.Option("--count", help="Stop after this many.", min=1)] = None,
     json: Json = False,
@@ -209,7 +214,9 @@ def watch(
     from equiquant.cli.codebook_text import summary
 
     model = client.map(name)
-    choices = scalar_choices(model, column=one_column(model, column) or None, method=method, objective=objective)
+    choices = scalar_choices(
+        model, column=one_column(model, column) or None, method=method, objective=objective, levels=levels
+    )
     with model.watch(source, interval=interval, **choices) as books:
         for book in islice(books, most):
             if json:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from equiquant.files.dates import seconds_of, seconds_of_array
 from equiquant.files.table import Table
 from equiquant.files.text.cells import GROUPED, MISSING, Kind, to_number
 from equiquant.files.text.layout import Layout, decimals_or_thousands
@@ -30,8 +31,10 @@ class Parser:
         for row in layout.above:
             self._above_by_label.setdefault(_label(row), []).append(row)
         wanted = list(map(str, columns))
+        types = {str(column): pa.string() if column == table.time_column else pa.float64() for column in columns}
         self._conversion = csv.ConvertOptions(
-            column_types=dict.fromkeys(wanted, pa.float64()),
+            column_types=types,
+            strings_can_be_null=True,
             include_columns=wanted,
             null_values=list(MISSING),
             decimal_point=layout.decimal,
@@ -69,7 +72,14 @@ class Parser:
             return None
         if not len(table):
             return np.empty((0, len(self._columns)))
-        values: Array = table.combine_chunks().to_batches()[0].to_tensor(null_to_nan=True).to_numpy()
+        batch = table.combine_chunks().to_batches()[0]
+        if self._table.time_column in self._columns:
+            place = self._columns.index(self._table.time_column)
+            seconds = seconds_of_array(batch[place], self._table.time_format)
+            if seconds is None:
+                return None
+            batch = batch.set_column(place, "seconds", pa.array(seconds))
+        values: Array = batch.to_tensor(null_to_nan=True).to_numpy()
         return values
 
     def _may_have_false_rows(self, text: bytes, values: Array) -> bool:
@@ -112,7 +122,11 @@ class Parser:
             self._check_length(row)
         values = []
         for column in self._columns:
-            value = to_number(row.cell(column), layout.decimal, allow_thousands=layout.is_decimal_known)
+            cell = row.cell(column)
+            if column == self._table.time_column and cell not in MISSING:
+                value = seconds_of(cell, self._table.time_format)
+            else:
+                value = to_number(cell, layout.decimal, allow_thousands=layout.is_decimal_known)
             if value is None:
                 raise self._table.fault(self._explain_cell(row, column))
             values.append(value)
@@ -143,6 +157,8 @@ class Parser:
     def _explain_cell(self, row: Row, column: int) -> str:
         cell = row.cell(column)
         place = f"line {row.line:,}, column {self._table.label(column)!r}"
+        if column == self._table.time_column:
+            return f"{place}: {cell!r:.60} is not a time in the format {self._table.time_format}; mend it"
         other_mark = "," if self._layout.decimal == "." else "."
         if GROUPED[self._layout.decimal].fullmatch(cell):
             return f"{place}: {decimals_or_thousands(cell, other_mark)}"

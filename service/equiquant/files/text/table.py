@@ -75,6 +75,12 @@ class Text(Table):
                     yield pending.popleft().result()
             yield from map(Future.result, pending)
 
+    def _time_texts(self, column: int) -> Iterator[Sequence[str]]:
+        parser = Parser(self, self._layout, [column])
+        # A pipe can be read only once, so its first lines must settle the format.
+        blocks = self._blocks([self._head], is_whole=False) if self.is_pipe else self._blocks(self._whole_lines())
+        return ([row.cell(column) for row in parser.rows(block)] for block in blocks)
+
     def _utf8(self) -> Iterator[bytes]:
         """The file's text, cut anywhere."""
         return with_line_feeds(as_utf8(self._bytes()))

@@ -14,13 +14,19 @@ from equiquant_api.codebooks import ScalarCodebook
 
 CELLS = {"entropy": entropy_cells, "distortion": distortion_cells}
 
+# A distribution remembers this many codebooks, so that asking for every number of levels fills no memory.
+MOST_REMEMBERED = 8
+
 _made: WeakKeyDictionary[Distribution, dict[tuple[int, Objective], ScalarCodebook]] = WeakKeyDictionary()
 
 
 def codebook_of(distribution: Distribution, levels: int, objective: Objective) -> ScalarCodebook:
     """The best codebook of up to `levels` cells. It is remembered for as long as the distribution lives."""
     books = _made.setdefault(distribution, {})
-    if (levels, objective) not in books:
+    book = books.get((levels, objective))
+    if book is None:
+        if len(books) >= MOST_REMEMBERED:
+            books.clear()
         cells = CELLS[objective](distribution.knots, distribution.ranks, float(distribution.count), levels)
-        books[levels, objective] = ScalarCodebook(*cells)
-    return books[levels, objective]
+        book = books[levels, objective] = ScalarCodebook(*cells)
+    return book

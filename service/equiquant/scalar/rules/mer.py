@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from equiquant import snapshot
 from equiquant.distribution import Distribution
-from equiquant.jit import kernel_rows
-from equiquant.scalar.blocks import blocks
 from equiquant.scalar.rules.queue import Queue
 from equiquant.scalar.rules.rule import (
     LEAST_SHARE_OF_PART,
@@ -16,10 +16,10 @@ from equiquant.scalar.rules.rule import (
     parts_per_column,
     shares_parts,
 )
+from equiquant.scalar.rules.timed_rows import TimedRows
 from equiquant.scalar.sketch import storage
 from equiquant.scalar.sketch.knots import capacity_for
 from equiquant.scalar.sketch.sketches import HEADER, Sketches
-from equiquant.scalar.sketch.weights import weigh_evenly_spaced, weigh_times
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.options import ScalarOptions
@@ -27,6 +27,8 @@ from equiquant_api.options import ScalarOptions
 # This many rows hide the cost of a pass over a sketch. A lone column has half, to keep its snapshot within 20 kB.
 QUEUE_ROWS = 1024
 QUEUE_ROWS_PER_LEVEL = 2  # Many levels make a sketch longer.
+# Even the smallest sketch serves this many cells: its usual rank error of 2e-4 is a twentieth of one.
+LEVELS_SERVED = 256
 FLOAT_BYTES = 8
 KNOT_BYTES = 3 * FLOAT_BYTES  # Its value, the mass on it, and the mass in the gap below it.
 
@@ -46,7 +48,7 @@ class Layout(NamedTuple):
 
     @property
     def bytes(self) -> int:
-        queue = FLOAT_BYTES * self.queue_rows * (self.parts + 1)  # Each row has a time too.
+        queue = FLOAT_BYTES * self.queue_rows * (self.parts + 2)  # Each row has a time and a weight too.
         return queue + self.parts * (KNOT_BYTES * self.capacity + HEADER.itemsize)
 
     def _shrunk(self) -> "Layout":
@@ -65,7 +67,7 @@ class Mer(Rule):
     def __init__(self, options: ScalarOptions) -> None:
         self._options = options
         self._layout = Layout.of(options)
-        self._half_life = options.half_life or options.half_life_seconds or math.inf
+        self._half_life = float(options.half_life or options.half_life_seconds or math.inf)
         self._tick = 1.0 if options.half_life else 0.0  # The time from one row of a batch to the next.
         self._sketches: Sketches | None = None
         self._queue = Queue(self._layout.queue_rows, self._layout.parts, options.complex)
@@ -77,32 +79,32 @@ class Mer(Rule):
         return options
 
     @classmethod
+    def most_levels(cls, options: ScalarOptions) -> int:
+        return max(options.levels, LEVELS_SERVED)
+
+    @classmethod
     def state_bytes(cls, options: ScalarOptions) -> int:
         return Layout.of(options).bytes
 
-    def learn(self, samples: Array, time: float) -> int:
+    def learn(self, samples: Array, time: float | Floats, weights: Floats | None = None) -> int:
+        if isinstance(time, np.ndarray):
+            return self._learn_timed(samples, time, weights)
+        if weights is not None:
+            return self._learn_timed(samples, time - self._tick * np.arange(len(samples))[::-1], weights)
         if len(samples) < self._queue.room:
             return self._enqueue(samples, time)
         self._flush()
-        learned = 0
-        for start, rows in blocks(samples):
-            weighting = weigh_evenly_spaced(len(rows), self._tick, self._half_life)
-            later_rows = len(samples) - start - len(rows)
-            newest = time - self._tick * later_rows
-            learned += self._allocated().learn(rows, weighting, newest, self._options.complex)
-        return learned
+        return self._allocated().learn_evenly_spaced(samples, time, self._tick, self._half_life, self._options.complex)
 
-    def read(self, parts: slice) -> Reading:
+    def read(self, parts: slice, least_half_life: float = 0) -> Reading:
         count = parts.stop - parts.start
         if self._sketches is None and not self._queue.size:
             return lambda: [None] * count
         copy = Sketches.empty(count, self._layout.capacity) if self._sketches is None else self._sketches.copy(parts)
-        rows = self._queue.rows[:, parts].copy()
-        times = self._queue.times.copy()
+        waiting = self._queue.contents.copy(parts)
 
         def distributions() -> list[Distribution | None]:
-            if len(rows):
-                self._learn_queued(copy, rows, times)
+            waiting.teach(copy, self._half_life, self._options.complex)
             return [copy.distribution(part) for part in range(count)]
 
         return distributions
@@ -148,6 +150,20 @@ class Mer(Rule):
             self._sketches = Sketches.empty(self._layout.parts, self._layout.capacity)
         return self._sketches
 
+    def _learn_timed(self, samples: Array, times: Floats, weights: Floats | None) -> int:
+        batch = TimedRows(samples, times, weights).without_weightless()
+        if len(batch.times) >= self._queue.room:
+            self._flush()
+            return batch.teach(self._allocated(), self._half_life, self._options.complex)
+        learned = 0
+        free = self._queue.room - self._queue.size
+        for piece in (batch.take(slice(free)), batch.take(slice(free, None))):
+            if len(piece.times):
+                learned += self._queue.add_timed(piece)
+            if self._queue.size == self._queue.room:
+                self._flush()
+        return learned
+
     def _enqueue(self, samples: Array, time: float) -> int:
         """The queue is learned exactly when it is full, so that the cuts between small batches change nothing."""
         free = self._queue.room - self._queue.size
@@ -161,9 +177,5 @@ class Mer(Rule):
 
     def _flush(self) -> None:
         if self._queue.size:
-            self._learn_queued(self._allocated(), self._queue.rows, self._queue.times)
+            self._queue.contents.teach(self._allocated(), self._half_life, self._options.complex)
             self._queue.clear()
-
-    def _learn_queued(self, sketches: Sketches, rows: Floats, times: Floats) -> None:
-        weighting, newest = weigh_times(times, self._half_life)
-        sketches.learn(kernel_rows(rows), weighting, newest, self._options.complex)

@@ -5,18 +5,20 @@ from typing import Self
 import numpy as np
 
 from equiquant.jit import kernel
+from equiquant.scalar.rules.timed_rows import TimedRows
 from equiquant.snapshot import Arrays, require
 from equiquant_api.arrays import Array, Floats
 
 
 class Queue:
-    """Up to `room` rows that wait to be learned, with their times. Memory is taken on first use.
+    """Up to `room` rows that wait to be learned, with their times and weights. Memory is taken on first use.
 
     In a snapshot, while any row waits:
 
-        queue  (rows, parts), float64   0 stands in for each value that is not finite
-        gaps   (bytes,), uint8          a bit for each value of the queue, highest first, set where it is not finite
-        times  (rows,), float64         only in a map that forgets
+        queue    (rows, parts), float64   0 stands in for each value that is not finite
+        gaps     (bytes,), uint8          a bit for each value of the queue, highest first, set where it is not finite
+        times    (rows,), float64         only in a map that forgets
+        weights  (rows,), float64         only if some rows came with weights
     """
 
     def __init__(self, room: int, parts: int, is_complex: bool) -> None:
@@ -25,6 +27,7 @@ class Queue:
         self._is_complex = is_complex
         self._rows = np.empty((0, parts))
         self._times = np.empty(0)
+        self._weights: Floats | None = None
 
     @property
     def rows(self) -> Floats:
@@ -33,6 +36,15 @@ class Queue:
     @property
     def times(self) -> Floats:
         return self._times[: self.size]
+
+    @property
+    def weights(self) -> Floats | None:
+        """None while no row has come with one."""
+        return None if self._weights is None else self._weights[: self.size]
+
+    @property
+    def contents(self) -> TimedRows:
+        return TimedRows(self.rows, self.times, self.weights)
 
     def add(self, samples: Array, time: float, tick: float) -> int:
         """Append rows that fit, are `tick` apart, and end at `time`. Returns how many samples are finite."""
@@ -44,14 +56,38 @@ class Queue:
         rows[start:end, 0 if samples.ndim == 1 else ...] = samples
         return _stamp_and_count(self._rows, self._times, start, end, time, tick, self._is_complex)
 
+    def add_timed(self, batch: TimedRows) -> int:
+        """`add` for rows that each have a time, and perhaps a weight."""
+        start = self.size
+        finite = self.add(batch.samples, 0.0, 0.0)
+        self.times[start:] = batch.times
+        if batch.weights is not None:
+            if self._weights is None:
+                self._weights = np.ones(self.room)
+            self._weights[start : self.size] = batch.weights
+        return finite
+
     def clear(self) -> None:
         self.size = 0
+        self._weights = None
+
+    def keep_last(self, rows: int) -> None:
+        """Drop all earlier rows."""
+        dropped = max(self.size - rows, 0)
+        self._rows[: self.size - dropped] = self.rows[dropped:]
+        self._times[: self.size - dropped] = self.times[dropped:]
+        if self._weights is not None:
+            self._weights = np.concatenate([self._weights[dropped:], np.ones(dropped)])
+            if (self._weights == 1).all():
+                self._weights = None
+        self.size -= dropped
 
     def copy(self) -> Self:
         twin = type(self)(self.room, self._rows.shape[1], self._is_complex)
         twin.size = self.size
         twin._rows = self._rows.copy()
         twin._times = self._times.copy()
+        twin._weights = None if self._weights is None else self._weights.copy()
         return twin
 
     def arrays(self, with_times: bool) -> dict[str, Array]:
@@ -61,6 +97,8 @@ class Queue:
         arrays = {"queue": np.where(gaps, 0.0, self.rows), "gaps": np.packbits(gaps)}
         if with_times:
             arrays["times"] = self.times
+        if self.weights is not None:
+            arrays["weights"] = self.weights
         return arrays
 
     def restore(self, arrays: Arrays, with_times: bool) -> None:
@@ -73,6 +111,10 @@ class Queue:
         self.size = len(rows)
         self.rows[:] = np.where(gaps.reshape(rows.shape), np.nan, rows)
         self.times[:] = arrays.take("times", np.float64, len(rows)) if with_times else 0
+        if "weights" in arrays:
+            self._weights = np.ones(self.room)
+            self._weights[: self.size] = arrays.take("weights", np.float64, len(rows))
+            require((self._weights > 0).all(), "a queued row's weight is out of range")
 
     def _allocate(self) -> None:
         self._rows = np.empty((self.room, self._rows.shape[1]))

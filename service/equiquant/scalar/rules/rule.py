@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from equiquant import snapshot
 from equiquant.distribution import Distribution
-from equiquant_api.arrays import Array
+from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import CHANNELS, Method
 from equiquant_api.limits import MAX_STATE_BYTES
 from equiquant_api.options import ScalarOptions
@@ -47,17 +47,32 @@ class Rule(ABC):
         """Fill in the rule's defaults, and refuse options that it cannot honour."""
 
     @classmethod
+    def most_levels(cls, options: ScalarOptions) -> int:
+        """The most cells that the rule's distributions are fine enough for."""
+        return options.levels
+
+    @classmethod
     @abstractmethod
     def state_bytes(cls, options: ScalarOptions) -> int:
         """The most memory that one channel can take."""
 
     @abstractmethod
-    def learn(self, samples: Array, time: float) -> int:
-        """Learn checked samples whose last row is of this time, and return how many were finite."""
+    def learn(self, samples: Array, time: float | Floats, weights: Floats | None = None) -> int:
+        """Learn checked samples, and return how many were finite and had a weight above 0.
+
+        `time` is that of the last row, or of each. Only options that allow them bring weights, or a time for each row.
+        """
 
     @abstractmethod
-    def read(self, parts: slice) -> Reading:
-        """Copy these parts, and leave the slow work to the result, which is called outside the lock."""
+    def read(self, parts: slice, least_half_life: float = 0) -> Reading:
+        """Copy these parts, and leave the slow work to the result, which is called outside the lock.
+
+        A rule that chooses its own half-life chooses one of at least `least_half_life`.
+        """
+
+    def half_lives(self) -> Floats | None:
+        """For each part, the half-life in rows that `read` would choose; None unless the rule chooses them."""
+        return None
 
     @abstractmethod
     def copy(self) -> Self: ...

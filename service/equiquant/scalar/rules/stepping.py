@@ -78,7 +78,7 @@ class Stepping(Rule):
         parts, weights = _shape(options)
         return NUMBER_BYTES * parts * (weights + NUMBERS_BESIDE_WEIGHTS)
 
-    def learn(self, samples: Array, time: float) -> int:
+    def learn(self, samples: Array, time: float | Floats, weights: Floats | None = None) -> int:
         rate = self._options.learning_rate or PAPER_RATE
         finite_values = 0
         for _, rows in blocks(samples):
@@ -91,7 +91,7 @@ class Stepping(Rule):
                     finite_values += finite
         return finite_values // parts_per_column(self._options)
 
-    def read(self, parts: slice) -> Reading:
+    def read(self, parts: slice, least_half_life: float = 0) -> Reading:
         copy = self._state.copy(parts)
         return lambda: [_distribution(*part) for part in zip(*copy, strict=True)]
 

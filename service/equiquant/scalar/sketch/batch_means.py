@@ -5,6 +5,8 @@ sketch's quantiles. At its end, the *surprise* is its count at or under each pro
 foresaw. For a stretch of n samples,
 
     covariance of the shares = mean(surprise surprise^T / n) / the sketch's count
+
+Where rows differ in importance, n is their effective number, (sum of weights)^2 / (sum of squared weights).
 """
 
 from typing import Any
@@ -13,7 +15,9 @@ import numpy as np
 
 from equiquant.distribution import PROBE_LEVELS, fraction, last_at_most
 from equiquant.jit import kernel
+from equiquant.scalar.sketch.counting import Block
 from equiquant.scalar.sketch.knots import total_of
+from equiquant.scalar.sketch.weights import sums_of
 from equiquant_api.arrays import Array, Floats
 
 PROBES = len(PROBE_LEVELS)
@@ -61,23 +65,26 @@ def under_probes(header: Any, knots: Floats, masses: Floats) -> Floats:
 
 
 @kernel()
-def follow(header: Any, knots: Floats, masses: Floats, x: Floats, before: Floats, mass: float) -> None:
-    """Note samples of this `mass` that the sketch has just counted, given `under_probes` from before it did."""
+def follow(header: Any, knots: Floats, masses: Floats, block: Block, worth: float, before: Floats) -> None:
+    """Note a block of `worth` effective samples that was just counted, given `under_probes` from before it was."""
     # A block that is not much longer than a stretch can stay whole, and then the sketch has counted its hits already.
     # One that weighs less than a sample is late, and its hits could be lost to rounding.
-    if len(x) <= 2 * header.length and mass >= 1:
+    if worth <= 2 * header.length and block.mass >= 1:
         after = under_probes(header, knots, masses)
         for probe in range(PROBES):
-            share = (after[probe] - before[probe]) / mass
-            header.hits[probe] += len(x) * min(max(share, 0.0), 1.0)
-        header.seen += len(x)
+            share = (after[probe] - before[probe]) / block.mass
+            header.hits[probe] += worth * min(max(share, 0.0), 1.0)
+        header.seen += worth
         if header.seen >= header.length:
             _close(header)
             _open(header, knots, masses)
     else:
         _close(header)
         _open(header, knots, masses)
-        _count_stretches(header, x)
+        if worth == len(block.x):
+            _count_stretches(header, block.x)
+        elif block.mass >= 1:
+            _count_weighted_stretches(header, block.x, block.weights, worth)
 
 
 @kernel()
@@ -95,6 +102,24 @@ def _count_stretches(header: Any, x: Floats) -> None:
         header.seen = len(stretch)
         if len(stretch) == length:
             _close(header)
+
+
+@kernel()
+def _count_weighted_stretches(header: Any, x: Floats, weights: Array, worth: float) -> None:
+    """Cut samples of unequal importance into stretches that are each worth about the usual length."""
+    stretches = max(int(worth / header.length), 1)
+    for stretch in range(stretches):
+        start, end = stretch * len(x) // stretches, (stretch + 1) * len(x) // stretches
+        values, own_weights = x[start:end], weights[start:end]
+        total, squares = sums_of(own_weights, False)
+        header.seen = np.rint(total * total / squares)
+        for probe in range(PROBES):
+            value = header.probes[probe]
+            under = 0
+            for i in range(len(values)):
+                under += own_weights[i] * (values[i] <= value)
+            header.hits[probe] = header.seen * under / total
+        _close(header)
 
 
 @kernel()

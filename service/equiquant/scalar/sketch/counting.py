@@ -24,6 +24,7 @@ BURST = 1 / 3  # If one gap takes this fraction of a block, the stream has found
 ROUNDS = 12  # Each cuts what is held back several times over, so only a contrived block meets this bound.
 TALLIES = 4  # An addition to memory takes about this many cycles, during which the others can go on.
 RUN = 64  # Samples are passed over this many at a time, a few vectors' worth, where none is held back.
+HEAVY = 2e-4  # Spreading a sample with this share of the total over its gap would double the sketch's usual error.
 LOOKS_PER_PICK = 16  # New knots are spaced by about this many of the samples between them, which is even enough.
 
 
@@ -36,23 +37,27 @@ class Block(NamedTuple):
     mass: float
     low: float
     high: float
+    is_even: bool
+    """Whether every weight is `UNIT`."""
 
 
 @kernel()
-def count_block(knots: Floats, masses: Floats, block: Block, capacity: int, fading: bool) -> Sketch:
-    """The sketch with the block added. It may need pruning."""
+def count_block(knots: Floats, masses: Floats, block: Block, heavy: Floats, capacity: int, fading: bool) -> Sketch:
+    """The sketch with the block added, and with the sorted samples in `heavy` as knots. It may need pruning."""
     total = total_of(masses) + block.mass
     fewest = min(FEWEST, total / capacity) if fading else FEWEST
     limits = Limits(total, max(FINEST * total, fewest), max(BURST * block.mass, OVERFULL * FEWEST), capacity)
     outer = _outer_knots(knots, block, limits, fading)
     if len(outer):
         knots, masses = insert(knots, masses, outer)
+    if len(heavy):
+        knots, masses = insert(knots, masses, heavy)
 
     x, weights = block.x, block.weights
     slots = np.empty(len(x), np.uint32)
     for attempt in range(ROUNDS + 1):
         search(knots, x, slots, True)
-        tally = _tally(slots, weights, len(masses), fading)
+        tally = _tally(slots, weights, len(masses), block.is_even)
         counted = np.empty(len(masses))
         for i in range(len(masses)):
             counted[i] = masses[i] + block.scale * tally[i]
@@ -71,6 +76,18 @@ def count_block(knots: Floats, masses: Floats, block: Block, capacity: int, fadi
         x, weights, slots = _hold_back(x, weights, slots, steps)
         knots, masses = insert(knots, counted, _pick(x, weights, slots, steps, int(new_knots)))
     return knots, counted
+
+
+@kernel()
+def heavy_values(masses: Floats, block: Block) -> Floats:
+    """The samples that each weigh enough to need a knot, sorted."""
+    least = HEAVY * (total_of(masses) + block.mass)
+    heavy = np.empty(len(block.x))
+    found = 0
+    for i in range(len(block.x)):
+        heavy[found] = block.x[i]
+        found += block.scale * block.weights[i] > least
+    return merge_sort(heavy[:found])
 
 
 @kernel()
@@ -96,7 +113,7 @@ def _outer_knots(knots: Floats, block: Block, limits: Limits, fading: bool) -> F
 
 
 @kernel()
-def _tally(slots: Array, weights: Array, size: int, fading: bool) -> Array:
+def _tally(slots: Array, weights: Array, size: int, is_even: bool) -> Array:
     """The weight in each slot. A long block takes turns among tallies, or a frequent slot would stall the sums."""
     turns = len(slots) // TALLIES if len(slots) > TALLIES * size else 0
     tallies = np.zeros((TALLIES if turns else 1, size), np.int64)
@@ -104,7 +121,7 @@ def _tally(slots: Array, weights: Array, size: int, fading: bool) -> Array:
         for t in range(TALLIES):
             i = np.uint64(turn * TALLIES + t)
             # Equal weights are not read, which leaves the cache to the samples.
-            tallies[t, slots[i]] += weights[i] if fading else UNIT
+            tallies[t, slots[i]] += UNIT if is_even else weights[i]
     tally: Array = tallies[0]
     for rest in range(np.uint64(turns * TALLIES), np.uint64(len(slots))):
         tally[slots[rest]] += weights[rest]

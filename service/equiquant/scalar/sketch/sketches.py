@@ -1,29 +1,39 @@
 """All the sketches of one channel, and the kernels that learn and merge them."""
 
-import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from equiquant.distribution import Distribution
 from equiquant.jit import kernel
-from equiquant.scalar.blocks import fill_tile_with_parts, new_tile
+from equiquant.scalar.blocks import blocks, fill_tile_with_parts, new_tile
 from equiquant.scalar.sketch import batch_means
 from equiquant.scalar.sketch.batch_means import follow, under_probes
-from equiquant.scalar.sketch.counting import Block, count_block
-from equiquant.scalar.sketch.knots import forget, prune, shares_of
+from equiquant.scalar.sketch.counting import Block, count_block, heavy_values
+from equiquant.scalar.sketch.knots import forget, prune, shares_of, total_of
 from equiquant.scalar.sketch.merging import join
 from equiquant.scalar.sketch.sorting import extremes
-from equiquant.scalar.sketch.weights import NEGLIGIBLE, UNIT, Weighting, keep_finite, sums_of
+from equiquant.scalar.sketch.units import align
+from equiquant.scalar.sketch.weights import (
+    NEGLIGIBLE,
+    UNIT,
+    Weighting,
+    keep_finite,
+    sums_of,
+    weigh_evenly_spaced,
+    weigh_important,
+    weigh_times,
+)
 from equiquant.simd.inlining import signed
 from equiquant_api.arrays import Array, Floats
 
 # What is known of a sketch beside its knots and masses. Snapshots hold the fields in this order.
 HEADER = np.dtype([
     ("size", np.float64),  # The knots in use.
-    ("time", np.float64),  # Of the newest sample, which weighs 1.
+    ("time", np.float64),  # Of the newest sample, which has not faded.
     ("squares", np.float64),  # The sum of the samples' squared weights.
     *batch_means.FIELDS,
+    ("log_weight", np.float64),  # Gives the unit of the masses: see `units`.
 ])  # fmt: skip
 
 
@@ -50,6 +60,23 @@ class Sketches(NamedTuple):
         # numba takes a microsecond longer to accept named tuples, which is a tenth of the time of a thousand rows.
         return _learn_block(tuple(self), rows, tuple(weighting), time, is_complex)
 
+    def learn_evenly_spaced(self, samples: Array, time: float, tick: float, half_life: float, is_complex: bool) -> int:
+        """`learn` for any number of checked samples, whose rows are `tick` apart and end at `time`."""
+        learned = 0
+        for start, rows in blocks(samples):
+            later_rows = len(samples) - start - len(rows)
+            weighting = weigh_evenly_spaced(len(rows), tick, half_life)
+            learned += self.learn(rows, weighting, time - tick * later_rows, is_complex)
+        return learned
+
+    def learn_timed(
+        self, rows: Array, times: Floats, importances: Floats | None, half_life: float, is_complex: bool
+    ) -> int:
+        """`learn` for rows that each have a time, in any order, and perhaps a positive importance."""
+        if importances is None:
+            return self.learn(rows, *weigh_times(times, half_life), is_complex)
+        return _learn_important(self, rows, times, importances, half_life, is_complex)
+
     def merge(self, other: "Sketches", half_life: float) -> None:
         """Add the masses of other sketches, which are overwritten."""
         _merge(self, other, half_life)
@@ -75,7 +102,8 @@ def _learn_block(
     stale = 0  # The first rows, which are too light to matter.
     while weights[stale] < NEGLIGIBLE:
         stale += 1
-    fresh_sums = sums_of(weights[stale:], half_life)
+    is_even = half_life == np.inf
+    fresh_sums = sums_of(weights[stale:], is_even)
 
     finite_values = 0
     tile = new_tile(rows, signed(1))
@@ -96,25 +124,61 @@ def _learn_block(
                 if not len(x):
                     continue
                 finite_values += len(x)
-                total, squares = sums_of(kept_weights, half_life)
+                total, squares = sums_of(kept_weights, is_even)
                 low, high = extremes(x)
 
             part = first + c
             header = headers[part]
-            scale = _fade_to(masses[part], header, time + newest_offset, half_life) / newest_weight
+            factor = align(masses[part], header, time + newest_offset, 0.0, total / newest_weight, half_life)
+            scale = factor / newest_weight
             header.squares += scale * scale * squares
-            block = Block(x, kept_weights, scale, scale * total, low, high)
-            _learn_part(knots[part], masses[part], header, block, half_life < np.inf)
+            block = Block(x, kept_weights, scale, scale * total, low, high, is_even)
+            _learn_part(knots[part], masses[part], header, block, x[:0], float(len(x)), not is_even)
     return finite_values // 2 if is_complex else finite_values
 
 
 @kernel()
-def _learn_part(knots: Floats, masses: Floats, header: Any, block: Block, fading: bool) -> None:
+def _learn_important(
+    sketches: Sketches, rows: Array, times: Floats, importances: Floats, half_life: float, is_complex: bool
+) -> int:
+    every_row = weigh_important(times, importances, half_life)
+    finite_values = 0
+    tile = new_tile(rows, signed(1))
+    for first in range(0, rows.shape[1], len(tile)):
+        for c in range(fill_tile_with_parts(tile, rows, first, is_complex)):
+            x = tile[c, : len(rows)]
+            weighed = every_row
+            low, high = extremes(x)
+            if not (abs(low) < np.inf and abs(high) < np.inf):
+                finite = np.flatnonzero(np.isfinite(x))
+                if not len(finite):
+                    continue
+                x = x[finite]
+                weighed = weigh_important(times[finite], importances[finite], half_life)
+                low, high = extremes(x)
+            finite_values += len(x)
+
+            part = first + c
+            knots, masses, header = sketches.knots[part], sketches.masses[part], sketches.headers[part]
+            factor = align(masses, header, weighed.newest, weighed.log_weight, weighed.mass, half_life)
+            header.squares += factor * factor * weighed.squares
+            block = Block(x, weighed.weights, factor * weighed.scale, factor * weighed.mass, low, high, False)
+            worth = np.rint(weighed.mass**2 / weighed.squares)
+            heavy = heavy_values(masses[: 2 * int(header.size)], block)
+            _learn_part(knots, masses, header, block, heavy, worth, half_life < np.inf)
+    return finite_values // 2 if is_complex else finite_values
+
+
+@kernel()
+def _learn_part(
+    knots: Floats, masses: Floats, header: Any, block: Block, heavy: Floats, worth: float, fading: bool
+) -> None:
+    """`heavy` is as for `count_block`, and `worth` is how many samples of equal importance the block is worth."""
     size = int(header.size)
     old_knots, old_masses = knots[:size], masses[: 2 * size]
     before = under_probes(header, old_knots, old_masses)
-    new_knots, new_masses = count_block(old_knots, old_masses, block, len(knots), fading)
-    follow(header, new_knots, new_masses, block.x, before, block.mass)
+    new_knots, new_masses = count_block(old_knots, old_masses, block, heavy, len(knots), fading)
+    follow(header, new_knots, new_masses, block, worth, before)
     header.size = _store(knots, masses, new_knots, new_masses, fading)
 
 
@@ -126,8 +190,8 @@ def _merge(ours: Sketches, theirs: Sketches, half_life: float) -> None:
         size, other_size = int(header.size), int(other.size)
         if not other_size:
             continue
-        scale = _fade_to(ours.masses[part], header, other.time, half_life)
         knots, masses = theirs.knots[part][:other_size], theirs.masses[part][: 2 * other_size]
+        scale = align(ours.masses[part], header, other.time, other.log_weight, total_of(masses), half_life)
         for i in range(len(masses)):
             masses[i] *= scale
         if size:
@@ -136,26 +200,6 @@ def _merge(ours: Sketches, theirs: Sketches, half_life: float) -> None:
         batch_means.pool(header, other, header.squares, added_squares)
         header.squares += added_squares
         header.size = _store(ours.knots[part], ours.masses[part], knots, masses, half_life < np.inf)
-
-
-@kernel()
-def _fade_to(masses: Floats, header: Any, time: float, half_life: float) -> float:
-    """Fade a sketch to a later time, and return the weight of a sample of that time: under 1 if it is late.
-
-    A sketch fades only when it gets samples, so age alone can neither empty it nor underflow.
-    """
-    if not header.size:
-        header.time = time
-    if half_life == np.inf:
-        return 1.0
-    factor = math.exp2(-abs(time - header.time) / half_life)
-    if time <= header.time:
-        return factor
-    for i in range(2 * int(header.size)):
-        masses[i] *= factor
-    header.time = time
-    header.squares = header.squares * factor * factor
-    return 1.0
 
 
 @kernel()

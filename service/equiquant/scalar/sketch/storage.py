@@ -1,8 +1,9 @@
 """A channel's sketches in a snapshot. The arrays are float64, and are left out until a sketch exists.
 
-    ledgers  (parts, 76)   each sketch's `HEADER`, field by field
-    knots    (knots,)      the knots in use, part after part
-    masses   (knots, 2)    the mass in the gap below each knot, and on it
+    ledgers      (parts, 76)   each sketch's `HEADER`, field by field, without the last
+    log_weights  (parts,)      that last field; only if rows have had weights
+    knots        (knots,)      the knots in use, part after part
+    masses       (knots, 2)    the mass in the gap below each knot, and on it
 
 In format 1 both parts of a complex column shared a sketch.
 """
@@ -12,6 +13,7 @@ import numpy as np
 from equiquant.scalar.sketch import batch_means
 from equiquant.scalar.sketch.knots import prune
 from equiquant.scalar.sketch.sketches import HEADER, Sketches
+from equiquant.scalar.sketch.units import MOST_LOG_WEIGHT
 from equiquant.snapshot import Arrays, require
 from equiquant_api.arrays import Array
 
@@ -19,22 +21,28 @@ HEADERS = "ledgers"  # The array's name in every format so far.
 HEADER_FLOATS = HEADER.itemsize // 8
 # No stream reaches this, and below it no sum or square of a snapshot's numbers overflows.
 MOST_MASS = 2.0**100
-# A sketch's newest sample weighs 1, and this leaves room for rounding.
+# A sketch holds at least one row's mass, and this leaves room for the rounding of its unit.
 LEAST_MASS = 0.5
 
 
 def arrays_of(sketches: Sketches) -> dict[str, Array]:
     used = _used(sketches.headers, sketches.knots.shape[1])
-    return {
-        HEADERS: sketches.headers.view(np.float64).reshape(-1, HEADER_FLOATS),
+    arrays = {
+        HEADERS: sketches.headers.view(np.float64).reshape(-1, HEADER_FLOATS)[:, :-1],
         "knots": sketches.knots[used],
         "masses": sketches.masses[used.repeat(2, axis=1)].reshape(-1, 2),
     }
+    if sketches.headers["log_weight"].any():
+        arrays["log_weights"] = sketches.headers["log_weight"]
+    return arrays
 
 
 def take(arrays: Arrays, parts: int, capacity: int) -> Sketches:
     """The inverse of `arrays_of`. It refuses whatever no stream could have left."""
-    headers = arrays.take(HEADERS, np.float64, parts, HEADER_FLOATS).view(HEADER)[:, 0]
+    fields = arrays.take(HEADERS, np.float64, parts, HEADER_FLOATS - 1)
+    log_weights = arrays.take("log_weights", np.float64, parts) if "log_weights" in arrays else np.zeros(parts)
+    require((np.abs(log_weights) <= MOST_LOG_WEIGHT).all(), "a sketch's unit is out of range")
+    headers = np.column_stack([fields, log_weights]).view(HEADER)[:, 0]
     sizes = headers["size"]
     require(((sizes >= 0) & (sizes <= capacity) & (sizes % 1 == 0)).all(), "a sketch has a wrong size")
     used = _used(headers, capacity)
@@ -69,7 +77,7 @@ def split_in_two(shared: Sketches, capacity: int) -> Sketches:
 
 def _check_weights(sketches: Sketches) -> None:
     sizes, squares = sketches.headers["size"], sketches.headers["squares"]
-    weighty = (sketches.masses.sum(axis=1) >= LEAST_MASS) & (squares >= LEAST_MASS) & (squares <= MOST_MASS)
+    weighty = (sketches.masses.sum(axis=1) >= LEAST_MASS) & (squares >= 1 / MOST_MASS) & (squares <= MOST_MASS)
     require(np.where(sizes > 0, weighty, squares == 0).all(), "a sketch's weights do not add up")
 
 

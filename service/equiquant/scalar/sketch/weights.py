@@ -1,4 +1,7 @@
-"""The weights of a block's rows. A row that is a half-life older than the newest weighs half as much."""
+"""The weights of a block's rows. A row that is a half-life older than the newest weighs half as much.
+
+The weights that a caller gives are called *importances* here, and multiply those of age.
+"""
 
 import math
 from functools import lru_cache
@@ -62,9 +65,9 @@ def _weigh(times: Floats, half_life: float) -> tuple[Floats, Array, float]:
 
 
 @kernel(reorder=True)
-def sums_of(weights: Array, half_life: float) -> tuple[float, float]:
+def sums_of(weights: Array, is_even: bool) -> tuple[float, float]:
     """The sum of the weights, and of their squares."""
-    if half_life == np.inf:
+    if is_even:
         return len(weights) * float(UNIT), len(weights) * float(UNIT) ** 2
     total = 0
     squares = 0.0
@@ -97,3 +100,39 @@ def keep_finite(x: Floats, offsets: Floats, weights: Array, half_life: float) ->
             kept[j] = UNIT * math.exp2((offsets[places[j]] - newest_offset) / half_life)
         newest_weight = UNIT
     return x[:count], kept, newest_offset, newest_weight
+
+
+class Weighed(NamedTuple):
+    """Rows that have importances, as a sketch counts them. A row's mass is `scale` times its weight."""
+
+    weights: Array
+    scale: float
+    mass: float
+    squares: float
+    """The sum of the rows' squared masses."""
+    log_weight: float
+    """Gives the unit of the masses: see `units`."""
+    newest: float
+
+
+@kernel()
+def weigh_important(times: Floats, importances: Floats, half_life: float) -> Weighed:
+    """Weigh rows of these times and positive importances. Exponents are kept apart, so that any floats will do."""
+    newest = times.max()
+    fractions, exponents = np.empty(len(times)), np.empty(len(times))
+    rows = 0.0
+    for i in range(len(times)):
+        age = (newest - times[i]) / half_life
+        fractions[i], exponent = math.frexp(importances[i])
+        exponents[i] = exponent - age
+        rows += math.exp2(-age) if age else 1.0
+
+    top = np.ceil(exponents.max())
+    weights = np.empty(len(times), np.int64)
+    for i in range(len(times)):
+        weights[i] = max(int(UNIT * fractions[i] * math.exp2(exponents[i] - top)), 1)
+    total, squares = sums_of(weights, False)
+    mean = min(total / rows, weights.max())  # Old rows count as parts of a row, but none may be lost for that.
+    log_weight = top + math.log2(mean / UNIT)
+    scale = math.exp2(top - np.rint(log_weight)) / UNIT
+    return Weighed(weights, scale, scale * total, scale * scale * squares, log_weight, newest)

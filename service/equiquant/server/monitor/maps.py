@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -9,17 +10,21 @@ from dataclasses import dataclass, field
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from equiquant.kinds import Quantizer
+from equiquant.server.monitor.drift import drift_from_pin, worst_unexported
 from equiquant.server.monitor.quality import GAUGES, Reading, measure
 from equiquant.server.monitor.recent import CAPTURE_SHARE, Recent
-from equiquant.server.registry import LiveMap, Registry
+from equiquant.server.registry import LiveMap, Pins, Registry
 from equiquant.server.settings import Settings
 from equiquant.server.threads import Threads, give_way
 from equiquant_api.checks import CHANNELS
+from equiquant_api.errors import EquiquantError
 from equiquant_api.results import MapInfo
 
 log = logging.getLogger(__name__)
 
 REFRESH_SECONDS = 2.0  # Well under any usual scrape interval.
+PIN_SECONDS = 6.0  # How often the store is asked for the pins of a map that is not learning.
 CPU_SHARE = 0.03  # Of one core, for measuring quality.
 
 
@@ -32,6 +37,11 @@ class Followed:
     readings: list[Reading] = field(default_factory=list)
     measured: MapInfo | None = None
     """The map's info when the readings were taken."""
+    pin: Quantizer | None = None
+    """Its newest observed pin."""
+    pin_uid: str = ""
+    pins_read_at: float = -math.inf
+    """On the monotonic clock."""
 
     @property
     def changed(self) -> bool:
@@ -42,6 +52,9 @@ class MapCollector(Collector):
     """Follows the first maps that are used, until they are unloaded. A scrape only reads what `refresh` measured."""
 
     def __init__(self, registry: Registry, settings: Settings) -> None:
+        self._registry = registry
+        self._thread = Threads(1, "monitor", give_way)
+        self._pins = Pins(registry, self._thread, settings.max_pins)
         self._loaded = registry.memory.maps
         self._max_maps = settings.metrics_maps
         self._max_columns = settings.metrics_columns
@@ -51,12 +64,12 @@ class MapCollector(Collector):
 
     async def refresh(self) -> None:
         """Measure the maps that have changed, one at a time. Runs until cancelled."""
-        thread = Threads(1, "monitor", give_way)
         while True:
             await asyncio.sleep(REFRESH_SECONDS)
             self._share_out_capture_time()
             for name in list(self._followed):
-                cpu_seconds = await thread.run(self._measure, name)
+                await self._find_pin(name)
+                cpu_seconds = await self._thread.run(self._measure, name)
                 await asyncio.sleep(cpu_seconds / CPU_SHARE)
 
     def collect(self) -> Iterator[Metric]:
@@ -92,6 +105,24 @@ class MapCollector(Collector):
         for one in self._followed.values():
             one.recent.allowance.share = CAPTURE_SHARE / max(1, learning)
 
+    async def _find_pin(self, name: str) -> None:
+        """Look up a map's newest observed pin. If that is another one, the map is due to be measured again."""
+        followed = self._followed.get(name)
+        if not followed or not (followed.changed or time.monotonic() > followed.pins_read_at + PIN_SECONDS):
+            return
+        followed.pins_read_at = time.monotonic()
+        try:
+            entry = await self._registry.entry(name, followed.live.row.uid)
+            observed = [pin for pin in await self._pins.all(entry) if pin.source == "observed"]
+            newest = max(observed, key=lambda pin: pin.created_at, default=None)
+            uid = newest.uid if newest else ""
+            if uid != followed.pin_uid:
+                followed.pin = await self._pins.quantizer(entry, newest.label) if newest else None
+                followed.pin_uid = uid
+                followed.measured = None
+        except EquiquantError as error:  # The store may be away, or the map or the pin just deleted.
+            log.debug("a map's pins could not be read", extra={"map": name, "cause": str(error)})
+
     def _measure(self, name: str) -> float:
         """Take a map's readings if it has changed, and return the processor seconds that this took."""
         start = time.thread_time()
@@ -99,10 +130,19 @@ class MapCollector(Collector):
         if followed and followed.changed:
             followed.measured = followed.live.info
             try:
-                followed.readings = measure(followed.live.model, followed.recent)
+                followed.readings = _readings(followed)
             except Exception:
                 log.exception("a map's quality could not be measured", extra={"map": name})
         return time.thread_time() - start
+
+
+def _readings(followed: Followed) -> list[Reading]:
+    model, recent = followed.live.model, followed.recent
+    readings = measure(model, recent)
+    rows = recent.latest_rows()
+    if followed.pin:
+        readings += drift_from_pin(followed.pin, rows, recent.columns)
+    return readings + worst_unexported(model, rows, recent.columns)
 
 
 def _input_metrics(maps: Iterable[LiveMap]) -> list[Metric]:

@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 from equiquant.kinds import Model
 from equiquant.scalar import ScalarMap
+from equiquant.server.monitor.latest import drawn_by_weight
 from equiquant.server.monitor.recent import Recent
 from equiquant.server.monitor.scores import gauges
 
 GAUGES = {
     "code_entropy_ratio": "Entropy of recent samples' codes before they were learned, as a share of the most possible.",
     "drift_ratio": "The largest gap between recent samples' distribution function and the codebook's before them.",
+    "pin_psi": "Population stability index of recent samples over the cells of the newest observed pin, less chance.",
+    "pin_ks_ratio": "The largest gap between recent samples' distribution function and the newest observed pin's.",
     "distortion": "Mean squared error of recent samples, quantized before they were learned.",
     "topographic_error_ratio": "Share of a vector map's recent samples whose two nearest units were not neighbours.",
     "noise_level": "Standard deviation of the noise.",
@@ -29,6 +32,8 @@ def measure(model: Model, recent: Recent) -> list[Reading]:
     options = model.options
     cells = options.levels if options.kind == "scalar" else options.units
     scores = recent.scores()
+    if scores is not None:
+        scores = scores[drawn_by_weight(scores["weight"][:, 0, 0])]
     readings = []
     for column in range(recent.columns):
         figures = {} if scores is None else gauges(scores[:, column], cells, vector=options.kind == "vector")

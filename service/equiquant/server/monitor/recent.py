@@ -16,9 +16,10 @@ import numpy as np
 from equiquant import kinds
 from equiquant.kinds import Model
 from equiquant.scalar import ScalarMap
+from equiquant.server.monitor.latest import RECENT_ROWS, LatestRows
 from equiquant.server.monitor.scores import Served, score
 from equiquant.server.registry import Batch
-from equiquant_api.arrays import Array
+from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import Channel
 from equiquant_api.errors import NotReady
 from equiquant_api.limits import MIB
@@ -27,7 +28,6 @@ log = logging.getLogger(__name__)
 
 Codebooks = list[Served | None]
 
-RECENT_ROWS = 4096  # Chance alone then gives a drift of about 0.87 / sqrt(4096) = 0.014.
 CAPTURE_SHARE = 0.02  # Of one core, for all maps together, so that ingest hardly slows.
 CAPTURE_BURST_SECONDS = 0.03  # What a map can save up of its share: enough for a few hundred small requests.
 WAITING_BYTES = 4 * MIB  # The most that a map's captures may hold, beside the latest, until they are scored.
@@ -80,6 +80,7 @@ class Recent:
         self._waiting_rows = 0
         self._waiting_bytes = 0
         self._scores: Array | None = None
+        self._latest = LatestRows(model.options.width)
 
     @contextmanager
     def learning(self, batches: Sequence[Batch]) -> Iterator[None]:
@@ -101,19 +102,26 @@ class Recent:
                 self._era += 1
                 self._take_waiting()
                 self._scores = None
+                self._latest = LatestRows(self._model.options.width)
 
     def scores(self) -> Array | None:
         """Score what has been captured, and give the scores of the recent rows, oldest first. This takes a while."""
         with self._lock:
             era = self._era
+            latest = self._latest
             captures = self._take_waiting()
             parts = [] if self._scores is None else [self._scores]
         for capture in captures:
-            parts.extend(self._score(books, rows) for books, rows in self._scorable(capture))
+            parts.extend(self._score(*scorable) for scorable in self._scorable(capture))
+            latest.add(*_as_one(_observed(capture.batches)))
         with self._lock:
             if parts and era == self._era:
                 self._scores = np.concatenate(parts)[-RECENT_ROWS:].copy()
             return self._scores
+
+    def latest_rows(self) -> Array:
+        """Rows of equal weight, with all their columns, that stand for the latest which `scores` has seen."""
+        return self._latest.sample()
 
     def _capture(self, batches: Sequence[Batch]) -> Capture | None:
         observed = _observed(batches)
@@ -150,11 +158,10 @@ class Recent:
         self._waiting_bytes = 0
         return taken
 
-    def _scorable(self, capture: Capture) -> Iterator[tuple[Codebooks, Array]]:
-        """A capture's recent batches, each with the codebooks from before it."""
+    def _scorable(self, capture: Capture) -> Iterator[tuple[Codebooks, Array, Floats]]:
+        """A capture's recent batches, each with the codebooks from before it and its rows' weights."""
         if not isinstance(capture.before, bytes):
-            tables = [batch.rows.values.reshape(len(batch.rows.values), -1) for batch in _observed(capture.batches)]
-            yield capture.before, np.concatenate(tables)
+            yield capture.before, *_as_one(_observed(capture.batches))
             return
         # A twin of the map as it was learns the batches again, and gives its codebooks before each recent one.
         twin = kinds.from_bytes(capture.before)
@@ -165,24 +172,27 @@ class Recent:
             if batch.channel != "observed":
                 twin.update(batch.rows, batch.channel, batch.timestamp)
                 continue
-            for rows in _unjoined(batch, stale_rows):
+            for piece in _unjoined(batch, stale_rows):
+                rows, weights = _as_one([piece])
                 stale_rows -= len(rows)
                 if stale_rows < 0:
                     if rows_since_books >= REPLAY_STEP_ROWS:
                         books = self._codebooks(twin)
                         rows_since_books = 0
-                    yield books, rows
+                    yield books, rows, weights
                     rows_since_books += len(rows)
-                twin.update(rows, "observed", batch.timestamp)
+                twin.update(piece.rows, "observed", piece.timestamp)
 
-    def _score(self, books: Codebooks, rows: Array) -> Array:
+    def _score(self, books: Codebooks, rows: Array, weights: Floats) -> Array:
         """A column that had no codebook yet is scored against its present one, and marked so."""
         if len(rows) > RECENT_ROWS:  # At random, since a stride would alias a periodic signal.
-            rows = rows[self._random.choice(len(rows), RECENT_ROWS, replace=False)]
+            chosen = self._random.choice(len(rows), RECENT_ROWS, replace=False)
+            rows, weights = rows[chosen], weights[chosen]
         missing = [book is None for book in books]
         if any(missing):
             books = [book or present for book, present in zip(books, self._codebooks(self._model), strict=True)]
         scores = score(self._model.row_format, books, rows)
+        scores["weight"] = weights[:, None, None]
         scores["in_sample"][:, missing] = True
         return scores
 
@@ -204,7 +214,24 @@ def _observed(batches: Sequence[Batch]) -> list[Batch]:
     return [batch for batch in batches if batch.channel == "observed" and len(batch.rows.values)]
 
 
-def _unjoined(batch: Batch, stale_rows: int) -> Iterator[Array]:
+def _as_one(batches: Sequence[Batch]) -> tuple[Array, Floats]:
+    """The batches' rows in one table, and their weights."""
+    tables = [batch.rows.values.reshape(len(batch.rows.values), -1) for batch in batches]
+    weights = [
+        np.ones(len(batch.rows.values)) if batch.rows.weights is None else batch.rows.weights for batch in batches
+    ]
+    return np.concatenate(tables), np.concatenate(weights)
+
+
+def _part_of(batch: Batch, span: slice) -> Batch:
+    weights = None if batch.rows.weights is None else batch.rows.weights[span]
+    timestamp = batch.timestamp[span] if isinstance(batch.timestamp, np.ndarray) else batch.timestamp
+    return batch._replace(
+        rows=batch.rows._replace(values=batch.rows.values[span], weights=weights), timestamp=timestamp, joined=()
+    )
+
+
+def _unjoined(batch: Batch, stale_rows: int) -> Iterator[Batch]:
     """The batches that the sender joined. Those within the first `stale_rows` stay joined, and so do tiny ones."""
     values = batch.rows.values
     ends = np.cumsum(batch.joined or [len(values)])
@@ -212,5 +239,5 @@ def _unjoined(batch: Batch, stale_rows: int) -> Iterator[Array]:
     start = 0
     for end in ends[last_stale:].tolist():
         if end - start >= REPLAY_STEP_ROWS or start < end == len(values):
-            yield values[start:end]
+            yield _part_of(batch, slice(start, end))
             start = end

@@ -19,6 +19,7 @@ SCORE = np.dtype(
         ("rank_below", np.float32),  # Scalar maps: the share that the codebook expects below the value's cell,
         ("cell_share", np.float32),  # and in it.
         ("topographic_error", np.float32),  # Vector maps: the mean of the row's batch.
+        ("weight", np.float64),  # The row's.
         ("in_sample", np.bool_),  # The codebook had learned the row, because there was none before it.
     ]
 )

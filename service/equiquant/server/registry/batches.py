@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
+from equiquant_api.arrays import Floats
 from equiquant_api.checks import Channel
 from equiquant_api.samples import Rows
 
@@ -13,7 +14,8 @@ class Batch(NamedTuple):
 
     rows: Rows
     channel: Channel
-    timestamp: float | None
+    timestamp: float | Floats | None
+    """One for all the rows, or one for each. Any weights are in `rows`."""
     joined: Sequence[int] = ()
     """If the sender joined several batches into this one, the rows of each."""
     sender: str = ""

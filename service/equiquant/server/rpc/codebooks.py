@@ -10,6 +10,7 @@ from equiquant.kinds import Model
 from equiquant.scalar import ScalarMap
 from equiquant.server.registry import Pins, Registry
 from equiquant.server.rpc import views
+from equiquant.server.rpc.drift import read_reference
 from equiquant.server.rpc.inbox import Inbox
 from equiquant.server.rpc.requests import scalar_only, vector_only
 from equiquant.server.rpc.traffic import Slots
@@ -238,6 +239,13 @@ class CodebookService:
         model = await self._scalar(request.map, "intervals")
         confidence = request.confidence if request.HasField("confidence") else DEFAULT_CONFIDENCE
         return convert.intervals_to_message(await self._threads.run(model.intervals, confidence, request.column))
+
+    async def GetDrift(self, requests: Inbox[pb.GetDriftRequest], _: object) -> pb.GetDriftResponse:
+        first = await requests.first()
+        model = await self._model(first.map)
+        reference, source = await read_reference(self._registry, self._pins, first, requests)
+        found = await self._threads.run(model.drift, reference, source)
+        return pb.GetDriftResponse(columns=[pb.Drift(**column.model_dump()) for column in found])
 
     async def _model(self, ref: MapRef) -> Model:
         live = await self._registry.reading(ref.name, ref.uid)

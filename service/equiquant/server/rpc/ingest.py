@@ -23,12 +23,13 @@ from equiquant.server.rpc import file_notes
 from equiquant.server.rpc.inbox import Inbox
 from equiquant.server.rpc.requests import given_or_random
 from equiquant.server.rpc.traffic import Slots
+from equiquant_api.arrays import Array
 from equiquant_api.checks import check_limit, check_name
 from equiquant_api.errors import EquiquantError, InvalidArgument
 from equiquant_api.limits import MAX_SEGMENTS
-from equiquant_api.options import batch_time
+from equiquant_api.weighing import batch_time, batch_weights
 from equiquant_api.wire.convert import CHANNEL
-from equiquant_api.wire.tensors import rows_from_tensor
+from equiquant_api.wire.tensors import from_tensor, rows_from_tensor
 from equiquant_api.wire.v1 import ingest_pb2 as pb
 
 MAX_OFFSET = 2**62  # Leaves room to go on counting in the store's signed 64 bits.
@@ -166,5 +167,16 @@ def _batches(request: pb.IngestRequest, model: Model, file: FileKey | None, send
         joined = segment.batch_rows[:]
         if joined and sum(joined) != len(rows.values):
             raise InvalidArgument(f"`batch_rows` must add up to the segment's {len(rows.values):,} rows")
-        timestamp = batch_time(model.options, segment.timestamp if segment.HasField("timestamp") else None)
+        timestamp = batch_time(model.options, _time_of(segment), len(rows.values))
+        if segment.HasField("weights"):
+            weights = batch_weights(model.options, rows, from_tensor(segment.weights), len(rows.values))
+            rows = rows._replace(weights=weights)
         yield Batch(rows, channel, timestamp, joined, sender)
+
+
+def _time_of(segment: pb.Segment) -> float | Array | None:
+    if not segment.HasField("timestamps"):
+        return segment.timestamp if segment.HasField("timestamp") else None
+    if segment.HasField("timestamp"):
+        raise InvalidArgument("a segment has either a `timestamp` or `timestamps`, not both")
+    return from_tensor(segment.timestamps)

@@ -17,9 +17,11 @@ async def find_quantizer(registry: Registry, pins: Pins, ref: MapRef, view: View
     """A function that gives the view's quantizer. It may solve or wait for a lock, so call it in a thread."""
     if not view.pin:
         live = await registry.reading(ref.name, ref.uid)
+        if view.HasField("levels"):  # The live map would keep an answer for every number.
+            return lambda: quantizer_in(live.model, view)
         return live.reader((view.source, view.method, view.objective), lambda model: quantizer_in(model, view))
-    if view.source or view.method or view.objective:
-        raise InvalidArgument("a pin has its own source, method and objective; leave them out")
+    if view.source or view.method or view.objective or view.HasField("levels"):
+        raise InvalidArgument("a pin has its own source, method, objective and levels; leave them out")
     pinned = await pins.quantizer(await registry.entry(ref.name, ref.uid), view.pin)
     return lambda: pinned
 
@@ -48,6 +50,8 @@ def _choices(model: Model, view: View, column: int = 0) -> dict[str, Any]:
         raise InvalidArgument("this call is about the present codebooks, so it takes no pin")
     asked = {"column": column, "method": METHOD.given(view.method), "objective": OBJECTIVE.given(view.objective)}
     given = {name: value for name, value in asked.items() if value}
+    if view.HasField("levels"):
+        given["levels"] = view.levels
     for name in given:
         scalar_only(model, name)
     return {"source": SOURCE.word(view.source), **given}
