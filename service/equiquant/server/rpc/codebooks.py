@@ -121,17 +121,20 @@ class CodebookService:
 
     async def Denoise(self, requests: Inbox[pb.DenoiseRequest], _: object) -> AsyncIterator[pb.DenoiseResponse]:
         first = await requests.first()
-        model = await self._scalar(first.map, "denoise")
-        denoising = model.denoising()
+        model = await self._model(first.map)
+        denoising = model.denoising() if isinstance(model, ScalarMap) else None
+        fixed_denoiser = cache(model.denoiser)
 
         def answer(request: pb.DenoiseRequest) -> pb.DenoiseResponse:
-            clean = denoising.push(rows_from_tensor(request.samples))
+            rows = rows_from_tensor(request.samples)
+            clean = denoising.push(rows) if denoising else fixed_denoiser()(rows)
             return _filled(pb.DenoiseResponse(), request.samples, values=clean)
 
         async for response in self._respond_to_each(requests, answer):
             yield response
-        for response in await self._rest(model, denoising, pb.DenoiseResponse(), first.samples):
-            yield response
+        if isinstance(model, ScalarMap) and denoising:
+            for response in await self._rest(model, denoising, pb.DenoiseResponse(), first.samples):
+                yield response
 
     async def DenoiseStream(
         self, requests: Inbox[pb.DenoiseStreamRequest], _: object
