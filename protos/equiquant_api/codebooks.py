@@ -3,9 +3,9 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,9 @@ from numpy.typing import ArrayLike
 from equiquant_api.arrays import Array, Codes, Floats, freeze_arrays
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.samples import as_numbers, as_table
+
+Metric = Literal["euclidean", "cosine"]
+METRICS: tuple[Metric, ...] = get_args(Metric)
 
 OFFSETS_AT_ONCE = 2**18  # Between rows and units: 2 MiB of them, which stay in the cache.
 
@@ -26,6 +29,14 @@ def entropy_bits(shares: Floats) -> float:
     """The entropy of these shares, summed over all axes. It is never -0."""
     used = shares[shares > 0]
     return float(np.sum(used * -np.log2(used))) + 0.0
+
+
+def directions(rows: Array) -> Floats:
+    """The rows scaled to length 1. One that is all zeros, or not finite, has no direction and becomes NaN."""
+    rows = np.ascontiguousarray(rows, np.float64)
+    with np.errstate(invalid="ignore"):
+        scaled = rows / np.abs(rows).max(axis=1, keepdims=True)  # So that no square overflows or vanishes.
+        return np.asarray(scaled / np.sqrt(np.sum(scaled**2, axis=1, keepdims=True)))
 
 
 def check_codes(codes: ArrayLike, cells: int) -> Codes:
@@ -54,8 +65,8 @@ class Codebook(ABC):
     def id(self) -> str:
         """A digest of the content: equal codebooks have equal ids, on any machine."""
         digest = hashlib.sha256(np.array(self.values.shape, "<i8").data)
-        for field in fields(self):
-            digest.update(np.asarray(getattr(self, field.name), "<f8").data)
+        for value in self.content().values():
+            digest.update(value.encode() if isinstance(value, str) else np.asarray(value, "<f8").data)
         return digest.hexdigest()[:24]
 
     def __eq__(self, other: object) -> bool:
@@ -76,9 +87,18 @@ class Codebook(ABC):
         with_gap = np.concatenate([self.values, np.full_like(self.values[:1], np.nan)])
         return with_gap.take(check_codes(codes, len(self)), axis=0)
 
+    def content(self) -> dict[str, Any]:
+        """Give the fields by name, without the optional ones that are at their defaults."""
+        content = {}
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, np.ndarray) or value != field.default:
+                content[field.name] = value
+        return content
+
     def to_dict(self) -> dict[str, Any]:
         """Give the id and the fields as plain lists and numbers."""
-        return {"id": self.id} | {field.name: np.asarray(getattr(self, field.name)).tolist() for field in fields(self)}
+        return {"id": self.id} | {name: np.asarray(value).tolist() for name, value in self.content().items()}
 
     def to_json(self) -> str:
         """Give `to_dict` as JSON, which loses no digit."""
@@ -89,7 +109,8 @@ class Codebook(ABC):
         """The inverse of `to_dict`, for either kind. Content that is inconsistent or not its id's is refused."""
         try:
             kind = ScalarCodebook if "thresholds" in content else VectorCodebook
-            book = kind(*(content[field.name] for field in fields(kind)))
+            names = [field.name for field in fields(kind) if field.default is MISSING or field.name in content]
+            book = kind(**{name: content[name] for name in names})
             sound = book.is_sound()
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise InvalidArgument(f"not a codebook: {error!r}") from None
@@ -143,20 +164,36 @@ class VectorCodebook(Codebook):
 
     shape: tuple[int, ...]
     """The sides of the lattice."""
+    penalties: Floats | None = None
+    """From the rule `balanced`: what is added to each unit's squared distance when a row is coded. Never negative."""
+    metric: Metric = "euclidean"
+    """With `cosine`, the units have length 1, and each row is scaled to length 1 before it is compared with them."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "shape", tuple(map(int, self.shape)))
+        if self.penalties is not None:
+            freeze_arrays(self, "penalties")
+
+    def comparable(self, rows: Array) -> Array:
+        """Give rows as they are compared with the units: scaled to length 1 if the metric is `cosine`."""
+        return directions(rows) if self.metric == "cosine" else rows
 
     def quantize(self, samples: ArrayLike) -> Codes:
-        """Give the nearest unit to each row, and -1 for a row that is not finite."""
+        """Give each row's unit: the one with the least squared distance, plus its penalty if it has one.
+
+        A row that is not finite gets -1, as does one of zeros if the metric is `cosine`.
+        """
         dim = self.values.shape[1]
-        rows = as_table(samples, dim, "dim").reshape(-1, 1, dim)
+        rows = self.comparable(as_table(samples, dim, "dim").reshape(-1, dim))[:, None]
         codes = np.empty(len(rows), code_type(len(self)))
         step = max(1, OFFSETS_AT_ONCE // self.values.size)
         for start in range(0, len(rows), step):
             offsets = rows[start : start + step] - self.values
-            codes[start : start + step] = np.einsum("nud,nud->nu", offsets, offsets).argmin(axis=1)
+            costs = np.einsum("nud,nud->nu", offsets, offsets)
+            if self.penalties is not None:
+                costs += self.penalties
+            codes[start : start + step] = costs.argmin(axis=1)
         codes[~np.isfinite(rows).all(axis=(1, 2))] = -1
         return codes
 
@@ -166,6 +203,13 @@ class VectorCodebook(Codebook):
         return np.vstack([places, np.full(len(self.shape), -1)])[check_codes(codes, len(self))]
 
     def _is_sound(self) -> bool:
+        penalties = np.zeros(len(self)) if self.penalties is None else self.penalties
         return (
-            self.values.ndim == 2 and self.values.size > 0 and min(self.shape) > 0 and np.prod(self.shape) == len(self)
+            self.values.ndim == 2
+            and self.values.size > 0
+            and min(self.shape) > 0
+            and np.prod(self.shape) == len(self)
+            and penalties.shape == (len(self),)
+            and bool(np.all((penalties >= 0) & (penalties < np.inf)))
+            and self.metric in METRICS
         )

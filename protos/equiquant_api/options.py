@@ -1,13 +1,15 @@
 """The options that a map is created with, and keeps for life."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from equiquant_api.checks import Record, check_limit
+from equiquant_api.codebooks import Metric
 from equiquant_api.limits import MAX_COLUMN_NAME, MAX_COLUMNS, MAX_DIM, MAX_LEVELS, MAX_SAMPLE_RATE, MAX_UNITS
 
+Topology = Literal["rectangular", "hexagonal"]
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Bound = Annotated[float, Field(allow_inf_nan=False)] | None
@@ -117,6 +119,16 @@ class VectorOptions(Record):
     def width(self) -> int:
         """The values in a row."""
         return self.dim
+
+    @property
+    def metric(self) -> Metric:
+        """How rows are compared with units. It is an option of most rules."""
+        return cast(Metric, self.rule_options.get("metric", "euclidean"))
+
+    @property
+    def topology(self) -> Topology:
+        """How the lattice is laid out. It is an option of `som` and `dsom`."""
+        return cast(Topology, self.rule_options.get("topology", "rectangular"))
 
     @property
     def complex(self) -> bool:

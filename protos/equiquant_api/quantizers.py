@@ -44,5 +44,5 @@ class PlainVectorQuantizer:
         codes = book.quantize(rows)
         if not distances:
             return Quantized(codes, self.codebooks)
-        lengths = np.hypot.reduce(rows - book.decode(codes), axis=1, initial=0)
+        lengths = np.hypot.reduce(book.comparable(rows) - book.decode(codes), axis=1, initial=0)
         return Quantized(codes, self.codebooks, np.where(codes < 0, np.nan, lengths))

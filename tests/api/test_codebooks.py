@@ -75,3 +75,28 @@ def test_each_column_decodes_by_its_own_codebook():
 def test_imports_stay_light(module, absent):
     loaded = subprocess.check_output([sys.executable, "-c", f"import sys, {module}; print(*sys.modules)"], text=True)
     assert not absent & set(loaded.split())
+
+
+def test_a_penalty_moves_a_border_and_a_cosine_ignores_length():
+    penalised = VectorCodebook([[0], [4]], [0.5, 0.5], (2,), penalties=[8, 0])
+    assert penalised.quantize([[0.9], [1.1], [np.nan]]).tolist() == [0, 1, -1]
+    angles = VectorCodebook([[1, 0], [0, 1]], [0.5, 0.5], (2,), penalties=[0.5, 0], metric="cosine")
+    assert angles.quantize([[1e300, 1e299], [5, 4], [1e-300, 0], [0, 0]]).tolist() == [0, 1, 0, -1]
+
+
+@pytest.mark.parametrize("extra", [{"penalties": [0, 0]}, {"penalties": [1, 0]}, {"metric": "cosine"}])
+def test_penalties_and_a_metric_survive_json_and_cannot_be_dropped(extra):
+    plain = VectorCodebook([[1, 0], [0, 1]], [0.5, 0.5], (2,))
+    book = VectorCodebook([[1, 0], [0, 1]], [0.5, 0.5], (2,), **extra)
+    assert Codebook.from_json(book.to_json()) == book != plain
+    assert plain.to_dict().keys() == {"id", "values", "probabilities", "shape"}
+    with pytest.raises(InvalidArgument, match="inconsistent"):
+        Codebook.from_dict(plain.to_dict() | {"id": book.id})
+
+
+@pytest.mark.parametrize(
+    "extra", [{"penalties": [0]}, {"penalties": [0, -1]}, {"penalties": [0, np.nan]}, {"metric": "l1"}, {"metric": 3}]
+)
+def test_unsound_penalties_and_metrics_are_refused(extra):
+    with pytest.raises(InvalidArgument):
+        Codebook.from_dict({"values": [[0], [1]], "probabilities": [0.5, 0.5], "shape": [2]} | extra)

@@ -10,9 +10,10 @@ import pytest
 import equiquant
 import equiquant_client
 from equiquant import ScalarMap, VectorMap
+from equiquant_api.wire.v1 import codebooks_pb2
 from equiquant_client import AlreadyExists, Codebook, InvalidArgument, NotFound, NotReady
 
-VECTOR_RULES = ["dsom", "mer", "som", "neural-gas", "kmeans", "neural-field"]
+VECTOR_RULES = ["dsom", "mer", "som", "neural-gas", "kmeans", "balanced", "neural-field"]
 
 
 @pytest.fixture
@@ -99,6 +100,29 @@ def test_vector_maps_agree_with_the_library(client, name, rng, rule):
     np.testing.assert_array_equal(ours.distances, theirs.distances)
     np.testing.assert_equal(vars(remote.report("noise")), vars(local.report("noise")))
     assert equiquant.from_bytes(remote.to_bytes()).to_bytes() == local.to_bytes()
+
+
+@pytest.mark.parametrize(
+    "options", [{"rule": "balanced"}, {"rule": "som", "metric": "cosine", "topology": "hexagonal"}]
+)
+def test_penalties_and_metrics_reach_only_clients_that_heed_them(client, name, rng, monkeypatch, options):
+    rows = rng.lognormal(size=(600, 3))
+    rows[7] = 0
+    local, remote = VectorMap(3, (3, 4), **options), client.create_vector(name, 3, (3, 4), **options)
+    assert remote.update(rows) == local.update(rows)
+    remote.pin("v1")
+    assert remote.codebook() == remote.codebook(pin="v1") == local.codebook()
+    np.testing.assert_equal(vars(remote.report()), vars(local.report()))
+    expected = local.quantize(rows, distances=True)
+    for result in remote.quantize(rows, distances=True), remote.quantizer()(rows, distances=True):
+        np.testing.assert_array_equal(result.codes, expected.codes)
+        np.testing.assert_allclose(result.distances, expected.distances)
+
+    view = codebooks_pb2.View
+    monkeypatch.setattr(codebooks_pb2, "View", lambda heeds_penalties_and_metric, **fields: view(**fields))
+    for read in remote.codebook, lambda: remote.quantize(rows, pin="v1"), lambda: next(iter(remote.watch())):
+        with pytest.raises(InvalidArgument, match="upgrade the client"):
+            read()
 
 
 def test_exist_ok_compares_options_with_their_defaults(client, name):

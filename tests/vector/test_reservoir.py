@@ -8,7 +8,6 @@ from equiquant.vector import VectorMap
 from equiquant.vector.rules import RULES
 from equiquant.vector.rules.arrays import read_only
 from equiquant.vector.rules.reservoir import Reservoir
-from equiquant_api.options import VectorOptions
 from tests.vector.naive import shares
 
 
@@ -16,7 +15,7 @@ from tests.vector.naive import shares
 def test_rows_are_kept_in_proportion_to_their_weight(half_life):
     ages = np.arange(50_000.0)[::-1]
     weights = 0.5 ** (ages / half_life)
-    reservoir = Reservoir(VectorOptions(dim=1, shape=(8,)))
+    reservoir = Reservoir(4096, dim=1)
     reservoir.add(read_only(ages[:, None].copy()), 0.5 ** (1 / half_life))
     kept = np.sort(reservoir.rows[:, 0])
     assert len(np.unique(kept)) == min(int(weights.sum()), 4096)
@@ -25,7 +24,7 @@ def test_rows_are_kept_in_proportion_to_their_weight(half_life):
 
 
 def test_fading_drops_rows_of_every_age():
-    reservoir = Reservoir(VectorOptions(dim=1, shape=(8,)))
+    reservoir = Reservoir(4096, dim=1)
     reservoir.add(read_only(np.arange(2000.0)[:, None]))
     reservoir.fade(0.25)
     assert len(reservoir.rows) == 500
@@ -34,7 +33,7 @@ def test_fading_drops_rows_of_every_age():
 
 def test_stale_wins_are_corrected_and_sound_ones_kept(rng):
     units = np.arange(8.0)[:, None]
-    reservoir = Reservoir(VectorOptions(dim=1, shape=(8,)))
+    reservoir = Reservoir(4096, dim=1)
     reservoir.add(read_only(rng.uniform(-0.5, 7.5, (20_000, 1))))
     np.testing.assert_array_equal(reservoir.shares(units, np.ones(8)), 1 / 8)
     np.testing.assert_allclose(reservoir.shares(units, np.arange(8.0)), 1 / 8, atol=0.025)
@@ -62,6 +61,8 @@ def test_a_map_of_format_1_keeps_its_probabilities_and_goes_on(rng, rule):
     model = VectorMap(2, (4, 4), rule)
     model.update(rows)
     old = {name: array for name, array in model._arrays().items() if "reservoir" not in name and "pace" not in name}
+    old["observed.counts"] = np.append(old["observed.counts"], 0)
+    old["observed.moments"] = np.vstack([np.cov(rows.T), rows.mean(axis=0), [len(rows), 0]])
     opened = VectorMap.from_snapshot(model.info(), snapshot.Arrays(old, version=1))
     np.testing.assert_array_equal(opened.codebook().values, model.codebook().values)
     if rule != "kmeans":

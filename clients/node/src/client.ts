@@ -40,7 +40,7 @@ export interface VectorOptions extends CreateOptions {
   dim: number;
   /** The lattice, of one to three axes. The default is 16 by 16. */
   shape?: number[];
-  rule?: "dsom" | "mer" | "som" | "neural-gas" | "kmeans" | "neural-field";
+  rule?: "dsom" | "mer" | "som" | "neural-gas" | "kmeans" | "balanced" | "neural-field";
   seed?: number;
   /** The rule's own options, spelled as in Python. */
   ruleOptions?: JsonObject;

@@ -26,6 +26,10 @@ export interface Codebook {
   readonly probabilities: readonly number[];
   /** Vector maps: the lattice. */
   readonly shape: readonly number[];
+  /** The rule `balanced`: a row's code is the unit with the least squared distance plus penalty. Otherwise empty. */
+  readonly penalties: readonly number[];
+  /** With `cosine`, each row is scaled to length 1 before it is compared with the units. */
+  readonly metric: "euclidean" | "cosine";
 }
 
 export interface Quantized {
@@ -143,10 +147,12 @@ function toView(view: View) {
     method: numberOf(wire.Method, "method", view.method),
     objective: numberOf(wire.Objective, "objective", view.objective),
     pin: view.pin === undefined ? undefined : checkName("pin", view.pin),
+    heedsPenaltiesAndMetric: true,
   };
 }
 
-function toCodebook({ id, thresholds, values, probabilities, shape }: wire.Codebook): Codebook {
-  for (const numbers of [thresholds, values, probabilities, shape]) Object.freeze(numbers);
-  return Object.freeze({ id, thresholds, values, probabilities, shape });
+function toCodebook({ id, thresholds, values, probabilities, shape, penalties, metric }: wire.Codebook): Codebook {
+  for (const numbers of [thresholds, values, probabilities, shape, penalties]) Object.freeze(numbers);
+  const arrays = { thresholds, values, probabilities, shape, penalties };
+  return Object.freeze({ id, ...arrays, metric: (metric || "euclidean") as Codebook["metric"] });
 }

@@ -78,6 +78,25 @@ test("a large quantize is split, and a large codebook comes in chunks and only o
   assert.ok(link.counts.received - before < 10_000);
 });
 
+test("a codebook's penalties and metric give its codes", async () => {
+  const options = { dim: 2, shape: [2], rule: "balanced" as const, ruleOptions: { metric: "cosine" } };
+  const map = await client.createVector(name(), options);
+  const rows = Array.from({ length: 500 }, (_, index) => [100, index < 450 ? index / 10 : index]);
+  await map.update(rows);
+  const { codes, codebooks } = await map.quantize(rows);
+  const { values, penalties, metric } = codebooks[0]!;
+  assert.equal(metric, "cosine");
+  assert.ok(penalties.some((penalty) => penalty > 0));
+  const expected = rows.map(([x, y]) => {
+    const length = Math.hypot(x, y);
+    const costs = penalties.map(
+      (penalty, unit) => (x / length - values[2 * unit]) ** 2 + (y / length - values[2 * unit + 1]) ** 2 + penalty,
+    );
+    return costs.indexOf(Math.min(...costs));
+  });
+  assert.deepEqual([...codes], expected);
+});
+
 test("errors come by name", async () => {
   const map = await client.createScalar(name());
   await assert.rejects(client.map(name()), NotFound);

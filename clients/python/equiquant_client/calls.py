@@ -132,6 +132,7 @@ def view_of(
         objective=convert.OBJECTIVE.number(objective),
         pin="" if pin is None else check_name("pin", pin),
         levels=None if levels is None else check_levels(levels),
+        heeds_penalties_and_metric=True,
     )
 
 

@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 
 from equiquant_api import checks
 from equiquant_api.checks import Choice, check_choice
-from equiquant_api.codebooks import Codebook, ScalarCodebook, VectorCodebook
+from equiquant_api.codebooks import METRICS, Codebook, ScalarCodebook, VectorCodebook
 from equiquant_api.distribution import Distribution, Picture, ReceivedDistribution, Spikes
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.options import Options, ScalarOptions, VectorOptions
@@ -118,7 +118,7 @@ def codebook_to_message(book: Codebook | None, known_ids: Container[str] = ()) -
         return codebooks_pb2.Codebook()
     if book.id in known_ids:
         return codebooks_pb2.Codebook(id=book.id)
-    return codebooks_pb2.Codebook(**_flattened(book), id=book.id)
+    return codebooks_pb2.Codebook(**_flattened(book.content()), id=book.id)
 
 
 def codebooks_from_messages(
@@ -132,7 +132,10 @@ def codebooks_from_messages(
 def codebook_from_message(message: codebooks_pb2.Codebook) -> Codebook:
     values, probabilities = np.asarray(message.values), np.asarray(message.probabilities)
     if message.shape:
-        return VectorCodebook(values.reshape(len(probabilities), -1), probabilities, tuple(message.shape))
+        units = values.reshape(len(probabilities), -1)
+        penalties = np.asarray(message.penalties) if message.penalties else None
+        metric = check_choice("metric", message.metric or "euclidean", METRICS)
+        return VectorCodebook(units, probabilities, tuple(message.shape), penalties, metric)
     return ScalarCodebook(values, probabilities, np.asarray(message.thresholds))
 
 
@@ -145,7 +148,7 @@ def drift_from_message(message: codebooks_pb2.Drift) -> Drift:
 
 
 def vector_report_to_message(report: VectorReport) -> codebooks_pb2.VectorReport:
-    return codebooks_pb2.VectorReport(**_flattened(report))
+    return codebooks_pb2.VectorReport(**_flattened(vars(report)))
 
 
 def vector_report_from_message(message: codebooks_pb2.VectorReport, shape: tuple[int, ...]) -> VectorReport:
@@ -188,14 +191,13 @@ def spectrum_from_message(message: codebooks_pb2.GetNoiseSpectrumResponse) -> Sp
 
 
 def intervals_to_message(intervals: Intervals) -> codebooks_pb2.GetIntervalsResponse:
-    return codebooks_pb2.GetIntervalsResponse(**_flattened(intervals))
+    return codebooks_pb2.GetIntervalsResponse(**_flattened(vars(intervals)))
 
 
 def intervals_from_message(message: codebooks_pb2.GetIntervalsResponse) -> Intervals:
     return Intervals(np.array(message.thresholds), np.array(message.lower), np.array(message.upper), message.confidence)
 
 
-def _flattened(result: Any) -> dict[str, Any]:
-    """A dataclass's fields, with each array as a flat list."""
-    fields = {name: getattr(result, name) for name in result.__dataclass_fields__}
+def _flattened(fields: dict[str, Any]) -> dict[str, Any]:
+    """A result's fields, with each array as a flat list."""
     return {name: value.ravel().tolist() if isinstance(value, np.ndarray) else value for name, value in fields.items()}

@@ -36,9 +36,13 @@ def _print_cells(book: ScalarCodebook) -> None:
 
 
 def _print_units(book: VectorCodebook) -> None:
-    header = ("code", "position", "share", *(f"x{axis}" for axis in range(book.values.shape[1])))
+    figures = {"share": book.probabilities}
+    if book.penalties is not None:
+        figures["penalty"] = book.penalties
+    header = ("code", "position", *figures, *(f"x{axis}" for axis in range(book.values.shape[1])))
+    numbers = np.column_stack([*figures.values(), book.values])
     rows = (
-        (code, ",".join(map(str, position)), float(book.probabilities[code]), *book.values[code].tolist())
+        (code, ",".join(map(str, position)), *numbers[code].tolist())
         for code, position in enumerate(np.ndindex(book.shape))
     )
     print_table(header, rows)

@@ -70,7 +70,7 @@ Rule = Annotated[
     str | None,
     typer.Option(
         help="Scalar: mer (the default), mer-basic, mer-fast. "
-        "Vector: dsom (the default), mer, som, neural-gas, kmeans, neural-field."
+        "Vector: dsom (the default), mer, som, neural-gas, kmeans, balanced, neural-field."
     ),
 ]
 

@@ -15,9 +15,8 @@ from equiquant.vector.rules import RULES
 from equiquant.vector.rules.arrays import MAX_COUNT, read_only, within
 from equiquant.vector.rules.reservoir import Reservoir
 from equiquant.vector.rules.rule import Rule
-from equiquant.vector.sample import ChannelSample
 from equiquant_api.arrays import Array, Floats
-from equiquant_api.codebooks import VectorCodebook
+from equiquant_api.codebooks import VectorCodebook, directions
 from equiquant_api.options import VectorOptions
 
 CHEAP_START = 2**17  # In rows x units x dim. Below this, a draft is started anew for every read.
@@ -60,7 +59,7 @@ class VectorChannel:
         self._draft: Draft | None = None
         self._set_buffer(np.empty((0, options.dim)))
         self._filled = 0  # Where in the buffer the next row goes.
-        self._sample = ChannelSample(options, 0)  # Until the rule starts, the buffer holds all rows.
+        self._sample = Reservoir(0, options.dim)  # Until the rule starts, the buffer holds all rows.
         self._sampled = 0  # The rows from here to `_filled` have yet to be offered to the sample.
         self._idle = 0  # The rows of the other channel since this one's last row.
 
@@ -68,7 +67,7 @@ class VectorChannel:
     def state_bytes(options: VectorOptions) -> int:
         """The most memory that a channel's state can take, without its sample."""
         rule_type = RULES[options.rule]
-        rows = rule_type.start_rows(options) + Reservoir.capacity(options)
+        rows = rule_type.start_rows(options) + rule_type.kept_rows(options)
         return rule_type.state_bytes(options) + 8 * rows * options.dim
 
     @property
@@ -77,6 +76,8 @@ class VectorChannel:
 
     def learn(self, rows: Array) -> int:
         """Learn the finite rows, and count them. Rows are as `kernel_rows` gives them."""
+        if self._options.metric == "cosine":
+            rows = kernel_rows(rows[rows.any(axis=1)])  # A row of zeros has no direction.
         position = 0
         learned = 0
         while position < len(rows):
@@ -90,7 +91,7 @@ class VectorChannel:
                     self._start()
                 continue
             if self._filled > before:  # An interrupted call may have left the buffer full.
-                self._rule.learn(self._rows[before : self._filled], self._idle)
+                self._rule.learn(self._for_rule(self._rows[before : self._filled]), self._idle)
                 if self._idle:
                     self._update_sample(self._rule, before)
                     self._sample.fade(0.5 ** (self._idle / self._rule.half_life))
@@ -153,7 +154,7 @@ class VectorChannel:
         )
         self._rule = self._rule_type(self._options)
         self._rule.restore(arrays.under("rule"))
-        self._sample = ChannelSample(self._options, self._sample_rows)
+        self._sample = Reservoir(self._sample_rows, self._options.dim)
         self._sampled = self._filled
         if arrays.version == 1:
             window = np.roll(self._rows, -self._filled, axis=0)
@@ -161,6 +162,10 @@ class VectorChannel:
             self._sample.add(read_only(window), _decay(self._rule))
         else:
             self._sample.restore(arrays.under("sample"))
+
+    def _for_rule(self, rows: Floats) -> Floats:
+        """Rows as the rule learns them. The sample keeps their lengths, since noise adds to rows, not to directions."""
+        return read_only(directions(rows)) if self._options.metric == "cosine" else rows
 
     def _set_buffer(self, buffer: Floats) -> None:
         self._buffer = buffer
@@ -184,17 +189,17 @@ class VectorChannel:
             start_from -= start_from % 2**dropped_bits
         if self._draft is None or self._draft.started_from != start_from:
             rule = self._rule_type(self._options)
-            rule.start(rows[:start_from])
+            rule.start(self._for_rule(rows[:start_from]))
             self._draft = Draft(rule, started_from=start_from, learned=start_from)
         if self._draft.learned < len(rows):
-            self._draft.rule.learn(rows[self._draft.learned :], idle=0)
+            self._draft.rule.learn(self._for_rule(rows[self._draft.learned :]), idle=0)
             self._draft.learned = len(rows)
         return self._draft
 
     def _start(self) -> None:
         """Start a new rule from all rows in the buffer."""
         rule = self._rule_type(self._options)
-        rule.start(self._rows)
+        rule.start(self._for_rule(self._rows))
         self._sample = self._new_sample(rule, self._rows)
         self._set_buffer(self._buffer[-self._window_rows :].copy())
         self._filled = self._sampled = 0
@@ -202,14 +207,14 @@ class VectorChannel:
         self._draft = None
 
     def _end_window(self, rule: Rule[Any]) -> None:
-        if not rule.review(self._rows):
+        if not rule.review(self._for_rule(self._rows)):
             self._start()
             return
         self._update_sample(rule, self._filled)
         self._filled = self._sampled = 0
 
-    def _new_sample(self, rule: Rule[Any], rows: Floats) -> ChannelSample:
-        sample = ChannelSample(self._options, self._sample_rows)
+    def _new_sample(self, rule: Rule[Any], rows: Floats) -> Reservoir:
+        sample = Reservoir(self._sample_rows, self._options.dim)
         sample.add(rows, _decay(rule))
         return sample
 

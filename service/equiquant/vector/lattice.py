@@ -1,6 +1,7 @@
 """The lattice: the grid of one to three axes on which a map's units sit, in row-major order.
 
-A *link* joins two units that are next to each other along one axis of the lattice.
+A *link* joins two units that are next to each other. On a rectangular lattice those lie along one of its axes. A
+hexagonal one has two axes, and its odd rows are shifted by half a link, so that each unit has six links of one length.
 """
 
 import math
@@ -11,6 +12,9 @@ import numpy as np
 from equiquant.jit import kernel
 from equiquant.vector.nearest.exact import distance
 from equiquant_api.arrays import Array, Floats
+from equiquant_api.options import Topology
+
+ROW_HEIGHT = math.sqrt(3) / 2  # Of a hexagonal lattice, in links.
 
 
 def indices(shape: tuple[int, ...]) -> Array:
@@ -18,17 +22,37 @@ def indices(shape: tuple[int, ...]) -> Array:
     return np.indices(shape).reshape(len(shape), -1).T
 
 
-def places(shape: tuple[int, ...]) -> Floats:
-    """Each unit's place, scaled so that opposite corners are 1 apart. A chain gets a second axis, of zeros."""
-    index = indices(shape if len(shape) > 1 else (*shape, 1))
-    diagonal = np.linalg.norm(index[-1])
-    return np.asarray(index / max(diagonal, 1.0))
+def coordinates(shape: tuple[int, ...], topology: Topology) -> Floats:
+    """Where each unit sits, by (unit, axis), in links."""
+    index = indices(shape)
+    if topology == "rectangular":
+        return index.astype(np.float64)
+    rows, columns = index.T
+    return np.column_stack([rows * ROW_HEIGHT, columns + rows % 2 / 2])
 
 
-def spacing(shape: tuple[int, ...]) -> float:
+def places(shape: tuple[int, ...], topology: Topology = "rectangular") -> Floats:
+    """The coordinates, scaled so that opposite corners are 1 apart. A chain gets a second axis, of zeros."""
+    return coordinates(shape if len(shape) > 1 else (*shape, 1), topology) / _diagonal(shape, topology)
+
+
+def spacing(shape: tuple[int, ...], topology: Topology = "rectangular") -> float:
     """The distance between the `places` of two linked units."""
-    diagonal = math.hypot(*(side - 1 for side in shape))
-    return 1 / max(diagonal, 1.0)
+    return 1 / _diagonal(shape, topology)
+
+
+def _diagonal(shape: tuple[int, ...], topology: Topology) -> float:
+    return max(float(np.linalg.norm(coordinates(shape, topology).max(axis=0))), 1.0)
+
+
+def links(shape: tuple[int, ...], topology: Topology) -> Array:
+    """The two units of each link, by (link, end)."""
+    grid = np.arange(math.prod(shape)).reshape(shape)
+    ends = [(along[:-1], along[1:]) for along in (grid.swapaxes(0, axis) for axis in range(len(shape)))]
+    if topology == "hexagonal":
+        ends.append((grid[:-1:2, 1:], grid[1::2, :-1]))  # From an even row, down and back.
+        ends.append((grid[1:-1:2, :-1], grid[2::2, 1:]))  # From an odd row, down and on.
+    return np.concatenate([np.column_stack([first.ravel(), second.ravel()]) for first, second in ends])
 
 
 def link_sizes(units: Array, shape: tuple[int, ...]) -> Array:
@@ -61,17 +85,17 @@ class Fit(NamedTuple):
     distortion: float
     """The mean squared distance from a row to its nearest unit."""
     topographic_error: float
-    """The share of the rows whose two nearest units are not neighbours. Diagonal neighbours count."""
+    """The share of the rows whose two nearest units are not neighbours. In a rectangle, diagonal ones count."""
 
 
-def fit(units: Floats, shape: tuple[int, ...], rows: Floats) -> Fit:
+def fit(units: Floats, shape: tuple[int, ...], rows: Floats, topology: Topology = "rectangular") -> Fit:
     """How well a lattice of units fits finite, read-only rows."""
     nearest = np.zeros(len(rows), np.int64)
     second = np.zeros(len(rows), np.int64)
     distances = np.empty(len(rows))
     _find_two_nearest(rows, units, nearest, second, distances)
-    index = indices(shape)
-    steps_apart = np.abs(index[nearest] - index[second]).max(axis=1)
+    at = coordinates(shape, topology)
+    steps_apart = np.abs(at[nearest] - at[second]).max(axis=1)  # At most 1 for just the neighbours, in either topology.
     return Fit(float(np.mean(distances**2)), float(np.mean(steps_apart > 1)))
 
 

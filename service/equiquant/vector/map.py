@@ -40,10 +40,12 @@ class VectorMap(Map[VectorOptions], VectorVerbs):
         dim: The values in a row. It may be left out if `columns` is given.
         shape: The units along each axis of the lattice.
         rule: How the units move. `dsom` covers the data with an ordered lattice and follows drift, `kmeans` has the
-            least error, and `mer` uses its units equally often. The others are `som`, `neural-gas` and `neural-field`.
+            least error, and `balanced` has equally likely cells. The others are `mer`, `som`, `neural-gas` and
+            `neural-field`.
         seed: Decides the random choices with which a rule starts.
         columns: The names of a row's values. A data frame's columns are then matched by name.
-        **rule_options: The rule's own options, such as `learning_rate`, or `half_life` for `kmeans`.
+        **rule_options: The rule's own options, such as `half_life` for `kmeans` and `balanced`,
+            `topology="hexagonal"` for `dsom` and `som`, or `metric="cosine"` for all but `mer`.
 
     Example:
         >>> palette = VectorMap(dim=3, shape=(2,), rule="kmeans")
@@ -128,7 +130,7 @@ class VectorMap(Map[VectorOptions], VectorVerbs):
             rows = channel.recent()
             activations = channel.rule().activations()
             levels = self._ask(measure)
-        return replace(report_on(book, rows, activations), rows=len(rows), **levels()._asdict())
+        return replace(report_on(book, rows, self.options.topology, activations), rows=len(rows), **levels()._asdict())
 
     def reporter(self, source: Source = "observed") -> Callable[[Samples], VectorReport]:
         """Give `report` as a function of samples, which later learning does not change."""
@@ -225,11 +227,12 @@ def _sample_rows(options: VectorOptions, channel: Channel) -> int:
 def _report_on_samples(
     quantizer: VectorQuantizer, row_format: RowFormat, levels: Levels, samples: Samples
 ) -> VectorReport:
-    rows = kernel_rows(finite_rows(row_format.check(samples)).astype(np.float64, copy=False))
     (book,) = quantizer.codebooks
+    rows = kernel_rows(row_format.check(samples))
+    rows = kernel_rows(finite_rows(book.comparable(rows)).astype(np.float64, copy=False))
     shares = np.bincount(quantizer(rows).codes, minlength=len(book)) / len(rows)
     return replace(
-        report_on(book, rows),
+        report_on(book, rows, quantizer.options.topology),
         entropy=entropy_bits(shares),
         hit_shares=shares.reshape(book.shape),
         rows=len(rows),

@@ -2,18 +2,28 @@
 
 import numpy as np
 
+from equiquant.jit import kernel_rows
 from equiquant.vector import lattice
+from equiquant.vector.nearest import search_with
 from equiquant.vector.nearest.exact import LARGEST
 from equiquant_api.arrays import Floats
 from equiquant_api.codebooks import VectorCodebook, entropy_bits
+from equiquant_api.options import Topology
 from equiquant_api.results import VectorReport
 
 
-def report_on(book: VectorCodebook, rows: Floats, activations: Floats | None = None) -> VectorReport:
-    """Describe a codebook's fit to finite, read-only rows. `activations` are those of its rule, if that has any."""
+def report_on(
+    book: VectorCodebook, rows: Floats, topology: Topology, activations: Floats | None = None
+) -> VectorReport:
+    """Describe a codebook's fit to read-only rows that it can code. `activations` are its rule's, if that has any."""
+    rows = kernel_rows(book.comparable(rows))
     with np.errstate(over="ignore"):
-        fit = lattice.fit(book.values, book.shape, rows)
-        u_matrix = _u_matrix(book)
+        fit = lattice.fit(book.values, book.shape, rows, topology)
+        if book.penalties is not None:  # A row's unit is then not always the nearest.
+            distances = np.empty(len(rows))
+            search_with(book.values, book.penalties)(rows, distances)
+            fit = fit._replace(distortion=float(np.mean(distances**2)))
+        u_matrix = _u_matrix(book, topology)
     return VectorReport(
         distortion=min(fit.distortion, LARGEST),
         topographic_error=fit.topographic_error,
@@ -24,14 +34,10 @@ def report_on(book: VectorCodebook, rows: Floats, activations: Floats | None = N
     )
 
 
-def _u_matrix(book: VectorCodebook) -> Floats:
+def _u_matrix(book: VectorCodebook, topology: Topology) -> Floats:
     """The mean length of each unit's links."""
-    grid = book.values.reshape(*book.shape, -1)
-    totals = np.zeros(book.shape)
-    counts = np.zeros(book.shape)
-    for axis in range(len(book.shape)):
-        lengths = np.hypot.reduce(np.diff(grid, axis=axis), axis=-1, initial=0).swapaxes(0, axis)
-        for link_ends in slice(1, None), slice(None, -1):
-            totals.swapaxes(0, axis)[link_ends] += lengths
-            counts.swapaxes(0, axis)[link_ends] += 1
-    return np.asarray(totals / np.maximum(counts, 1))
+    links = lattice.links(book.shape, topology)
+    lengths = np.hypot.reduce(book.values[links[:, 0]] - book.values[links[:, 1]], axis=1, initial=0)
+    totals = np.bincount(links.ravel(), lengths.repeat(2), len(book))
+    counts = np.bincount(links.ravel(), minlength=len(book))
+    return np.asarray(totals / np.maximum(counts, 1)).reshape(book.shape)

@@ -2,9 +2,6 @@
 
 import math
 
-import numpy as np
-
-from equiquant.vector.rules.reservoir import Reservoir
 from equiquant.vector.rules.stepwise.rule import HALF_LIFE_PER_UNIT, SHORTEST_HALF_LIFE
 from equiquant_api.checks import Channel
 from equiquant_api.limits import MIB
@@ -31,11 +28,3 @@ def _half_life(options: VectorOptions) -> float:
     if "half_life" in options.rule_options:
         return float(options.rule_options["half_life"] or math.inf)
     return max(HALF_LIFE_PER_UNIT * options.units, SHORTEST_HALF_LIFE)
-
-
-class ChannelSample(Reservoir):
-    """A reservoir whose size follows from what the clean source needs, and not from the count of units."""
-
-    def __init__(self, options: VectorOptions, rows: int) -> None:
-        super().__init__(options)
-        self._slots = np.zeros((rows, options.dim))

@@ -17,7 +17,10 @@ def warm_up() -> None:
         model = VectorMap(dim=2, shape=(2, 3), rule=name, **quick)
         model.update(rows[: rule.start_rows(model.options) + rule.window_rows(model.options)])
         model.report()
+    uneven = VectorMap(dim=2, shape=(4,), rule="balanced")
+    uneven.update(np.random.default_rng(0).lognormal(size=(256, 2)))  # Its cells need penalties.
     for dtype in np.float32, np.float64:
+        uneven.quantize(rows[:1].astype(dtype), distances=True)
         model.update(rows[:1].astype(dtype))
         for count in 1, 64, 1:  # A plain scan, then the search across rows, then that across units.
             model.quantize(rows[:count].astype(dtype))

@@ -140,6 +140,7 @@ class View(_message.Message):
     OBJECTIVE_FIELD_NUMBER: _builtins.int
     PIN_FIELD_NUMBER: _builtins.int
     LEVELS_FIELD_NUMBER: _builtins.int
+    HEEDS_PENALTIES_AND_METRIC_FIELD_NUMBER: _builtins.int
     source: Global___Source.ValueType
     """What they describe."""
     method: Global___Method.ValueType
@@ -150,6 +151,8 @@ class View(_message.Message):
     """A pin's label, in place of the other fields."""
     levels: _builtins.int
     """For a scalar map: the number of cells, up to 256 or the map's own. The default is the map's own."""
+    heeds_penalties_and_metric: _builtins.bool
+    """Says that the client heeds a codebook's `penalties` and `metric`. Without it, a codebook that has either is refused."""
     def __init__(
         self,
         *,
@@ -158,10 +161,11 @@ class View(_message.Message):
         objective: Global___Objective.ValueType = ...,
         pin: _builtins.str = ...,
         levels: _builtins.int | None = ...,
+        heeds_penalties_and_metric: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_levels", b"_levels", "levels", b"levels"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_levels", b"_levels", "levels", b"levels", "method", b"method", "objective", b"objective", "pin", b"pin", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_levels", b"_levels", "heeds_penalties_and_metric", b"heeds_penalties_and_metric", "levels", b"levels", "method", b"method", "objective", b"objective", "pin", b"pin", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__levels: _TypeAlias = _typing.Literal["levels"]  # noqa: Y015
     _WhichOneofArgType__levels: _TypeAlias = _typing.Literal["_levels", b"_levels"]  # noqa: Y015
@@ -180,8 +184,12 @@ class Codebook(_message.Message):
     VALUES_FIELD_NUMBER: _builtins.int
     PROBABILITIES_FIELD_NUMBER: _builtins.int
     SHAPE_FIELD_NUMBER: _builtins.int
+    PENALTIES_FIELD_NUMBER: _builtins.int
+    METRIC_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """A digest of the content. It comes alone where the client holds the codebook, and is empty where a column has none."""
+    metric: _builtins.str
+    """Vector maps: "cosine" if each row is scaled to length 1 before it is compared with the units. Otherwise empty."""
     @_builtins.property
     def thresholds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Scalar maps: the cuts between cells, strictly increasing. A sample on one belongs to the cell above it."""
@@ -198,6 +206,10 @@ class Codebook(_message.Message):
     def shape(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Vector maps: the lattice."""
 
+    @_builtins.property
+    def penalties(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The rule "balanced": one for each unit. A row's code is the unit with the least squared distance plus penalty."""
+
     def __init__(
         self,
         *,
@@ -206,10 +218,12 @@ class Codebook(_message.Message):
         values: _abc.Iterable[_builtins.float] | None = ...,
         probabilities: _abc.Iterable[_builtins.float] | None = ...,
         shape: _abc.Iterable[_builtins.int] | None = ...,
+        penalties: _abc.Iterable[_builtins.float] | None = ...,
+        metric: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "probabilities", b"probabilities", "shape", b"shape", "thresholds", b"thresholds", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "metric", b"metric", "penalties", b"penalties", "probabilities", b"probabilities", "shape", b"shape", "thresholds", b"thresholds", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -192,7 +192,7 @@ class VectorOptions(_message.Message):
     dim: _builtins.int
     """The length of a row, up to 4,096."""
     rule: _builtins.str
-    """"dsom" (the default), "mer", "som", "neural-gas", "kmeans" or "neural-field"."""
+    """"dsom" (the default), "mer", "som", "neural-gas", "kmeans", "balanced" or "neural-field"."""
     seed: _builtins.int
     """Seeds the map's random choices."""
     @_builtins.property

@@ -48,8 +48,9 @@ def score(row_format: RowFormat, books: Sequence[Served | None], rows: Array) ->
             if served is None:
                 continue
             if isinstance(served.book, VectorCodebook):
-                finite = np.isfinite(table).all(axis=1)
-                scores[finite, column, 0] = _score_vectors(row_format, served.book, table[finite])
+                comparable = served.book.comparable(table)
+                finite = np.isfinite(comparable).all(axis=1)
+                scores[finite, column, 0] = _score_vectors(row_format, served.book, comparable[finite])
             else:
                 finite = np.isfinite(table[:, column])
                 values = table[finite, column]
@@ -100,12 +101,13 @@ def _score_vectors(row_format: RowFormat, book: VectorCodebook, rows: Array) -> 
     if len(rows):
         rows = np.ascontiguousarray(rows, np.float64)
         rows.flags.writeable = False  # As the map's own rows are, so that no other kernel has to be compiled.
-        nearest = VectorQuantizer(row_format, (book,))(rows, distances=True)
+        quantizer = VectorQuantizer(row_format, (book,))
+        nearest = quantizer(rows, distances=True)
         assert nearest.distances is not None
         scores["code"] = nearest.codes
         scores["squared_error"] = nearest.distances**2
         scores["best_entropy"] = np.log2(len(book))
-        _, scores["topographic_error"] = lattice.fit(book.values, book.shape, rows)
+        _, scores["topographic_error"] = lattice.fit(book.values, book.shape, rows, quantizer.options.topology)
     return scores
 
 

@@ -17,7 +17,7 @@ from equiquant.server.rpc.traffic import Slots
 from equiquant.server.threads import Threads
 from equiquant.vector import VectorQuantizer
 from equiquant_api.arrays import Array
-from equiquant_api.codebooks import Codebook
+from equiquant_api.codebooks import Codebook, VectorCodebook
 from equiquant_api.errors import InvalidArgument, NotReady
 from equiquant_api.verbs import Denoising
 from equiquant_api.wire import convert
@@ -60,7 +60,7 @@ class CodebookService:
                 books = [views.column_of(quantizer(), request.column)]
             else:
                 books = [views.codebook_in(model, view, request.column)]
-            return pb.GetCodebooksResponse(codebooks=_unless_known(books, request.known_ids))
+            return pb.GetCodebooksResponse(codebooks=_messages(books, view, request.known_ids))
 
         for response in await self._respond(answer):
             yield response
@@ -93,7 +93,7 @@ class CodebookService:
             while True:
                 if book:
                     known_id = book.id
-                    for response in await self._respond(_watched, book):
+                    for response in await self._respond(_watched, book, request.view):
                         yield response
                 await asyncio.sleep(interval)
                 book = await moved()
@@ -112,7 +112,7 @@ class CodebookService:
             else:
                 raise InvalidArgument("distances are for vector maps, and this is a scalar map")
             response = pb.QuantizeResponse(
-                codebooks=_unless_known(result.codebooks, first.known_ids) if request is first else None
+                codebooks=_messages(result.codebooks, first.view, first.known_ids) if request is first else None
             )
             return _filled(response, request.samples, codes=result.codes, distances=result.distances)
 
@@ -279,14 +279,24 @@ class CodebookService:
                 yield response
 
 
-def _unless_known(books: Iterable[Codebook | None], known_ids: Iterable[str]) -> list[pb.Codebook]:
+def _messages(books: Iterable[Codebook | None], view: pb.View, known_ids: Iterable[str] = ()) -> list[pb.Codebook]:
     """The codebooks as messages. One that the client holds already is only its id."""
     known = set(known_ids)
-    return [convert.codebook_to_message(book, known) for book in books]
+    messages = []
+    for book in books:
+        needs_more = isinstance(book, VectorCodebook) and (book.penalties is not None or book.metric != "euclidean")
+        if needs_more and not view.heeds_penalties_and_metric:
+            raise InvalidArgument(
+                "this codebook has penalties or a metric, without which its codes would be wrong; upgrade the client, "
+                "or if it is your own, heed them and set the view's heeds_penalties_and_metric"
+            )
+        messages.append(convert.codebook_to_message(book, known))
+    return messages
 
 
-def _watched(book: Codebook) -> pb.WatchCodebookResponse:
-    return pb.WatchCodebookResponse(codebook=convert.codebook_to_message(book))
+def _watched(book: Codebook, view: pb.View) -> pb.WatchCodebookResponse:
+    (message,) = _messages([book], view)
+    return pb.WatchCodebookResponse(codebook=message)
 
 
 def _filled(response: Response, question: Tensor, **answers: Array | None) -> Response:

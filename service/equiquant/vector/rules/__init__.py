@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from equiquant.vector.rules.balanced.rule import Balanced
 from equiquant.vector.rules.dsom import Dsom
 from equiquant.vector.rules.kmeans.rule import KMeans
 from equiquant.vector.rules.mer.rule import Mer
@@ -16,5 +17,6 @@ RULES: dict[str, type[Rule[Any]]] = {
     "som": Som,
     "neural-gas": NeuralGas,
     "kmeans": KMeans,
+    "balanced": Balanced,
     "neural-field": NeuralField,
 }

@@ -19,7 +19,7 @@ from equiquant.jit import kernel
 from equiquant.simd.lanes import lesser, load, root, store
 from equiquant.vector import lattice
 from equiquant.vector.nearest.argmin import argmin, no_minima, with_run
-from equiquant.vector.rules.rule import Fraction, Width
+from equiquant.vector.rules.rule import Fraction, LatticeSettings, Width
 from equiquant.vector.rules.scaling import CUBE_DIAGONAL
 from equiquant.vector.rules.stepwise.neighbourhood import (
     LOG2_E,
@@ -49,7 +49,7 @@ OPENING_EXCESS = 2.0
 OPENING_HALF_LIFE_PER_UNIT = 16
 
 
-class DsomSettings(Record):
+class DsomSettings(LatticeSettings):
     learning_rate: Fraction = 0.1
     """e."""
     elasticity: Width = PUBLISHED_ELASTICITY
@@ -75,12 +75,12 @@ class Dsom(StepwiseRule[DsomSettings]):
     def __init__(self, options: VectorOptions) -> None:
         super().__init__(options)
         self._folds = _must_fold(options)
-        self._spacing = lattice.spacing(options.shape)
+        self._spacing = lattice.spacing(options.shape, options.topology)
 
     @classmethod
     def settle(cls, options: VectorOptions) -> Record:
         defaults = {"elasticity": FOLDING_ELASTICITY} if _must_fold(options) else {}
-        return DsomSettings.checked(**defaults | options.rule_options)
+        return super().settle(options.model_copy(update={"rule_options": defaults | options.rule_options}))
 
     def step(self, points: Array) -> None:
         _step(points, self.units, self._coefficients())

@@ -18,7 +18,7 @@ from pydantic import Field
 from equiquant.jit import kernel
 from equiquant.simd.inlining import inlined, unsigned
 from equiquant.simd.lanes import LANES, Lanes, any_less, greater, lesser, load, multiply_add, repeat, runs, store
-from equiquant.vector.rules.rule import Fraction
+from equiquant.vector.rules.rule import Fraction, MetricSettings
 from equiquant.vector.rules.scaling import CUBE_DIAGONAL
 from equiquant.vector.rules.stepwise.rule import StepwiseRule
 from equiquant.vector.rules.stepwise.tiles import TiledUnits, find_winner, pull
@@ -40,7 +40,7 @@ SATURATION = 1e6  # Holds u finite where excitation outweighs inhibition.
 Gain = Annotated[float, Field(gt=0, le=1000)]
 
 
-class NeuralFieldSettings(Record):
+class NeuralFieldSettings(MetricSettings):
     learning_rate: Fraction = 0.002
     """g."""
     excitation: Gain = 0.9

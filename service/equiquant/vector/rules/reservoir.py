@@ -29,14 +29,14 @@ STANDARD_ERRORS = 3.0  # By how many the sample must contradict a rule's own cou
 class Reservoir:
     """Vitter's algorithm R, with rows whose weight can fade. The kept rows are in random order."""
 
-    def __init__(self, options: VectorOptions) -> None:
-        self._slots = np.zeros((self.capacity(options), options.dim))
+    def __init__(self, capacity: int, dim: int) -> None:
+        self._slots = np.zeros((capacity, dim))
         self._seen = 0
         self._weight = 0.0  # Of all the rows seen, where the latest weighs 1.
 
     @staticmethod
     def capacity(options: VectorOptions) -> int:
-        """The most rows that are kept."""
+        """The most rows that are kept for the sake of the shares."""
         affordable = MAX_VALUES // options.dim
         if affordable < FEWEST_ROWS_PER_UNIT * options.units:
             return 0

@@ -3,14 +3,16 @@
 from abc import ABC, abstractmethod
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
-from pydantic import Field
+import numpy as np
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from equiquant import snapshot
 from equiquant.vector.rules.reservoir import Reservoir
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import Record
-from equiquant_api.codebooks import VectorCodebook
-from equiquant_api.options import VectorOptions
+from equiquant_api.codebooks import Metric, VectorCodebook, directions
+from equiquant_api.errors import InvalidArgument
+from equiquant_api.options import Topology, VectorOptions
 
 Settings = TypeVar("Settings", bound=Record)
 Fraction = Annotated[float, Field(gt=0, le=1)]
@@ -21,6 +23,30 @@ Width = Annotated[float, Field(ge=1e-6, le=1e6)]
 MOST_WINDOW_ROWS = 1024
 FEWEST_WINDOW_ROWS = 256
 WINDOW_VALUES = 2**17
+
+
+class MetricSettings(Record):
+    """The base of the options of a rule that can learn directions."""
+
+    metric: Metric = "euclidean"
+    """With `cosine`, the rule is given rows of length 1, and its codebook's units have that length too."""
+
+    @model_serializer(mode="wrap")
+    def _without_plain_geometry(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Stored maps may lack these options, and must compare equal to new maps that leave them at their defaults."""
+        plain = {"metric": "euclidean", "topology": "rectangular"}
+        return {name: value for name, value in serialize(self).items() if (name, value) not in plain.items()}
+
+
+class LatticeSettings(MetricSettings):
+    """The base of the options of a rule whose lattice can be hexagonal."""
+
+    topology: Topology = "rectangular"
+
+
+def on_sphere(units: Floats) -> Floats:
+    """The units scaled to length 1. One at the origin has no direction, so it gets that of the first axis."""
+    return np.where(units.any(axis=1, keepdims=True), directions(units), np.eye(1, units.shape[1]))
 
 
 class Rule(ABC, Generic[Settings]):
@@ -41,12 +67,14 @@ class Rule(ABC, Generic[Settings]):
     def __init__(self, options: VectorOptions) -> None:
         self.options = options
         self.settings: Settings = self.settings_type(**options.rule_options)
-        self.reservoir = Reservoir(options)
+        self.reservoir = Reservoir(self.kept_rows(options), options.dim)
 
     @classmethod
     def settle(cls, options: VectorOptions) -> Record:
         """Check the rule's options and fill in their defaults. Refuses a lattice that the rule cannot work on."""
         settings: Record = cls.settings_type.checked(**options.rule_options)
+        if options.topology == "hexagonal" and len(options.shape) != 2:
+            raise InvalidArgument(f"a hexagonal lattice needs a shape of two axes, got {options.shape}")
         return settings
 
     @classmethod
@@ -58,6 +86,11 @@ class Rule(ABC, Generic[Settings]):
     def start_rows(cls, options: VectorOptions) -> int:
         """How many rows to start from: a window or more."""
         return cls.window_rows(options)
+
+    @classmethod
+    def kept_rows(cls, options: VectorOptions) -> int:
+        """The most rows in the reservoir."""
+        return Reservoir.capacity(options)
 
     @classmethod
     @abstractmethod
@@ -83,7 +116,9 @@ class Rule(ABC, Generic[Settings]):
     def codebook(self) -> VectorCodebook:
         """The codebook that the map serves. A rule whose codes are not simply the nearest units overrides this."""
         units, wins = self.units_and_wins()
-        return VectorCodebook(units, self.reservoir.shares(units, wins), self.options.shape)
+        if self.options.metric == "cosine":
+            units = on_sphere(units)
+        return VectorCodebook(units, self.reservoir.shares(units, wins), self.options.shape, metric=self.options.metric)
 
     def activations(self) -> Floats | None:
         """Each unit's share of the activity, where the rule has such a thing."""

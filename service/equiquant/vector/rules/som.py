@@ -12,7 +12,7 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.simd.lanes import any_less, greater, if_less, root
-from equiquant.vector.rules.rule import Width
+from equiquant.vector.rules.rule import LatticeSettings, Width
 from equiquant.vector.rules.stepwise.neighbourhood import (
     LOG2_E,
     NEGLIGIBLE_EXPONENT,
@@ -31,7 +31,7 @@ GAUSSIAN, BUBBLE, TRIANGLE = range(3)
 NEIGHBOURHOODS = {"gaussian": GAUSSIAN, "bubble": BUBBLE, "triangle": TRIANGLE}
 
 
-class SomSettings(ScheduleSettings):
+class SomSettings(ScheduleSettings, LatticeSettings):
     radius: Width = 0.5
     """In lattice diagonals. The published 10 gathers a random start into one knot, which an ordered start can skip."""
     neighbourhood: Literal["gaussian", "bubble", "triangle"] = "gaussian"

@@ -19,9 +19,8 @@ from equiquant.vector.nearest.exact import LARGEST, nearest
 from equiquant.vector.rules.arrays import read_only, within
 from equiquant.vector.rules.kmeans.seeding import choose_seeds
 from equiquant.vector.rules.kmeans.subclusters import FAINTEST, Subclusters, add_row, blend, split_and_merge
-from equiquant.vector.rules.rule import Rule
+from equiquant.vector.rules.rule import MetricSettings, Rule, on_sphere
 from equiquant_api.arrays import Array, Floats
-from equiquant_api.checks import Record
 from equiquant_api.options import Positive, VectorOptions
 
 # The start decides much of the final error, so it gets several windows of rows, up to 16 MiB.
@@ -36,7 +35,7 @@ HEAVIEST_MASS = 1e60  # More than any stream of such rows can add up to.
 LONGEST_GAP = 450  # In half-lives. Anything older is forgotten, and two such gaps do not overflow a weight.
 
 
-class KMeansSettings(Record):
+class KMeansSettings(MetricSettings):
     half_life: Positive | None = None
     """A row that is `a` rows old, counting both channels, weighs 2^(-a / half_life)."""
 
@@ -119,6 +118,8 @@ class KMeans(Rule[KMeansSettings]):
 
     def _move_units(self) -> None:
         self._move_cost = split_and_merge(self._clusters, self._units[: self._used])
+        if self.options.metric == "cosine" and self._used == len(self._units):
+            self._units[:] = on_sphere(self._units)  # The nearest of these is at the least angle.
         self._search = Search(self._read_only_units)
 
     def _arrays(self) -> dict[str, Array]:

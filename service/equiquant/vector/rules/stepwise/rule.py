@@ -35,7 +35,7 @@ class StepwiseRule(Rule[Settings]):
         super().__init__(options)
         self.half_life = max(HALF_LIFE_PER_UNIT * options.units, SHORTEST_HALF_LIFE)
         tiles = to_tiles(np.zeros((options.units, options.dim), np.float32))
-        places = to_tiles(lattice.places(options.shape))
+        places = to_tiles(lattice.places(options.shape, options.topology))
         self.units = TiledUnits(tiles, places, squares=runs(len(tiles)), wins=np.zeros(options.units))
         self.learned = 0  # Rows since the start.
         self._start_variety = 0  # Rows of the start that were no repeats.

@@ -6,8 +6,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from equiquant.simd.inlining import inlined
-from equiquant.vector.rules.rule import Fraction, Width
-from equiquant_api.checks import Record
+from equiquant.vector.rules.rule import Fraction, MetricSettings, Width
 
 
 class Schedule(NamedTuple):
@@ -20,7 +19,7 @@ class Schedule(NamedTuple):
     final_radius: float
 
 
-class ScheduleSettings(Record):
+class ScheduleSettings(MetricSettings):
     horizon: Annotated[int, Field(ge=1, le=2**53)] = 20_000
     """The rows over which the rate and the radius shrink. After that they rest at their final values."""
     learning_rate: Fraction = 0.5

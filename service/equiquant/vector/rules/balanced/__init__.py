@@ -1,0 +1,1 @@
+"""Equally likely cells in any dimension."""
