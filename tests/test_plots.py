@@ -48,6 +48,15 @@ def test_gaussian_noise_has_one_hump_on_that_axis(rng, sigma):
     assert np.interp(0, x, density) > 0.95 * density.max()
 
 
+def test_a_waveform_has_its_spectra(rng):
+    model, seconds = ScalarMap(sample_rate=8000), np.arange(80_000) / 8000
+    assert drawn(model).axes[2].texts[0].get_text() == "Nothing has looked like noise yet."
+    model.update(np.sin(2 * np.pi * 1000 * seconds) * (seconds % 2 > 1) + rng.normal(0, 0.2, len(seconds)))
+    signal, noise = drawn(model).axes[2].lines
+    assert signal.get_xdata()[signal.get_ydata().argmax()] == 1000
+    assert np.median(noise.get_ydata()) == pytest.approx(10 * np.log10(0.2**2 / 4000), abs=1)
+
+
 def test_repeated_values_are_drawn_as_spikes():
     model = ScalarMap()
     model.update([0] * 70 + [1] * 30)

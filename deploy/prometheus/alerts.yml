@@ -2,15 +2,28 @@ groups:
   - name: equiquant-quality
     rules:
       # In a cluster several nodes may export one map, and the one that is fed has the least age.
+      # A waveform's map, which alone has bands, follows the noise by itself.
       - alert: EquiquantNoiseModelStale
         expr: |
           min by (job, map) (equiquant_last_sample_age_seconds{channel="noise"}) > 3600
           and min by (job, map) (equiquant_last_sample_age_seconds{channel="observed"}) < 300
+          unless on (job, map) equiquant_noise_band_level
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.map }} gets samples, but has had no noise for {{ $value | humanizeDuration }}"
           description: Its clean codebook is wrong if the noise has changed. Feed the noise channel.
+
+      # Twice or half the usual level is 6 dB. A new hum may move only its own band.
+      - alert: EquiquantNoiseLevelChanged
+        expr: |
+          abs(20 * log10(equiquant_noise_level / quantile_over_time(0.5, equiquant_noise_level[1h]))) > 6
+          or abs(20 * log10(equiquant_noise_band_level / quantile_over_time(0.5, equiquant_noise_band_level[1h]))) > 6
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The noise of {{ $labels.map }}, column {{ $labels.column }}, has moved by {{ $value | humanize }} dB{{ with $labels.band }} around {{ . }} Hz{{ end }}"
+          description: That is against the median of the last hour. Check the sensor and its surroundings.
 
       # Only scalar maps have a drift. Vector maps are left out, as most of their rules do not aim at equal shares.
       - alert: EquiquantEntropyLow

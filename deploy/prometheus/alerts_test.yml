@@ -106,3 +106,24 @@ tests:
             exp_annotations:
               summary: down cannot be scraped
               description: The server is down, or it refuses Prometheus's token.
+
+  - name: a lasting change of the noise, or of one band, is reported
+    interval: 1m
+    input_series:
+      - {series: 'equiquant_noise_level{map="dead", column="0"}', values: 1x60 0.1x10}
+      - {series: 'equiquant_noise_level{map="bang", column="0"}', values: 1x60 9 9 1x8}
+      - {series: 'equiquant_noise_level{map="hum", column="0"}', values: 1x60 1.2x10}
+      - {series: 'equiquant_noise_band_level{map="hum", column="0", band="62.5"}', values: 0.07x60 0.7x10}
+    alert_rule_test:
+      - {eval_time: 63m, alertname: EquiquantNoiseLevelChanged}
+      - eval_time: 70m
+        alertname: EquiquantNoiseLevelChanged
+        exp_alerts:
+          - exp_labels: {map: dead, column: "0", severity: warning}
+            exp_annotations:
+              summary: The noise of dead, column 0, has moved by 20 dB
+              description: That is against the median of the last hour. Check the sensor and its surroundings.
+          - exp_labels: {map: hum, column: "0", band: "62.5", severity: warning}
+            exp_annotations:
+              summary: The noise of hum, column 0, has moved by 20 dB around 62.5 Hz
+              description: That is against the median of the last hour. Check the sensor and its surroundings.

@@ -30,6 +30,8 @@ class ScalarOptions(Record):
     complex: bool = False
     clean_bounds: tuple[Bound, Bound] = (None, None)
     sample_rate: Annotated[Positive, Field(le=MAX_SAMPLE_RATE)] | None = None
+    rate_is_from_file: bool = False
+    """Whether `equiquant push` took the rate from a file, so that nobody chose it."""
 
     @model_validator(mode="before")
     @classmethod
@@ -137,6 +139,16 @@ class VectorOptions(Record):
 
 
 Options = ScalarOptions | VectorOptions
+
+
+def satisfies(existing: Options, wanted: Options) -> bool:
+    """Whether a map that exists will do for someone who wants these options."""
+    if existing.kind == "vector" or wanted.kind == "vector":
+        return existing == wanted
+    unchosen = {"rate_is_from_file"}
+    if existing.rate_is_from_file and wanted.sample_rate is None:
+        unchosen.add("sample_rate")
+    return existing.model_dump(exclude=unchosen) == wanted.model_dump(exclude=unchosen)
 
 
 def _is_list(columns: object) -> bool:

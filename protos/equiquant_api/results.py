@@ -123,12 +123,14 @@ class Drift(Record):
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """A power spectral density, scaled as by `scipy.signal.welch`: one-sided if real, and two-sided if complex."""
+    """Power spectral densities, scaled as by `scipy.signal.welch`: one-sided if real, and two-sided if complex."""
 
     frequencies: Floats
     """In hertz, ascending."""
     power: Floats
-    """In the samples' units squared, per hertz."""
+    """The noise's, in the samples' units squared per hertz."""
+    signal_power: Floats
+    """Likewise the signal's, over its last ten seconds or so outside pauses."""
 
 
 @dataclass(frozen=True, eq=False)

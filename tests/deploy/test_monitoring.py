@@ -72,6 +72,7 @@ def metrics(guarded, ask):
         mic.update(rng.normal(0, 1.2, 50_000))
         mic.pin("reference")
         palette.update(rng.random((5000, 2)))
+        client.create_scalar("room", sample_rate=8000).update(rng.normal(size=40_000))
 
         def scraped():
             mic.update(rng.normal(0, 1.2, 5000))

@@ -71,3 +71,19 @@ def test_a_vector_map_has_quality_too(server, client, name, rng):
         pytest.approx(model.report().distortion, rel=0.2)
     ]
     assert server.metric("equiquant_samples_learned_total", map=name, channel="observed") == [10_000]
+
+
+def test_a_new_hum_shows_in_its_octave(server, client, name, rng):
+    def level(band):
+        return eventually(lambda: server.metric("equiquant_noise_band_level", map=name, band=band))[0]
+
+    def share_of_white_noise(centre):
+        return centre * (2**0.5 - 0.5**0.5) / 8000
+
+    model, seconds = client.create_scalar(name, sample_rate=16_000), np.arange(160_000) / 16_000
+    model.update(rng.normal(size=len(seconds)))
+    assert level("1000") ** 2 == pytest.approx(share_of_white_noise(1000), rel=0.2)
+    hum = np.sqrt(2 * 9 * share_of_white_noise(125)) * np.sin(2 * np.pi * 120 * seconds)  # Its band rises by 10 dB.
+    model.update(rng.normal(size=len(seconds)) + hum)
+    eventually(lambda: level("125") ** 2 > 5 * share_of_white_noise(125))
+    assert level("1000") ** 2 == pytest.approx(share_of_white_noise(1000), rel=0.2)

@@ -33,6 +33,8 @@ export interface ScalarOptions extends CreateOptions {
   cleanMin?: number;
   /** The greatest. */
   cleanMax?: number;
+  /** In hertz. Rows are then a waveform's consecutive samples, in which the map finds the noise itself. */
+  sampleRate?: number;
 }
 
 export interface VectorOptions extends CreateOptions {

@@ -126,7 +126,7 @@ export function encode<Request extends DescMessage>(schema: Request, fields: Mes
   }
 }
 
-function* joinChunks<Response extends DescMessage>(schema: Response, responses: MessageShape<Response>[]) {
+export function* joinChunks<Response extends DescMessage>(schema: Response, responses: MessageShape<Response>[]) {
   const pieces: Uint8Array[] = [];
   for (const response of responses) {
     const { chunk } = response as { chunk?: Chunk };

@@ -1,9 +1,10 @@
 import { checkName, checkOptions, numberOf } from "./checks.js";
 import type { Connection } from "./connection.js";
+import { DenoisingCall } from "./denoising.js";
 import { InvalidArgument, NotReady } from "./errors.js";
 import * as wire from "./generated/equiquant/v1/codebooks_pb.js";
 import { MapService, type Map as MapMessage } from "./generated/equiquant/v1/maps_pb.js";
-import { joinCodes, splitRows, toTensor, type Channel, type Codes, type Samples } from "./samples.js";
+import { joinCodes, joinValues, splitRows, toTensor, type Channel, type Codes, type Samples } from "./samples.js";
 import { Stream, type Learned, type SendOptions, type Target } from "./stream.js";
 
 /** Chooses among a map's codebooks: the present ones by the first three options, or pinned ones. */
@@ -39,6 +40,26 @@ export interface Quantized {
   codebooks: (Codebook | undefined)[];
 }
 
+/** Densities in the samples' units squared per hertz: one-sided for real samples, and two-sided for complex ones. */
+export interface Spectrum {
+  /** In hertz, ascending. */
+  frequencies: number[];
+  /** The noise's, over the last few seconds. */
+  power: number[];
+  /** What has lately stood above the noise. */
+  signalPower: number[];
+}
+
+/** What a scalar map knows of one column's noise. A figure that cannot be had is undefined. */
+export interface ColumnReport {
+  /** Why the column has no clean codebook. */
+  notReady?: string;
+  noiseMean?: number;
+  /** The noise's standard deviation. */
+  noiseLevel?: number;
+  snrDb?: number;
+}
+
 export type Counts = Record<Channel, number>;
 
 export interface MapInfo {
@@ -53,6 +74,7 @@ export class RemoteMap {
   readonly columns: readonly string[];
   readonly #connection: Connection;
   readonly #target: Target;
+  readonly #sampleRate?: number;
   /** The codebooks of the latest answer, which the server does not send again. */
   #known = new Map<string, Codebook>();
 
@@ -61,6 +83,7 @@ export class RemoteMap {
     this.name = name;
     this.columns = scalar?.names ?? [];
     this.#connection = connection;
+    this.#sampleRate = scalar?.sampleRate;
     this.#target = {
       ref: { name, uid },
       width: options.case === "vector" ? options.value.dim : (scalar?.columns ?? 1),
@@ -121,6 +144,36 @@ export class RemoteMap {
       codes: joinCodes(responses.map((response) => response.codes!)),
       codebooks: this.#remember(responses[0].codebooks, known),
     };
+  }
+
+  /** The samples without their noise, row after row. With a sample rate they are one clip, which is not delayed. */
+  async denoise(samples: Samples): Promise<Float64Array> {
+    const requests = splitRows(samples, this.#target).map((rows, index) => ({
+      map: index ? undefined : this.#target.ref,
+      samples: toTensor(rows, this.#target),
+    }));
+    const responses = await this.#connection.ask(wire.CodebookService.method.denoise, this.name, requests);
+    return joinValues(responses.map((response) => response.values!));
+  }
+
+  /** Denoises chunks as they arrive, by what the map knows at each. It is one call, which resumes after an outage. */
+  denoiseStream(chunks: Iterable<Samples> | AsyncIterable<Samples>): AsyncGenerator<Float64Array> {
+    return new DenoisingCall(this.#connection, this.#target, this.#sampleRate).run(chunks);
+  }
+
+  /** The spectrum of one column's noise. The map must have a sample rate. */
+  async noiseSpectrum(column: number | string = 0): Promise<Spectrum> {
+    const request = { map: this.#target.ref, column: this.#position(column) };
+    const [found] = await this.#connection.ask(wire.CodebookService.method.getNoiseSpectrum, this.name, [request]);
+    return { frequencies: found.frequencies, power: found.power, signalPower: found.signalPower };
+  }
+
+  /** What a scalar map knows of one column's noise. */
+  async report(column: number | string = 0): Promise<ColumnReport> {
+    const request = { map: this.#target.ref, column: this.#position(column) };
+    const [{ columns }] = await this.#connection.ask(wire.CodebookService.method.getReport, this.name, [request]);
+    const [{ notReady, noiseMean, noiseLevel, snrDb }] = columns;
+    return { notReady, noiseMean, noiseLevel, snrDb };
   }
 
   #position(column: number | string): number {

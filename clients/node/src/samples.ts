@@ -61,6 +61,11 @@ export function joinCodes(tensors: Tensor[]): Codes {
   return new type(bytes.buffer) as Codes;
 }
 
+/** Clean values, which are doubles. A complex one is two numbers. */
+export function joinValues(tensors: Tensor[]): Float64Array {
+  return new Float64Array(new Uint8Array(Buffer.concat(tensors.map((tensor) => tensor.data))).buffer);
+}
+
 function dtypeOf(numbers: Packed, complex: boolean): Dtype {
   const dtype = DTYPES.find(([type]) => numbers instanceof type)?.[1];
   if (!dtype) throw new InvalidArgument(`samples must be an Array, ${DTYPES.map(([type]) => type.name).join(", ")}`);

@@ -213,3 +213,48 @@ test("a stream that loses its connection while idle goes on a day later", async 
   await stream.send([3]);
   assert.deepEqual([await stream.close(), stream.offset], [{ learned: 3, skipped: 0 }, 3]);
 });
+
+/** Eight seconds of a tone that comes and goes, at 8 kHz, and the same under uniform noise of level 0.2. */
+function beeps() {
+  let state = 1;
+  const uniform = () => (state = (state * 48_271) % 2_147_483_647) / 2_147_483_647 - 0.5;
+  const clean = range(64_000).map((row) => (row % 16_000 < 8000 ? 0 : Math.sin(row)));
+  return { clean, noisy: clean.map((value) => value + 0.2 * Math.sqrt(12) * uniform()) };
+}
+
+const distance = (a: ArrayLike<number>, b: Float64Array) =>
+  Math.sqrt(b.reduce((sum, value, row) => sum + (value - a[row]) ** 2, 0) / b.length);
+
+test("a waveform's noise is found and removed", async () => {
+  const { clean, noisy } = beeps();
+  const map = await client.createScalar(name(), { sampleRate: 8000 });
+  await map.update(noisy);
+  assert.ok(Math.abs((await map.report()).noiseLevel! - 0.2) < 0.02);
+  const { frequencies, power } = await map.noiseSpectrum();
+  assert.equal(frequencies.at(-1), 4000);
+  assert.ok(Math.abs(power.reduce((sum, density) => sum + density * frequencies[1]) - 0.04) < 0.008);
+  assert.ok(distance(await map.denoise(noisy), clean) < 0.1);
+});
+
+for (const cutAt of [undefined, 50]) {
+  test(`a denoised stream joins to the whole${cutAt ? ", though its connection is cut" : ""}`, async () => {
+    const { noisy } = beeps();
+    const between = await relay();
+    const relayed = new Client(between.address);
+    const map = await relayed.createScalar(name(), { sampleRate: 8000 });
+    await map.update(noisy);
+    function* chunks() {
+      for (let index = 0; index < 64; index++) {
+        if (index === cutAt) between.cut();
+        yield noisy.subarray(1000 * index, 1000 * (index + 1));
+      }
+    }
+    const joined: number[] = [];
+    for await (const piece of map.denoiseStream(chunks())) joined.push(...piece);
+    assert.equal(joined.length, noisy.length);
+    assert.ok(distance(joined, await map.denoise(noisy)) < (cutAt ? 0.01 : 1e-9));
+    assert.equal(between.counts.connections, cutAt ? 2 : 1);
+    await relayed.close();
+    between.close();
+  });
+}

@@ -181,13 +181,11 @@ def distribution_from_message(message: codebooks_pb2.GetDistributionResponse) ->
 
 
 def spectrum_to_message(spectrum: Spectrum) -> codebooks_pb2.GetNoiseSpectrumResponse:
-    return codebooks_pb2.GetNoiseSpectrumResponse(
-        frequencies=spectrum.frequencies.tolist(), power=spectrum.power.tolist()
-    )
+    return codebooks_pb2.GetNoiseSpectrumResponse(**_flattened(vars(spectrum)))
 
 
 def spectrum_from_message(message: codebooks_pb2.GetNoiseSpectrumResponse) -> Spectrum:
-    return Spectrum(np.array(message.frequencies), np.array(message.power))
+    return Spectrum(np.array(message.frequencies), np.array(message.power), np.array(message.signal_power))
 
 
 def intervals_to_message(intervals: Intervals) -> codebooks_pb2.GetIntervalsResponse:

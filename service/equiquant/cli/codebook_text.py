@@ -18,13 +18,17 @@ def print_codebook(book: Codebook | None, column: str | None = None) -> None:
         _print_units(book)
 
 
-def summary(book: Codebook) -> str:
-    """One line: the time, the id, the entropy and the gist."""
+def summary(book: Codebook, noise_level: float | None, snr_db: float | None) -> str:
+    """One line: the time, the id, the entropy, the gist, and what is known of the noise."""
     if isinstance(book, ScalarCodebook):
         middle = book.values[np.searchsorted(np.cumsum(book.probabilities), 0.5)]
         gist = f"{len(book):,} cells, values {book.values[0]:.6g} .. {middle:.6g} .. {book.values[-1]:.6g}"
     else:
         gist = f"{len(book):,} units"
+    if noise_level is not None:
+        gist += f"  noise level {noise_level:.4g}"
+    if snr_db is not None:
+        gist += f"  signal to noise {snr_db:.1f} dB"
     return f"{time.strftime('%H:%M:%S')}  {book.id}  {entropy_bits(book.probabilities):.2f} bits  {gist}"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -40,23 +41,30 @@ class Conversion:
         columns = matching_columns(table, wanted, model.row_format)
         say(f"{table}: {describe(table, columns)}.")
         names = list(map(table.label, columns)) if table.names else labels(model)
-        return cls(table, columns, output, Form(fit_for_header(names), rate or table.rate_of(columns), table.size))
+        own_rate = table.rate_of(columns) or getattr(model.options, "sample_rate", None)
+        return cls(table, columns, output, Form(fit_for_header(names), rate or own_rate, table.size))
 
     def run(self, convert: Callable[[Array], Array], names: Sequence[str] | None = None) -> None:
         """Write `convert` of each batch of rows, under these names or else the input's."""
+        self.run_stream(partial(map, convert), names)
+
+    def run_stream(
+        self, convert: Callable[[Iterator[Array]], Iterator[Array]], names: Sequence[str] | None = None
+    ) -> None:
+        """`run`, for a conversion whose output may lag behind its input."""
         count = 0
 
         def batches() -> Iterator[Array]:
             nonlocal count
             for rows in filter(len, self.table.batches(self.columns)):
-                yield convert(rows)
+                yield rows
                 count += len(rows)
                 show(count, self.table.share_read)
             if not count:
                 raise self.table.fault("it has no rows")
 
         with progress(self.table.path.name, endless=self.table.is_pipe, quiet=self.output == STANDARD) as show:
-            write_rows(self.output, self.form._replace(names=names or self.form.names), batches())
+            write_rows(self.output, self.form._replace(names=names or self.form.names), convert(batches()))
         if self.output != STANDARD:
             say(f"Wrote {counted(count, 'row')} to {self.output}.")
 

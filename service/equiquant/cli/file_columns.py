@@ -1,11 +1,13 @@
 """Chooses the columns of a file that go to a map."""
 
+import math
 from collections.abc import Sequence
 
 from equiquant.cli.display import listed
 from equiquant.files.table import Table
 from equiquant_api.checks import loosely
 from equiquant_api.limits import MAX_COLUMN_NAME
+from equiquant_api.options import Options
 from equiquant_api.rows import RowFormat
 
 
@@ -46,6 +48,18 @@ def describe(table: Table, columns: Sequence[int], also_read: Sequence[int] = ()
     used = f"column{'s' if len(columns) > 1 else ''} {listed(list(map(table.label, columns)))}"
     others = _left_out(table, [*columns, *also_read])
     return f"{used}; not {others}" if others else used
+
+
+def check_rate(table: Table, columns: Sequence[int], options: Options) -> None:
+    """Refuse a recording whose frequencies would mean something else to the map."""
+    if options.kind == "vector" or not options.sample_rate:
+        return
+    rate = table.rate_of(columns)
+    if rate and not math.isclose(rate, options.sample_rate):
+        raise table.fault(
+            f"its sample rate is {rate:,.10g} Hz, and the map's is {options.sample_rate:,.10g} Hz; "
+            "resample it, or use a new map"
+        )
 
 
 def names_of(table: Table, columns: Sequence[int]) -> tuple[str, ...]:

@@ -52,6 +52,21 @@ def _half_life(word: str) -> float | str:
         raise typer.BadParameter("give a number of rows, or auto") from None
 
 
+def _sample_rate(word: str) -> float:
+    try:
+        return 0.0 if word.lower() in ("off", "none") else float(word)
+    except ValueError:
+        raise typer.BadParameter("give a number of hertz, or off") from None
+
+
+SampleRate = Annotated[
+    float | None,
+    typer.Option(
+        help="Rows are a waveform's samples at this rate, so the map finds the noise itself.",
+        parser=_sample_rate,
+        metavar="HERTZ|off",
+    ),
+]
 Levels = Annotated[int | None, typer.Option(help="The cells of a scalar map's codebooks.", show_default="32")]
 AskedLevels = Annotated[
     int | None, typer.Option("--levels", help="The cells of a scalar codebook.", show_default="the map's own")

@@ -8,8 +8,8 @@ from typing import Any
 
 from equiquant.cli.bookmarks import Bookmark, State
 from equiquant.cli.display import counted, progress, say
-from equiquant.cli.file_columns import chosen_columns, describe, matching_columns, names_of
-from equiquant.cli.options import Channel
+from equiquant.cli.file_columns import check_rate, chosen_columns, describe, matching_columns, names_of
+from equiquant.cli.options import Channel, given
 from equiquant.cli.weighing import Weighing
 from equiquant.files import open_table
 from equiquant.files.dialect import Dialect, TimeFormat
@@ -86,6 +86,7 @@ class Push:
         self._formats[name] = row_format
         if table.complex != row_format.options.complex:
             raise table.fault(f"its values are {'complex' if table.complex else 'real'}, and the map's are not")
+        check_rate(table, columns, row_format.options)
         weighing.check(table, columns, row_format.options)
         job = Job(name, channel, table, columns, weighing)
         if not table.is_pipe and not any(map(len, table.batches(job.read_columns))):
@@ -124,13 +125,23 @@ class Push:
         if "shape" in self.settings or (is_image and not wants_scalar):
             if wants_scalar:
                 raise InvalidArgument("--levels and --half-life are for scalar maps, and --shape makes a vector map")
-            return VectorOptions.checked(dim=len(columns), **self.settings)
+            return VectorOptions.checked(dim=len(columns), **given(**self.settings))
         names = list(map(table.label, columns))
         if len(set(names)) < len(names):
             raise table.fault("two columns have the same name; rename one, or choose by number with --column")
         return ScalarOptions.checked(
-            columns=names if table.names else len(columns), complex=table.complex, **self.settings
+            columns=names if table.names else len(columns),
+            complex=table.complex,
+            **self._rate_from(table, columns),
+            **self.settings,
         )
+
+    def _rate_from(self, table: Table, columns: Sequence[int]) -> dict[str, Any]:
+        """The options that give a new map its file's sample rate, unless the user has chosen otherwise."""
+        rate = table.rate_of(columns)
+        if not rate or "sample_rate" in self.settings or self.weight_column or self.time_column:
+            return {}
+        return {"sample_rate": rate, "rate_is_from_file": True}
 
     def _create(self, name: str) -> AnyMap:
         model = self.client.create(name, self._formats[name].options, exist_ok=True)

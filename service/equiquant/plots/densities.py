@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from equiquant.plots.spectra import draw_spectra
 from equiquant.plots.style import COLOURS, NOTHING_LEARNED, as_label
 from equiquant.plots.value_axis import Scale, ValueAxis, fit_value_axis
 from equiquant_api.arrays import Floats
@@ -47,12 +48,18 @@ def draw_columns(
 
     across = min(len(chosen), 2)
     down = math.ceil(len(chosen) / across)
-    figure = Figure(figsize=(6 + 3 * across, 1 + 3.4 * down), layout="constrained")
-    grid = figure.add_gridspec(2 * down, across, height_ratios=(6, 1) * down)
+    # Each column has its densities, then its thresholds and, if it is a waveform, its spectra.
+    is_waveform = row_format.options.kind == "scalar" and row_format.options.sample_rate
+    heights = (6, 1, 4) if is_waveform else (6, 1)
+    figure = Figure(figsize=(6 + 3 * across, 1 + sum(heights) / 2 * down), layout="constrained")
+    panels = figure.add_gridspec(len(heights) * down, across, height_ratios=heights * down)
     for index, column in enumerate(chosen):
         row, place = divmod(index, across)
-        curves = figure.add_subplot(grid[2 * row, place])
-        ticks = figure.add_subplot(grid[2 * row + 1, place], sharex=curves)
+        top = len(heights) * row
+        curves = figure.add_subplot(panels[top, place])
+        ticks = figure.add_subplot(panels[top + 1, place], sharex=curves)
+        if is_waveform:
+            draw_spectra(figure.add_subplot(panels[top + 2, place]), model, column)
         unnamed = f"column {column}" if width > 1 else "value"
         ticks.set_xlabel(as_label(row_format.names[column]) if row_format.names else unnamed, parse_math=False)
         _draw_column(curves, ticks, model, column, method, scale)

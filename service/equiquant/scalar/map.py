@@ -127,7 +127,7 @@ class ScalarMap(Queries):
             other = ScalarMap.from_snapshot(info, arrays)
         for name in ScalarOptions.model_fields:
             ours, theirs = getattr(self.options, name), getattr(other.options, name)
-            if ours != theirs and name not in may_differ:
+            if ours != theirs and name not in (*may_differ, "rate_is_from_file"):
                 raise InvalidArgument(
                     f"maps need equal options to {verb}, but {name} is {ours!r:.80} and {theirs!r:.80}"
                 )

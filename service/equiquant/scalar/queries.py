@@ -151,9 +151,10 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
         index = self.row_format.column_index(column)
         with self._lock:
             density = waveforms.noise_density(index)
+            signal_density = waveforms.signal_density(index)
         if density is None:
             raise NotReady(f"nothing has looked like noise yet; {NEVER_PAUSES}")
-        return Spectrum(waveforms.framing.frequencies(), density)
+        return Spectrum(waveforms.framing.frequencies(), density, signal_density)
 
     def report(self, column: Column = 0) -> ColumnReport:
         index = self.row_format.column_index(column)

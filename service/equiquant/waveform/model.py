@@ -103,6 +103,10 @@ class Waveforms:
         power = self.trackers[column].noise_power()
         return None if power is None else self.framing.density(power)
 
+    def signal_density(self, column: int) -> Floats:
+        """The power per hertz that has lately stood above the noise in each bin."""
+        return self.framing.density(self.trackers[column].signal_power())
+
     def noise_level(self, column: int) -> float | None:
         """The recent noise's standard deviation: that of either part, if it is complex."""
         density = self.noise_density(column)

@@ -625,6 +625,7 @@ class GetNoiseSpectrumResponse(_message.Message):
 
     FREQUENCIES_FIELD_NUMBER: _builtins.int
     POWER_FIELD_NUMBER: _builtins.int
+    SIGNAL_POWER_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def frequencies(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """In hertz, ascending."""
@@ -633,15 +634,20 @@ class GetNoiseSpectrumResponse(_message.Message):
     def power(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """The density at each, in the samples' units squared per hertz."""
 
+    @_builtins.property
+    def signal_power(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Likewise the signal's, over its last ten seconds or so outside pauses."""
+
     def __init__(
         self,
         *,
         frequencies: _abc.Iterable[_builtins.float] | None = ...,
         power: _abc.Iterable[_builtins.float] | None = ...,
+        signal_power: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["frequencies", b"frequencies", "power", b"power"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["frequencies", b"frequencies", "power", b"power", "signal_power", b"signal_power"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -95,6 +95,7 @@ class ScalarOptions(_message.Message):
     CLEAN_MIN_FIELD_NUMBER: _builtins.int
     CLEAN_MAX_FIELD_NUMBER: _builtins.int
     SAMPLE_RATE_FIELD_NUMBER: _builtins.int
+    RATE_IS_FROM_FILE_FIELD_NUMBER: _builtins.int
     AUTO_HALF_LIFE_FIELD_NUMBER: _builtins.int
     levels: _builtins.int
     """The cells of each column's quantizer, 2 to 4,096. The default is 32."""
@@ -116,6 +117,8 @@ class ScalarOptions(_message.Message):
     """The greatest value that the clean signal can take."""
     sample_rate: _builtins.float
     """In hertz. Rows are then consecutive samples of waveforms, in which the map finds the noise itself."""
+    rate_is_from_file: _builtins.bool
+    """The rate was taken from a file, and nobody chose it. `exist_ok` without a rate accepts such a map."""
     auto_half_life: _builtins.bool
     """In place of `half_life`: each column and channel keeps as long a memory as its stream allows."""
     @_builtins.property
@@ -136,11 +139,12 @@ class ScalarOptions(_message.Message):
         clean_min: _builtins.float | None = ...,
         clean_max: _builtins.float | None = ...,
         sample_rate: _builtins.float | None = ...,
+        rate_is_from_file: _builtins.bool = ...,
         auto_half_life: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_clean_max", b"_clean_max", "_clean_min", b"_clean_min", "_columns", b"_columns", "_half_life", b"_half_life", "_half_life_seconds", b"_half_life_seconds", "_learning_rate", b"_learning_rate", "_levels", b"_levels", "_sample_rate", b"_sample_rate", "clean_max", b"clean_max", "clean_min", b"clean_min", "columns", b"columns", "half_life", b"half_life", "half_life_seconds", b"half_life_seconds", "learning_rate", b"learning_rate", "levels", b"levels", "sample_rate", b"sample_rate"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clean_max", b"_clean_max", "_clean_min", b"_clean_min", "_columns", b"_columns", "_half_life", b"_half_life", "_half_life_seconds", b"_half_life_seconds", "_learning_rate", b"_learning_rate", "_levels", b"_levels", "_sample_rate", b"_sample_rate", "auto_half_life", b"auto_half_life", "clean_max", b"clean_max", "clean_min", b"clean_min", "columns", b"columns", "complex", b"complex", "half_life", b"half_life", "half_life_seconds", b"half_life_seconds", "learning_rate", b"learning_rate", "levels", b"levels", "names", b"names", "rule", b"rule", "sample_rate", b"sample_rate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clean_max", b"_clean_max", "_clean_min", b"_clean_min", "_columns", b"_columns", "_half_life", b"_half_life", "_half_life_seconds", b"_half_life_seconds", "_learning_rate", b"_learning_rate", "_levels", b"_levels", "_sample_rate", b"_sample_rate", "auto_half_life", b"auto_half_life", "clean_max", b"clean_max", "clean_min", b"clean_min", "columns", b"columns", "complex", b"complex", "half_life", b"half_life", "half_life_seconds", b"half_life_seconds", "learning_rate", b"learning_rate", "levels", b"levels", "names", b"names", "rate_is_from_file", b"rate_is_from_file", "rule", b"rule", "sample_rate", b"sample_rate"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__clean_max: _TypeAlias = _typing.Literal["clean_max"]  # noqa: Y015
     _WhichOneofArgType__clean_max: _TypeAlias = _typing.Literal["_clean_max", b"_clean_max"]  # noqa: Y015

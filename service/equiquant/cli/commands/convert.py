@@ -92,13 +92,20 @@ def denoise(
     column: FileColumns = None,
     rate: Rate = None,
 ) -> None:
-    """Replace each noisy sample of a file, or each row for a vector map, by the mean of its clean value.
+    """Take the noise off a file: by time and frequency if the map has a sample rate, and else row by row.
 
     Example:
 
         equiquant denoise mic speech.wav -o cleaner.wav
     """
     from equiquant.cli.converting import Conversion
+    from equiquant.cli.file_columns import check_rate
+    from equiquant_client import RemoteScalarMap
 
     model = client.map(name)
-    Conversion.for_map(model, file, column or (), dialect, output, rate).run(model.denoise)
+    job = Conversion.for_map(model, file, column or (), dialect, output, rate)
+    if isinstance(model, RemoteScalarMap) and model.options.sample_rate:
+        check_rate(job.table, job.columns, model.options)
+        job.run_stream(model.denoise_stream)
+    else:
+        job.run(model.denoise)

@@ -7,7 +7,19 @@ import typer
 
 from equiquant.cli.display import listed, print_json, print_table, say, size_of
 from equiquant.cli.kinds import scalar_only
-from equiquant.cli.options import Channel, HalfLife, HalfLifeSeconds, Json, Levels, Name, Rule, Shape, given, lattice
+from equiquant.cli.options import (
+    Channel,
+    HalfLife,
+    HalfLifeSeconds,
+    Json,
+    Levels,
+    Name,
+    Rule,
+    SampleRate,
+    Shape,
+    given,
+    lattice,
+)
 from equiquant_api.errors import InvalidArgument
 
 if TYPE_CHECKING:
@@ -22,6 +34,7 @@ def create(
     columns: Annotated[int | None, typer.Option(help="A number of columns without names.")] = None,
     half_life: HalfLife = None,
     half_life_seconds: HalfLifeSeconds = None,
+    sample_rate: SampleRate = None,
     clean_min: Annotated[float | None, typer.Option(help="The least possible clean value.")] = None,
     clean_max: Annotated[float | None, typer.Option(help="The greatest possible clean value.")] = None,
     complex: Annotated[bool, typer.Option("--complex", help="Samples are complex numbers.")] = False,
@@ -51,6 +64,7 @@ def create(
         columns=columns or (None if dim else names),
         half_life=half_life,
         half_life_seconds=half_life_seconds,
+        sample_rate=sample_rate or None,
         clean_bounds=(clean_min, clean_max) if has_bounds else None,
         complex=complex or None,
     )

@@ -14,6 +14,7 @@ from equiquant.cli.options import (
     Json,
     Levels,
     Rule,
+    SampleRate,
     Shape,
     given,
     lattice,
@@ -50,6 +51,7 @@ def push(
     levels: Levels = None,
     half_life: HalfLife = None,
     half_life_seconds: HalfLifeSeconds = None,
+    sample_rate: SampleRate = None,
     shape: Shape = None,
     rule: Rule = None,
     json: Json = False,
@@ -57,6 +59,7 @@ def push(
     """Teach files to a map, and create it if it is missing.
 
     A push that was cut short goes on from where it stopped when it is run again. Images and --shape make a vector map.
+    A new map takes a recording's sample rate, and then needs no file of noise.
 
     Examples:
 
@@ -88,6 +91,8 @@ def push(
     settings = given(
         levels=levels, half_life=half_life, half_life_seconds=half_life_seconds, shape=lattice(shape), rule=rule
     )
+    if sample_rate is not None:
+        settings["sample_rate"] = sample_rate or None  # Even `off` is a setting, which outranks a file's own rate.
     work = Push(client, column or (), dialect, settings, time_column, time_format, weight_column)
     if each:
         paths_by_map = {target: [path] for target, path in zip(map_names(prefix, paths), paths, strict=True)}

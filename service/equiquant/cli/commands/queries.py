@@ -25,7 +25,7 @@ from equiquant.files.output import STANDARD
 from equiquant_api.errors import InvalidArgument
 
 if TYPE_CHECKING:
-    from equiquant_client import Client
+    from equiquant_client import AnyMap, Client
 
 USUAL_LEVELS = [0, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 1]
 PICTURES = (".png", ".svg", ".pdf")
@@ -205,11 +205,11 @@ def watch(
     most: Annotated[int | None, typer.Option("--count", help="Stop after this many.", min=1)] = None,
     json: Json = False,
 ) -> None:
-    """Print a line whenever the codebook has moved; with --json, the whole codebook.
+    """Print a line, with the noise level, whenever the codebook has moved. --json adds the whole codebook.
 
     Example:
 
-        equiquant watch demo --source clean --json
+        equiquant watch mic --source clean --json
     """
     from equiquant.cli.codebook_text import summary
 
@@ -219,10 +219,22 @@ def watch(
     )
     with model.watch(source, interval=interval, **choices) as books:
         for book in islice(books, most):
+            noise = _noise_figures(model, choices.get("column", 0))
             if json:
-                print_json(book.to_dict())
+                print_json(book.to_dict() | noise)
             else:
-                print(summary(book), flush=True)
+                print(summary(book, **noise), flush=True)
+
+
+def _noise_figures(model: "AnyMap", column: int) -> dict[str, float | None]:
+    """Both are None while the map cannot give them."""
+    from equiquant_client import NotReady, RemoteScalarMap
+
+    try:
+        found = model.report(column) if isinstance(model, RemoteScalarMap) else model.report()
+    except NotReady:
+        return {"noise_level": None, "snr_db": None}
+    return {"noise_level": found.noise_level, "snr_db": found.snr_db}
 
 
 def plot(

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 
 from equiquant.kinds import Quantizer
 from equiquant.server.monitor.drift import drift_from_pin, worst_unexported
-from equiquant.server.monitor.quality import GAUGES, Reading, measure
+from equiquant.server.monitor.quality import BAND_GAUGE, BAND_HELP, GAUGES, Reading, measure
 from equiquant.server.monitor.recent import CAPTURE_SHARE, Recent
 from equiquant.server.registry import LiveMap, Pins, Registry
 from equiquant.server.settings import Settings
@@ -164,10 +164,12 @@ def _input_metrics(maps: Iterable[LiveMap]) -> list[Metric]:
 def _quality_metrics(followed: Iterable[Followed]) -> Iterable[Metric]:
     labels = ["map", "column"]
     metrics = {name: GaugeMetricFamily(f"equiquant_{name}", text, labels=labels) for name, text in GAUGES.items()}
+    metrics[BAND_GAUGE] = GaugeMetricFamily(f"equiquant_{BAND_GAUGE}", BAND_HELP, labels=[*labels, "band"])
     for one in followed:
         options = one.live.info.options
         names = options.names if options.kind == "scalar" else ()
         for reading in one.readings:
             column = names[reading.column] if names else str(reading.column)
-            metrics[reading.gauge].add_metric([one.live.row.name, column], reading.value)
+            band = [reading.band] if reading.band else []
+            metrics[reading.gauge].add_metric([one.live.row.name, column, *band], reading.value)
     return metrics.values()

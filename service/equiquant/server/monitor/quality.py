@@ -1,12 +1,16 @@
 """How good a map's quantizers are just now."""
 
+import math
 from typing import NamedTuple
+
+import numpy as np
 
 from equiquant.kinds import Model
 from equiquant.scalar import ScalarMap
 from equiquant.server.monitor.latest import drawn_by_weight
 from equiquant.server.monitor.recent import Recent
 from equiquant.server.monitor.scores import gauges
+from equiquant_api.errors import NotReady
 
 GAUGES = {
     "code_entropy_ratio": "Entropy of recent samples' codes before they were learned, as a share of the most possible.",
@@ -19,12 +23,17 @@ GAUGES = {
     "snr_decibels": "Variance of the clean signal over that of the noise.",
     "mutual_information": "The bits that a noisy sample's code tells of its clean cell.",
 }
+BAND_GAUGE = "noise_band_level"
+BAND_HELP = "Standard deviation of a waveform's noise within the octave around `band` hertz."
+MIDDLE_BAND = 1000.0  # In hertz. The other octaves' centres are this times a power of two, as in acoustics.
 
 
 class Reading(NamedTuple):
     gauge: str
     column: int
     value: float
+    band: str | None = None
+    """For `BAND_GAUGE`, the octave's centre in hertz."""
 
 
 def measure(model: Model, recent: Recent) -> list[Reading]:
@@ -39,7 +48,25 @@ def measure(model: Model, recent: Recent) -> list[Reading]:
         figures = {} if scores is None else gauges(scores[:, column], cells, vector=options.kind == "vector")
         figures |= _noise_gauges(model, column)
         readings += [Reading(gauge, column, value) for gauge, value in figures.items()]
+        if isinstance(model, ScalarMap) and model.options.sample_rate:
+            readings += _band_readings(model, column)
     return readings
+
+
+def _band_readings(model: ScalarMap, column: int) -> list[Reading]:
+    """The squares of the bands' levels add up to that of the noise level, but for the bin at 0 Hz."""
+    try:
+        spectrum = model.noise_spectrum(column)
+    except NotReady:
+        return []
+    parts = 2 if model.options.complex else 1
+    variances = spectrum.power * (spectrum.frequencies[1] - spectrum.frequencies[0]) / parts
+    with np.errstate(divide="ignore"):
+        octaves = np.round(np.log2(np.abs(spectrum.frequencies) / MIDDLE_BAND))
+    return [
+        Reading(BAND_GAUGE, column, math.sqrt(variances[octaves == octave].sum()), f"{MIDDLE_BAND * 2**octave:.10g}")
+        for octave in np.unique(octaves[np.isfinite(octaves)])
+    ]
 
 
 def _noise_gauges(model: Model, column: int) -> dict[str, float]:

@@ -24,7 +24,7 @@ from equiquant.store import FileKey, FileRow, MapRow, ProducerRow, Store, back_u
 from equiquant_api.checks import check_name
 from equiquant_api.errors import AlreadyExists, Damaged, InvalidArgument, LimitExceeded, NotFound, Unavailable
 from equiquant_api.limits import MIB
-from equiquant_api.options import Options
+from equiquant_api.options import Options, satisfies
 from equiquant_api.results import MapInfo
 
 log = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ class Registry:
             row = MapRow(uid, name, model.info().model_dump_json())
             holder = await self.store_threads.run(self.store.get, name) or await self._insert(row, model)
         entry = self._entry(holder or row)
-        if entry.uid == uid or (exist_ok and entry.info.options == model.options):
+        if entry.uid == uid or (exist_ok and satisfies(entry.info.options, model.options)):
             return entry
         raise _already_exists(entry, wanted=model.options)
 

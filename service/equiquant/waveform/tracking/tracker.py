@@ -76,6 +76,10 @@ class Tracker:
         )
         return self._state.recent.copy() if self.labelled or noise_like else None
 
+    def signal_power(self) -> Floats:
+        """The usual power above the floor in each bin."""
+        return self._state.signal.clip(min=0)
+
     def break_off(self) -> None:
         """Say that the next frames do not continue the last, so that no proof is pieced together from both."""
         self._state.spans["noise_like"] = 0
