@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Self
 
+import numpy as np
+
 from equiquant_api.arrays import Array
 from equiquant_api.checks import find_columns, loosely, some_of
 from equiquant_api.data_frames import DataFrame, is_data_frame
@@ -31,7 +33,7 @@ class RowFormat:
 
     def check(self, samples: Samples) -> Array:
         """The samples in shape (n, width), or (n,) where the width is 1 and they came that way."""
-        return self.read(samples).values
+        return self._as_table(samples) if type(samples) is np.ndarray else self.read(samples).values
 
     def read(self, samples: Samples) -> Rows:
         """`check`, with the names that a map which has none could remember."""
@@ -92,5 +94,7 @@ class RowFormat:
         return Rows(values[:, places], tuple(rows.names[place] for place in places))
 
     def _as_table(self, samples: Samples) -> Array:
-        what = "columns" if self.options.kind == "scalar" else "dim"
-        return as_table(samples, self.options.width, what, complex=self.options.complex)
+        options = self.options
+        if options.kind == "scalar":
+            return as_table(samples, options.columns, "columns", complex=options.complex)
+        return as_table(samples, options.dim, "dim")

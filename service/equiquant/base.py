@@ -3,6 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from time import time as now
 from typing import Generic, Self, TypeVar
 
 import numpy as np
@@ -37,6 +38,8 @@ class Map(MapVerbs, ABC, Generic[MapOptions]):
         self.options = self.settle(options)
         check_limit("this map's state, in bytes", self.state_bytes(self.options), MAX_STATE_BYTES)
         self.row_format = RowFormat(self.options)
+        self._keeps_clock = options.kind == "scalar" and options.half_life_seconds is not None
+        self._has_segments = options.kind == "scalar" and options.sample_rate is not None
         self._lock = threading.Lock()
         self._learned = dict.fromkeys(CHANNELS, 0)
         self._skipped = dict.fromkeys(CHANNELS, 0)
@@ -68,7 +71,17 @@ class Map(MapVerbs, ABC, Generic[MapOptions]):
         *,
         weights: ArrayLike | None = None,
     ) -> Learned:
-        return self.update_segment("", samples, channel, timestamp, weights=weights)
+        if type(samples) is not np.ndarray or timestamp is not None or weights is not None or self._has_segments:
+            return self.update_segment("", samples, channel, timestamp, weights=weights)
+        # The usual call needs no names, times or segment, whose handling would be a third of a small batch's cost.
+        channel = check_choice("channel", channel, CHANNELS)
+        values = self.row_format.check(samples)
+        time = now() if self._keeps_clock else None
+        with self._lock:
+            done = self._learn(values, channel, time)
+            self._learned[channel] += done.learned
+            self._skipped[channel] += done.skipped
+        return done
 
     def update_segment(
         self,

@@ -7,6 +7,7 @@ from equiquant import InvalidArgument, NotFound, ScalarMap
 from equiquant.server.monitor.latest import drawn_by_weight
 from equiquant_api.codebooks import ScalarCodebook
 from equiquant_api.drift import drift_of_codes
+from equiquant_api.wire.v1 import codebooks_pb2 as pb
 from tests.servers import eventually
 
 
@@ -97,3 +98,21 @@ def test_rows_are_drawn_by_weight():
     assert drawn_by_weight(np.ones(5)).tolist() == [0, 1, 2, 3, 4]
     assert drawn_by_weight(np.array([0, 1e300, 0, 1e300])).tolist() == [1, 3]
     assert drawn_by_weight(np.zeros(3)).tolist() == []
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        {"pin": "v1", "codebooks": [pb.Codebook(values=[1], probabilities=[1])]},
+        {"codebooks": [pb.Codebook()]},
+        {"codebooks": [pb.Codebook(values=[1, 2], probabilities=[1])]},
+        {"codebooks": [pb.Codebook(values=[1, 2], probabilities=[0.5, 0.5], thresholds=[np.nan])]},
+        {"codebooks": [pb.Codebook(values=[1, 2, 3], shape=[2])]},
+    ],
+)
+def test_a_wrong_reference_on_the_wire_is_refused(client, name, fields):
+    model = client.create_scalar(name)
+    model.update([1, 2])
+    with pytest.raises(InvalidArgument, match=r"reference|codebook"):
+        model._calls.drift(pb.GetDriftRequest(map=model._ref, **fields), ())

@@ -172,11 +172,8 @@ class ScalarMap(Queries):
         super()._start()
         self._clock = 0.0  # The rows of both channels, which is the time by which `half_life` fades.
 
-    def _learn(self, samples: Array, channel: Channel, time: float | None) -> Learned:
-        return self._learn_weighed(samples, channel, time, None)
-
-    def _learn_weighed(
-        self, samples: Array, channel: Channel, time: float | Floats | None, weights: Floats | None
+    def _learn(
+        self, samples: Array, channel: Channel, time: float | Floats | None, weights: Floats | None = None
     ) -> Learned:
         if not len(samples):
             return Learned(0, 0)
@@ -185,6 +182,8 @@ class ScalarMap(Queries):
         self._clock = clock
         self._changed(channel)
         return Learned(learned, samples.size - learned)
+
+    _learn_weighed = _learn
 
     def _learn_segment(self, segment: str, samples: Array, channel: Channel, time: float | None) -> Learned:
         learned = self._learn(samples, channel, time)

@@ -18,11 +18,10 @@ SHORT = (16.0, 32.0, 64.0, 128.0, 256.0, 512.0)
 LONG = (2048.0, 16384.0, math.inf)
 HALF_LIVES = np.array(SHORT + LONG)
 
-# The rows that are this many half-lives old hold under 2% of a memory, which is less than a short one's chance error.
+# The rows that are this many half-lives old hold under 2% of a memory. A short one keeps no older rows, and a long one
+# passes over those of a large batch.
 REACH = 6
 KEPT_ROWS = int(REACH * SHORT[-1])
-# Of a large batch, a long memory learns only this many half-lives. The rest would be 0.4% of its mass.
-LONG_REACH = 8
 
 # Chance puts n independent samples further than c / sqrt(n) from their distribution with probability 2 exp(-2 c^2),
 # which for this c is 3e-8: the Dvoretzky-Kiefer-Wolfowitz inequality.

@@ -9,7 +9,7 @@ import numpy as np
 from equiquant import snapshot
 from equiquant.distribution import Distribution
 from equiquant.jit import kernel_rows
-from equiquant.scalar.rules.auto.memories import HALF_LIVES, KEPT_ROWS, LONG, LONG_REACH, SHORT, restart_if_stale
+from equiquant.scalar.rules.auto.memories import HALF_LIVES, KEPT_ROWS, LONG, REACH, SHORT, restart_if_stale
 from equiquant.scalar.rules.auto.scores import CELLS, Scores
 from equiquant.scalar.rules.mer import FLOAT_BYTES, KNOT_BYTES, Mer
 from equiquant.scalar.rules.queue import Queue
@@ -219,7 +219,7 @@ class AutoMer(Rule):
         learned = 0
         for sketches, half_life in zip(self._long, LONG, strict=True):
             if weights is None:
-                reach = int(min(LONG_REACH * half_life, len(samples)))
+                reach = int(min(REACH * half_life, len(samples)))
                 # Only the last sketch is sure to get every row, so its count is the one returned.
                 learned = sketches.learn_evenly_spaced(samples[-reach:], float(self._rows), 1.0, half_life, is_complex)
             else:
