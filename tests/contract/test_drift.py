@@ -117,8 +117,9 @@ def test_a_large_reference_travels_in_pieces(make, rng):
     assert max(each.psi for each in model.drift(model.codebooks())) < 1e-12
 
 
-def test_a_vector_map_drifts_only_when_its_rows_do(make, rng):
-    model = make.vector(2, (256,), "kmeans")
+@pytest.mark.parametrize("rule", ["kmeans", "balanced"])
+def test_a_vector_map_drifts_only_when_its_rows_do(make, rng, rule):
+    model = make.vector(2, (256,), rule)
     model.update(rng.normal(size=(30_000, 2)))
     reference = model.codebook()
     model.update(rng.normal(size=(5000, 2)))
