@@ -9,6 +9,7 @@ import numpy as np
 import soundfile
 from PIL import Image
 
+from equiquant.demo.scene import RATE, scene
 from tests.servers import CLEAN_ENVIRONMENT, COMMAND, Server
 
 PAGES = [Path(__file__).parents[2] / "docs" / name for name in ("command-line.md", "files.md")]
@@ -18,8 +19,7 @@ def test_the_shell_examples(tmp_path, rng):
     def rows(signal):
         return signal * rng.uniform(-1, 1, (5000, 2)) + rng.normal(0, 0.1, (5000, 2))
 
-    for name, signal in {"noisy": 0.5, "pause": 0}.items():
-        soundfile.write(tmp_path / f"{name}.wav", rows(signal)[:, 0], 8000)
+    soundfile.write(tmp_path / "noisy.wav", scene(0).noisy, RATE)
     for name, signal in {"day1": 1, "day2": 1, "idle": 0, "stained-1": 1, "stained-2": 2, "control": 0}.items():
         np.savetxt(tmp_path / f"{name}.csv", rows(signal), delimiter=",", header="flow,pressure", comments="")
     Image.fromarray(rng.integers(0, 256, (30, 40, 3), np.uint8)).save(tmp_path / "photo.png")

@@ -4,7 +4,8 @@ import type { Channel, Dtype } from "./generated/equiquant/v1/types_pb.js";
 import { CHUNK_BYTES, toTensor, type Layout, type Rows } from "./samples.js";
 
 const CAPACITY_BYTES = 32 * CHUNK_BYTES;
-const MAX_SENDS = 16_384; // Each may be a segment, and a request holds no more of those.
+const MAX_BATCHES = 16_384; // Each may be a segment, and a request holds no more of those.
+const LEAST_BATCH_ROWS = 16; // The gauges join smaller ones anyway, so they are not worth a byte each.
 const FLUSH = encode(IngestRequestSchema, { flush: true });
 
 /** Consecutive rows, as a range of the gathered bytes. */
@@ -24,7 +25,7 @@ export class Outbox {
   stored = 0;
   added = 0;
   #sealed = 0;
-  #sends = 0;
+  #batches = 0;
   #segments: Segment[] = [];
   #gathered = new Uint8Array(0);
   #parcels: { request: Uint8Array; end: number }[] = [];
@@ -53,8 +54,13 @@ export class Outbox {
       this.#segments.push((last = { channel, timestamp, dtype, count: 0, batchRows: [], start, end: start }));
     }
     last.count += count;
-    last.batchRows.push(count);
-    this.#sends++;
+    const previous = last.batchRows.at(-1);
+    if (previous !== undefined && previous < LEAST_BATCH_ROWS) {
+      last.batchRows[last.batchRows.length - 1] += count;
+    } else {
+      last.batchRows.push(count);
+      this.#batches++;
+    }
     last.end += data.length;
     if (last.end > this.#gathered.length) {
       const larger = new Uint8Array(2 * last.end);
@@ -63,7 +69,7 @@ export class Outbox {
     }
     this.#gathered.set(data, start);
     this.added += count;
-    if (last.end >= CHUNK_BYTES || this.#sends === MAX_SENDS) this.seal();
+    if (last.end >= CHUNK_BYTES || this.#batches === MAX_BATCHES) this.seal();
   }
 
   /** Makes what is gathered into a request, which never changes again: the server knows it by its offset. */
@@ -79,7 +85,7 @@ export class Outbox {
     });
     const request = encode(IngestRequestSchema, { offset: BigInt(this.#sealed), segments });
     this.#sealed = this.added;
-    this.#sends = 0;
+    this.#batches = 0;
     this.#parcels.push({ request, end: this.#sealed });
     this.#heldBytes += request.length;
   }
