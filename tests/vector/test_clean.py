@@ -39,13 +39,21 @@ def test_the_clean_codebook_is_what_the_rule_learns_from_clean_rows(rng, rule):
     options = {"rule": rule, "shape": (8, 8)} | ({"steps": 100} if rule == "neural-field" else {})
     count = 8192 if rule == "neural-field" else 40_000
     model = fed(ring(rng, count) + noise(rng, count) / 2, noise(rng, 8192) / 2, **options)
-    truth = ring(rng, 5000)
+    truth = ring(rng, 50_000)
     ours = model.report("clean", samples=truth)
     theirs = fed(ring(rng, count), noise(rng, 0), **options).report(samples=truth)
     assert ours.distortion < 1.3 * theirs.distortion
     assert ours.entropy == pytest.approx(theirs.entropy, abs=0.2)
     assert ours.topographic_error < theirs.topographic_error + 0.12
     assert np.abs(model.codebook("clean").probabilities - ours.hit_shares.ravel()).sum() / 2 < 0.15
+
+
+def test_balanced_cells_that_cut_through_narrow_clusters_are_equally_likely(rng):
+    def signal(count):
+        return clusters(8, 10, size=2)(rng, count) + rng.normal(0, 0.15, (count, 8))
+
+    model = fed(signal(65_000) + rng.normal(size=(65_000, 8)), rng.normal(size=(32_000, 8)), "balanced", (32,))
+    assert 32 * np.sum(model.report("clean", signal(20_000)).hit_shares ** 2) < 1.15
 
 
 def test_a_long_schedule_is_run_to_its_end(rng):

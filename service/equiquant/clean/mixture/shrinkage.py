@@ -15,7 +15,9 @@ Shrinkage = Callable[[Floats, Floats], tuple[Floats, Floats]]
 # A signal keeps at least this many standard errors of the blur's variance. A narrower one cannot be told from it, and
 # a component without any width could not be cut into cells.
 LEAST_WIDTH = 0.5
-ROWS_PER_AXIS = 4
+# The largest of a few chance variances often passes the edge that holds for many, and would make a round cluster long.
+EDGE_MARGIN = 1.0  # So this is added to the root of the count of dimensions.
+ROWS_PER_AXIS = 4  # With fewer, a direction of the noise may be flat only because no row has moved along it.
 
 
 def of_signal(excess: Floats, counts: Floats) -> tuple[Floats, Floats]:
@@ -25,7 +27,7 @@ def of_signal(excess: Floats, counts: Floats) -> tuple[Floats, Floats]:
     appears as v + g + g / v, along a direction that is somewhat off, and v - g / v is kept.
     """
     dim = excess.shape[1]
-    ratios = dim / counts[:, None]
+    ratios = (np.sqrt(dim) + EDGE_MARGIN) ** 2 / counts[:, None]
     spikes = np.sqrt(((excess - ratios).clip(0) ** 2 - 4 * ratios).clip(0))
     remainder = (excess - spikes).mean(axis=1)
     least = LEAST_WIDTH * np.sqrt(2 / (dim * counts))
