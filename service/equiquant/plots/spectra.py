@@ -1,4 +1,4 @@
-"""A waveform's spectra: its noise, and the signal above that."""
+"""A waveform's spectra: its noise, and the signal with the noise."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,7 +8,7 @@ from equiquant.plots.style import COLOURS
 from equiquant_api.errors import NotReady
 from equiquant_api.verbs import ScalarVerbs
 
-UNDER_NOISE_DB = 15  # The axis ends this far under the noise's lowest bins. A weaker signal cannot be measured.
+UNDER_NOISE_DB = 10  # The axis ends this far under the noise's lowest bins, so that a filter's notch cannot stretch it.
 
 
 def draw_spectra(axes: Axes, model: ScalarVerbs, column: int) -> None:
@@ -19,8 +19,10 @@ def draw_spectra(axes: Axes, model: ScalarVerbs, column: int) -> None:
         axes.set_axis_off()
         return
     with np.errstate(divide="ignore"):
-        noise_db, signal_db = 10 * np.log10([spectrum.power, spectrum.signal_power])
-    axes.plot(spectrum.frequencies, signal_db, color=COLOURS["clean"], linewidth=1, label="signal")
+        noise_db, observed_db = 10 * np.log10([spectrum.power, spectrum.power + spectrum.signal_power])
+    axes.plot(
+        spectrum.frequencies, observed_db, color=COLOURS["observed"], linewidth=1, label="observed, outside pauses"
+    )
     axes.plot(spectrum.frequencies, noise_db, color=COLOURS["noise"], linewidth=1.6, label="noise")
     if (audible := noise_db[np.isfinite(noise_db)]).size:
         axes.set_ylim(bottom=float(np.quantile(audible, 0.05)) - UNDER_NOISE_DB)
