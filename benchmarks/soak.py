@@ -1,6 +1,7 @@
 """The server under abuse: kills, crowds, a busy neighbour, and requests past the limits.
 
-Run `python -m benchmarks.soak` for all parts (about half an hour), or name some: kills crowd start neighbour refusals.
+Run `python -m benchmarks.soak` for all parts (over an hour), or name some: kills crowd start neighbour refusals.
+`kills=30` gives that part another count.
 """
 
 import multiprocessing
@@ -11,65 +12,23 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from typing import NamedTuple
 
 import grpc
 import numpy as np
 import psutil
 
 from benchmarks.harness import table
+from benchmarks.kills import MEMORY_MIB, Outcome, kill_repeatedly
 from equiquant import ScalarMap
-from equiquant.store import MapRow, StoredMap, open_store
+from equiquant.store import MapRow, State, StoredMap, open_store
 from equiquant_api.wire.v1 import ingest_pb2, maps_pb2
 from equiquant_client import Client
 from tests.servers import Server
 
-PRODUCERS = 8
 
-
-class Outcome(NamedTuple):
-    sent: int
-    lost: int
-    repeated: int
-
-
-def kill_repeatedly(server, kills, seed):
-    """Each producer sends its own number into one of two maps, so that a map's shares tell whose samples it has."""
-    stop = threading.Event()
-
-    def produce(number):
-        rng, sent = np.random.default_rng([seed, number]), 0
-        with models[number % 2].stream(f"rig-{number}") as stream:
-            while not stop.wait(rng.uniform(0, 0.01)):
-                batch = np.full(rng.integers(1, 3000), float(number))
-                chance = rng.random()
-                (models[number % 2].update if chance < 0.02 else stream.send)(batch)
-                if chance > 0.97:
-                    stream.flush()
-                sent += len(batch)
-        return sent
-
-    with server.client() as client, ThreadPoolExecutor(PRODUCERS) as pool:
-        models = [client.create_scalar(f"tally-{index}", levels=PRODUCERS) for index in range(2)]
-        producing = [pool.submit(produce, number) for number in range(PRODUCERS)]
-        try:
-            for pause in np.random.default_rng(seed).uniform(0.05, 2, kills):
-                time.sleep(pause)
-                server.restart()
-        finally:
-            stop.set()
-        sent = np.array([producer.result() for producer in producing])
-        server.restart()
-        learned = np.zeros(PRODUCERS, int)
-        for model in models:
-            book = model.codebook()
-            learned[book.values.astype(int)] = np.round(book.probabilities * model.info().learned["observed"])
-    return Outcome(*(int(count.sum()) for count in (sent, (sent - learned).clip(0), (learned - sent).clip(0))))
-
-
-def kills(folder):
-    with Server(folder) as server:
-        table("200 kills under eight producers", Outcome._fields, [kill_repeatedly(server, 200, seed=1)])
+def kills(folder, count=1000):
+    with Server(folder, "--memory-mib", MEMORY_MIB) as server:
+        table(f"{count:,} kills under eight producers", Outcome._fields, [kill_repeatedly(server, count, seed=1)])
 
 
 def fill_store(server, count):
@@ -77,7 +36,7 @@ def fill_store(server, count):
     model.update(np.random.default_rng(0).normal(size=10_000 if count <= 10_000 else 10))
     info, snapshot = model.info().model_dump_json(), model.to_bytes()
     with closing(open_store(server.data, None)) as store:
-        store.restore(StoredMap(MapRow(f"uid-{i}", f"map-{i}", info), snapshot, [], []) for i in range(count))
+        store.restore(StoredMap(State(MapRow(f"uid-{i}", f"map-{i}", info), snapshot)) for i in range(count))
 
 
 def crowd(folder, maps=10_000, streams=500, minutes=10):
@@ -203,6 +162,7 @@ def refusals(folder):
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (kills, crowd, start, neighbour, refusals)}
-    for name in sys.argv[1:] or parts:
+    for word in sys.argv[1:] or parts:
+        name, *count = word.split("=")
         with tempfile.TemporaryDirectory() as scratch:
-            parts[name](scratch)
+            parts[name](scratch, *map(int, count))

@@ -70,8 +70,9 @@ spec:
             httpGet: {path: /healthz, port: https, scheme: HTTPS}
             periodSeconds: 5
             timeoutSeconds: 3
+          # Not /healthz, which also fails while the database is down. A restart would not mend that.
           livenessProbe:
-            httpGet: {path: /healthz, port: https, scheme: HTTPS}
+            httpGet: {path: /livez, port: https, scheme: HTTPS}
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6

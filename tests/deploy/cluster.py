@@ -71,7 +71,7 @@ class Cluster:
         self._running.close()
 
     def _start_proxy(self):
-        lines = ["global", f"stats socket ipv4@{self._stats}", "backend nodes from nodes"]
+        lines = ["global", f"stats socket ipv4@{self._stats}", "backend nodes from routing"]
         lines += [f"server {node.folder.name} {node.address} port {node.http.split(':')[1]}" for node in self.nodes]
         (self.folder / "nodes.cfg").write_text("\n".join([*lines, ""]))
         settings = {"PROXY_LISTEN": self.address}

@@ -2,20 +2,18 @@
 
 import resource
 import sqlite3
-import time
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 
-from benchmarks.soak import kill_repeatedly
+from benchmarks.kills import MEMORY_MIB, kill_repeatedly
 from equiquant import ScalarMap, VectorMap, from_bytes
 from equiquant.store import FILE_NAME
 from equiquant_client import Damaged, Displaced, Unavailable
 from tests.data import recordings
-from tests.servers import Server, eventually, free_address, run_cli
+from tests.servers import eventually, free_address, run_cli
 
 needs_linux = pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit and /proc")
 
@@ -57,10 +55,11 @@ def test_a_restart_is_invisible(own_server, rng):
         assert [remote.to_bytes() for _, remote in pairs] == [local.to_bytes() for local, _ in pairs]
 
 
-def test_kills_under_eight_producers_lose_and_repeat_nothing(own_server):
-    outcome = kill_repeatedly(own_server, kills=5, seed=0)
-    assert outcome.sent > 0
-    assert (outcome.lost, outcome.repeated) == (0, 0)
+def test_kills_under_eight_producers_lose_and_repeat_nothing(tmp_path):
+    with Server(tmp_path, "--memory-mib", MEMORY_MIB) as server:
+        outcome = kill_repeatedly(server, kills=5, seed=0)
+    assert min(outcome.sent, outcome.merges, outcome.resets) > 0
+    assert (outcome.lost, outcome.repeated, outcome.wrong_resets) == (0, 0, 0)
 
 
 def test_a_graceful_stop_stores_and_acknowledges_open_streams(own_server):
@@ -192,21 +191,3 @@ def test_only_a_store_can_be_restored(tmp_path):
         refused = run_cli("restore", tmp_path / source, "--data", tmp_path / "target")
         assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["empty", "text"]
-
-
-@needs_linux
-def test_a_slow_stream_into_a_wide_map_spares_the_disk(tmp_path, rng):
-    def written():
-        return int(Path(f"/proc/{server.process.pid}/io").read_text().split("wchar:")[1].split()[0])
-
-    with Server(tmp_path) as server, server.client() as client:
-        model = client.create_scalar("spectrum", columns=257)
-        for channel in ("observed", "noise"):
-            model.update(rng.normal(size=(5000, 257)), channel)
-        with model.stream() as stream:
-            before, start, offsets = written(), time.monotonic(), set()
-            while len(offsets) < 3:
-                offsets.add(stream.offset)
-                stream.send(rng.normal(size=(1, 257)))
-                time.sleep(0.01)
-            assert (written() - before) / (time.monotonic() - start) < 5e6

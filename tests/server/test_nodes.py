@@ -8,10 +8,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from sqlalchemy import text
-from sqlalchemy.exc import DBAPIError
 
 from equiquant.store import PostgresStore
-from equiquant_client import Displaced, NotFound
+from equiquant_client import Displaced, NotFound, Unavailable
 from tests.servers import Server, eventually, run_cli
 
 
@@ -79,11 +78,15 @@ def test_a_paused_node_cannot_overwrite_its_successor(nodes, pair):
 
 
 def test_a_node_paused_inside_a_transaction_loses_its_locks(nodes, pair, name):
-    with closing(PostgresStore(nodes.url)) as paused, paused._engine.connect() as db:
-        db.execute(text("UPDATE equiquant_maps SET revision = 99 WHERE name = :name"), {"name": name})
-        assert pair[1].update([1]).learned == 1
-        with pytest.raises(DBAPIError, match="idle-in-transaction"):
-            db.commit()
+    def pause_inside(store):
+        with store._transaction() as db:
+            db.execute(text("UPDATE equiquant_maps SET revision = 99 WHERE name = :name"), {"name": name})
+            assert pair[1].update([1]).learned == 1
+
+    with closing(PostgresStore(nodes.url)) as paused, pytest.raises(Unavailable) as failure:
+        pause_inside(paused)
+    assert "idle-in-transaction" in str(failure.value.__cause__)
+    assert learned(pair[1]) == 1
 
 
 def test_a_rival_on_another_node_displaces_a_stream(pair):

@@ -250,7 +250,7 @@ def test_an_unnamed_stream_goes_on_after_the_server_has_forgotten_it(own_server,
         own_server.kill()
         with closing(open_store(own_server.data, None)) as store:
             store.expire(time.time() + 86_401)
-            assert next(store.dump()).producers == []
+            assert store.dump(next(store.rows()).uid).producers == []
         monkeypatch.setattr(sender, "FORGOTTEN_SECONDS", 0)
         own_server.start()
         stream.send([3])

@@ -3,18 +3,37 @@
 import asyncio
 import gc
 import threading
+import time
 import weakref
 from contextlib import closing
 
 import numpy as np
 import pytest
 
-from equiquant import EquiquantError, ScalarMap, Unavailable
-from equiquant.server.registry import Batch, Opening, Registry
+from equiquant import EquiquantError, InvalidArgument, NotFound, ScalarMap, Unavailable
+from equiquant.checkpoints import checkpoint
+from equiquant.server.lanes import Lane, ReadingThreads
+from equiquant.server.registry import Delivery, Opening, Registry, memory
+from equiquant.server.registry.readers import LANE_WIDTH
+from equiquant.server.registry.workspace import Workspace
 from equiquant.server.rpc.traffic import InputQueue
 from equiquant.server.settings import Settings
 from equiquant.store import open_store
-from equiquant_api.samples import Rows
+from equiquant_api.limits import MIB
+from equiquant_api.wire.tensors import fill_tensor
+from equiquant_api.wire.v1.ingest_pb2 import IngestRequest
+
+ROWS = 100
+
+
+def delivery(columns, offset=None, rows=ROWS):
+    request = IngestRequest(offset=offset)
+    fill_tensor(request.segments.add().rows, np.ones((rows, columns)))
+    return Delivery(request, "", arrived_at=0.0)
+
+
+def learned_rows(info):
+    return info.learned["observed"] // info.options.columns
 
 
 @pytest.fixture
@@ -26,7 +45,7 @@ def run(tmp_path):
         registry = Registry(store, Settings(memory_mib=1), lambda *_: None)
         for name in "ab":
             await registry.create(name, lambda: ScalarMap(columns=columns), name)
-        await scenario(registry, [Batch(Rows(np.ones((100, columns))), "observed", None)])
+        await scenario(registry, columns)
         await registry.close()
 
     with closing(open_store(tmp_path, None)) as store:
@@ -34,12 +53,12 @@ def run(tmp_path):
 
 
 def test_a_request_of_a_stream_that_hung_up_is_not_learned_beside_its_resend(run):
-    async def scenario(registry, rows):
+    async def scenario(registry, columns):
         async def teach():
             async with live.feed(Opening("token")) as feed:
                 attached.set()
                 await go.wait()
-                await live.learn(feed, 0, rows)
+                await live.learn(feed, delivery(columns, 0))
 
         live, attached, go, busy = await registry.writing("a"), asyncio.Event(), asyncio.Event(), threading.Event()
         old = asyncio.create_task(teach())
@@ -55,13 +74,16 @@ def test_a_request_of_a_stream_that_hung_up_is_not_learned_beside_its_resend(run
         busy.set()
         await asyncio.gather(blocking, resumed)
         await live.flush()
-        assert live.info.learned["observed"] == rows[0].rows.values.size
+        assert learned_rows(live.info) == ROWS
 
     run(scenario)
 
 
-def test_a_map_is_unloaded_whole_though_the_call_that_needed_the_room_hangs_up(run):
-    async def scenario(registry, rows):
+def test_a_map_is_unloaded_whole_though_the_call_that_needed_the_room_hangs_up(run, monkeypatch):
+    monkeypatch.setattr(memory, "SHORTEST_TENURE_SECONDS", 0)
+    monkeypatch.setattr(memory, "TENURE_FACTOR", 0)
+
+    async def scenario(registry, columns):
         live, busy = await registry.writing("a"), threading.Event()
         blocking = asyncio.create_task(live.change("slow", lambda _: busy.wait()))
         await asyncio.sleep(0.05)
@@ -72,17 +94,17 @@ def test_a_map_is_unloaded_whole_though_the_call_that_needed_the_room_hangs_up(r
         await blocking
         while "a" in registry.memory.maps:
             await asyncio.sleep(0.01)
-        await (await registry.writing("a")).change("next", lambda model: model.update(rows[0].rows.values))
+        await (await registry.writing("a")).change("next", lambda model: model.update(np.ones((1, columns))))
 
     run(scenario)
 
 
 def test_an_unloaded_map_is_freed_without_the_garbage_collector(run):
-    async def scenario(registry, rows):
+    async def scenario(registry, columns):
         live = await registry.writing("a")
         async with live.feed(Opening("token", "rig", claim=True)) as feed:
-            await live.learn(feed, 0, rows)
-        live.model.quantize(rows[0].rows.values)
+            await live.learn(feed, delivery(columns, 0))
+        live.model.quantize(np.ones((1, columns)))
         model = weakref.ref(live.model)
         del live
         await registry.reading("b")
@@ -105,16 +127,17 @@ def test_asking_for_a_map_that_exists_unloads_no_other(run):
 
 
 def test_an_internal_error_is_logged_and_not_sent_and_the_map_goes_back(run, caplog):
-    def poisoned():
-        raise RuntimeError("a secret")
-        yield
+    class Poisoned:
+        @property
+        def segments(self):
+            raise RuntimeError("a secret")
 
-    async def scenario(registry, rows):
+    async def scenario(registry, columns):
         live = await registry.writing("a")
         async with live.feed(Opening("bystander")) as bystander, live.feed(Opening("culprit")) as culprit:
-            await live.learn(bystander, 0, rows)
+            await live.learn(bystander, delivery(columns, 0))
             with pytest.raises(EquiquantError):
-                await live.learn(culprit, 0, poisoned())
+                await live.learn(culprit, Delivery(Poisoned(), "", 0.0))
             with pytest.raises(EquiquantError, match=r"^the server failed; its log has the cause$"):
                 culprit.check()
             with pytest.raises(Unavailable):
@@ -141,23 +164,125 @@ def test_the_input_queue_makes_senders_wait_and_then_refuses():
 
 
 def test_a_busy_map_repeats_an_answer_but_never_one_from_before_an_acknowledgement(run):
-    async def scenario(registry, rows):
+    async def scenario(registry, columns):
         async def while_busy():
             busy = threading.Event()
-            blocking = asyncio.create_task(live.learn(feed, None, iter(lambda: busy.wait() and None, None)))
+            blocking = asyncio.create_task(live.change(str(id(busy)), lambda _: busy.wait() and refuse()))
             await asyncio.sleep(0.05)
-            answer = live.reader("count", lambda model: model.info().learned["observed"])()
+            answer = await live.readers.answer("count", lambda model: learned_rows(model.info()), ReadingThreads())
             busy.set()
-            await blocking
+            await asyncio.gather(blocking, return_exceptions=True)
             return answer
 
         live = await registry.writing("a")
         async with live.feed(Opening("token")) as feed:
             await live.flush()
             assert await while_busy() == 0
-            await live.learn(feed, 0, rows)
+            await live.learn(feed, delivery(columns, 0))
             assert await while_busy() == 0
             await live.flush()
-            assert await while_busy() == rows[0].rows.values.size
+            assert await while_busy() == ROWS
+
+    def refuse():
+        raise InvalidArgument("so that nothing is stored")
 
     run(scenario)
+
+
+def test_earlier_requests_are_acknowledged_while_a_slow_change_is_under_way(run):
+    async def scenario(registry, columns):
+        live, busy = await registry.writing("a"), threading.Event()
+        async with live.feed(Opening("token")) as feed:
+            for _ in range(2):  # The first makes the snapshot large enough for the journal to take a row.
+                await live.learn(feed, delivery(columns))
+            await live.stored()
+            await live.learn(feed, delivery(columns, rows=1))
+            blocking = asyncio.create_task(live.change("slow", lambda model: (model.reset("observed"), busy.wait())))
+            await asyncio.sleep(0.05)
+            try:
+                await asyncio.wait_for(live.stored(), 10)
+                assert (await anext(feed.acknowledgements())).offset == 2 * ROWS + 1
+                assert (await registry.storage.load(live.row)).model.quantiles(0.5) == 1
+                assert (await live.readers.model()).quantiles(0.5) == 1
+            finally:
+                busy.set()
+            await blocking
+
+    run(scenario)
+
+
+def test_callers_share_an_answer_and_another_takes_over_from_one_who_hangs_up(run):
+    async def scenario(registry, _):
+        def slow(model):
+            starts.append(model)
+            while not done.wait(0.005):
+                checkpoint()
+            return "answer"
+
+        live, threads, starts, done = await registry.reading("a"), ReadingThreads(), [], threading.Event()
+        callers = [asyncio.create_task(live.readers.answer("question", slow, threads)) for _ in range(10)]
+        await asyncio.sleep(0.1)
+        callers[0].cancel()
+        await asyncio.sleep(0.1)
+        done.set()
+        assert await asyncio.gather(*callers[1:]) == ["answer"] * 9
+        assert len(starts) == 2
+
+    run(scenario)
+
+
+def test_a_map_fills_only_its_own_lane_and_deleting_it_stops_its_reads(run):
+    async def scenario(registry, _):
+        def endless():
+            running.append(1)
+            while True:
+                time.sleep(0.005)
+                checkpoint()
+
+        async def read(lane, work):
+            lane.enter()
+            return await threads.run(work)
+
+        threads, running, lane = ReadingThreads(), [], (await registry.reading("a")).readers.lane
+        crowd = [asyncio.create_task(read(lane, endless)) for _ in range(40)]
+        await asyncio.sleep(0.2)
+        assert await asyncio.create_task(read(Lane(1), lambda: "quick")) == "quick"
+        await registry.delete("a")
+        assert {type(error) for error in await asyncio.gather(*crowd, return_exceptions=True)} == {NotFound}
+        assert len(running) == LANE_WIDTH
+
+    run(scenario)
+
+
+def test_an_old_journal_is_folded_under_its_owner_who_goes_on(run):
+    async def scenario(registry, columns):
+        live = await registry.writing("a")
+        async with live.feed(Opening("token")) as feed:
+            for rows in (ROWS, ROWS, 1):
+                await live.learn(feed, delivery(columns, rows=rows))
+                await live.stored()
+            assert registry.store.load(live.row.uid).journal
+            await registry.upkeep.fold_journals(before=time.time())
+            assert registry.store.load(live.row.uid)[1:] == (live.model.to_bytes(), [])
+            await live.learn(feed, delivery(columns, rows=1))
+            await live.stored()
+        assert (await registry.storage.load(live.row)).model.to_bytes() == live.model.to_bytes()
+
+    run(scenario)
+
+
+def test_the_workspace_runs_large_work_alone_and_never_keeps_small_work_waiting():
+    async def main():
+        async def reserve(nbytes):
+            async with workspace.reserve(nbytes):
+                return workspace.used
+
+        workspace = Workspace(10 * MIB)
+        async with workspace.reserve(6 * MIB):
+            assert await reserve(4 * MIB) == 10 * MIB
+            large = asyncio.create_task(reserve(50 * MIB))
+            await asyncio.sleep(0.01)
+            assert (await reserve(1000), large.done()) == (6 * MIB, False)
+        assert await large == 50 * MIB
+
+    asyncio.run(main())

@@ -24,6 +24,21 @@ def created(store, name, snapshot=b"empty"):
     return row
 
 
+def dumped(store):
+    """Every map, with its pins."""
+    return [
+        store.dump(row.uid)._replace(pins=[(pin, store.pin_data(row.uid, pin)) for pin in store.pins(row.uid)])
+        for row in store.rows()
+    ]
+
+
+def journaled(store, row, *entries):
+    for entry in entries:
+        row = row._replace(revision=row.revision + 1)
+        store.commit([Commit(row, None, {}, journal=entry)])
+    return row
+
+
 def producer(name, offset=0, expires_at=4e9):
     return ProducerRow(name, "token", expires_at, offset)
 
@@ -33,14 +48,14 @@ def test_a_commit_outlives_the_store(reopen):
         row = created(store, "mic")._replace(info="new", revision=2, noise_at=1.5e9)
         assert store.commit([Commit(row, bytes(range(256)) * 20_000, {"rig": producer("rig", 2**53 + 1)})]) == set()
     with closing(reopen()) as store:
-        assert store.load(row.uid) == (row, bytes(range(256)) * 20_000)
+        assert store.load(row.uid) == (row, bytes(range(256)) * 20_000, [])
         assert store.producer(row.uid, "rig").offset == 2**53 + 1
 
 
 def test_a_taken_name_gives_its_holder(store):
     row = created(store, "mic")
     assert store.create(MapRow("other", "mic", "{}"), b"other", max_maps=1) == row
-    assert store.load(row.uid)[1] == b"empty"
+    assert store.load(row.uid).snapshot == b"empty"
 
 
 def test_a_map_past_the_limit_is_not_created(store):
@@ -64,8 +79,8 @@ def test_a_fenced_map_does_not_fail_its_group(store):
     store.delete(deleted.uid)
     commits = [Commit(row, b"late", {"rig": producer("rig", 5)}) for row in (taken, deleted, kept)]
     assert store.commit(commits) == {taken.uid, deleted.uid}
-    assert (store.load(taken.uid)[1], store.producer(taken.uid, "rig")) == (b"empty", None)
-    assert (store.load(kept.uid)[1], store.producer(kept.uid, "rig").offset) == (b"late", 5)
+    assert (store.load(taken.uid).snapshot, store.producer(taken.uid, "rig")) == (b"empty", None)
+    assert (store.load(kept.uid).snapshot, store.producer(kept.uid, "rig").offset) == (b"late", 5)
 
 
 def test_the_fence_is_on_the_uid_and_not_the_name(store):
@@ -73,7 +88,7 @@ def test_the_fence_is_on_the_uid_and_not_the_name(store):
     store.delete(old.uid)
     store.create(MapRow("new", "mic", "{}"), b"new", max_maps=1)
     assert store.commit([Commit(old, b"stale", {})]) == {old.uid}
-    assert store.load("new")[1] == b"new"
+    assert store.load("new").snapshot == b"new"
 
 
 def test_rivals_never_get_the_same_epoch(store):
@@ -88,15 +103,46 @@ def test_a_failed_commit_stores_nothing(store):
     broken = Commit(second, b"new", {"rig": producer("rig")._replace(token=None)})
     with pytest.raises(Unavailable):
         store.commit([Commit(first, b"new", {}), broken])
-    assert store.load(first.uid)[1] == b"empty"
+    assert store.load(first.uid).snapshot == b"empty"
 
 
 def test_a_commit_without_a_snapshot_keeps_the_old_one(store):
     row = created(store, "mic")
     store.commit([Commit(row, None, {"a": producer("a"), "b": producer("b")})])
     store.commit([Commit(row, None, {"a": None, "b": producer("b", 7)})])
-    assert store.load(row.uid)[1] == b"empty"
+    assert store.load(row.uid).snapshot == b"empty"
     assert store.named_producers(row.uid) == [producer("b", 7)]
+
+
+def test_the_journal_grows_until_a_snapshot_replaces_it(store):
+    other = journaled(store, created(store, "other"), b"kept")
+    row = journaled(store, created(store, "mic"), b"one", b"two")
+    assert store.load(row.uid) == (row, b"empty", [b"one", b"two"])
+    assert (store.with_journal(before=0), set(store.with_journal(before=4e9))) == ([], {row, other})
+    row = row._replace(revision=9)
+    store.commit([Commit(row, b"new", {})])
+    assert store.load(row.uid) == (row, b"new", [])
+    assert store.load(other.uid).journal == [b"kept"]
+
+
+def test_a_fenced_commit_adds_nothing_to_the_journal(store):
+    row = created(store, "mic")
+    store.take(row.uid)
+    journaled(store, row, b"late")
+    assert store.load(row.uid).journal == []
+
+
+def test_folding_keeps_later_entries_and_yields_to_a_later_snapshot(store):
+    loaded = journaled(store, created(store, "mic"), b"one", b"two")
+    row = journaled(store, loaded, b"three")
+    store.fold(loaded, 2, b"one and two")
+    assert store.load(row.uid) == (row, b"one and two", [b"three"])
+    store.fold(row, 3, b"a rival's, from before that")
+    assert store.load(row.uid) == (row, b"one and two", [b"three"])
+    latest = row._replace(revision=9)
+    store.commit([Commit(latest, b"the owner's", {})])
+    store.fold(row, 1, b"stale")
+    assert store.load(row.uid) == (latest, b"the owner's", [])
 
 
 def test_producers_are_listed_by_prefix_and_expire(store):
@@ -152,16 +198,16 @@ def test_deleting_a_map_takes_its_pins_and_producers(store):
 def test_a_dump_restores_whole_or_not_at_all(store, tmp_path):
     with closing(SqliteStore(tmp_path / "source")) as source:
         for name in "abc":
-            row = created(source, name, name.encode())
+            row = journaled(source, created(source, name, name.encode()), b"rows")
             source.commit([Commit(row, None, {"rig": producer("rig", 3)}, {FILE: FileRow(*FILE, offset=4)})])
             source.create_pin(row.uid, PinRow("one", "v1", "noise", 1.0), b"pin", max_pins=9)
         clash = created(store, "c")
         with pytest.raises(AlreadyExists, match="'c'"):
-            store.restore(source.dump())
+            store.restore(dumped(source))
         assert store.page("", 9) == [clash]
         store.delete(clash.uid)
-        assert store.restore(source.dump()) == 3
-        assert list(store.dump()) == list(source.dump())
+        assert store.restore(dumped(source)) == 3
+        assert dumped(store) == dumped(source)
         assert store.file(row.uid, FILE).offset == 4
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import text
 
+from equiquant.server.registry.backups import restore
 from equiquant.store import FILE_NAME, Commit, FileRow, MapRow, ProducerRow, migrations, open_backup, schema
 
 FORMAT_1 = Path(__file__).parents[1] / "formats" / "snapshot-1-store-1" / FILE_NAME
@@ -41,14 +42,22 @@ def format_1(reopen):
             store.create(row, b"state", max_maps=9)
             store.commit([Commit(row, None, producers)])
         with store._transaction() as db:
-            db.execute(text("DROP TABLE equiquant_files"))
+            binary = "BYTEA" if store.shared else "BLOB"
+            for table in ("files", "journal", "snapshots"):
+                db.execute(text(f"DROP TABLE equiquant_{table}"))
+            uid = "map_uid TEXT PRIMARY KEY REFERENCES equiquant_maps (uid) ON DELETE CASCADE"
+            db.execute(text(f"CREATE TABLE equiquant_snapshots ({uid}, data {binary} NOT NULL)"))
+            db.execute(
+                text("INSERT INTO equiquant_snapshots SELECT uid, :data FROM equiquant_maps"), {"data": b"state"}
+            )
             db.execute(text("UPDATE equiquant_format SET version = 1"))
 
 
 def check_records(store):
-    maps = list(store.dump())
+    maps = [store.dump(row.uid) for row in store.rows()]
     assert len(maps) == 2
     for stored in maps:
+        assert (stored.state.snapshot, stored.state.journal) == (b"state", [])
         assert {producer.name: producer.offset for producer in stored.producers} == ORDINARY
         assert all(record.expires_at >= 4e9 for record in stored.files)
         assert {record._replace(expires_at=0) for record in stored.files} == {
@@ -72,10 +81,10 @@ def test_the_producers_of_pushed_files_become_records(reopen):
 
 @pytest.mark.usefixtures("format_1")
 def test_a_migration_that_fails_changes_nothing(reopen, monkeypatch):
-    add_file_records = migrations.STEPS[2]
+    to_format_2 = migrations.STEPS[2]
 
     def fail_at_the_end(db):
-        add_file_records(db)
+        to_format_2(db)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
@@ -89,6 +98,6 @@ def test_a_migration_that_fails_changes_nothing(reopen, monkeypatch):
 def test_a_backup_of_format_1_restores_and_stays_as_it_was(reopen, tmp_path):
     backup = Path(shutil.copy(FORMAT_1, tmp_path / "nightly.backup"))
     with open_backup(backup) as origin, closing(reopen()) as store:
-        assert store.restore(origin.dump()) == 2
+        assert restore(origin, store) == 2
         assert [producer.offset for producer in store.named_producers(store.get("scalar-mer").uid)] == [7]
     assert backup.read_bytes() == FORMAT_1.read_bytes()

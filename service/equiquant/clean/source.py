@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from equiquant.checkpoints import checkpoint
 from equiquant.clean import report
 from equiquant.clean.channels import Channels
 from equiquant.clean.curves import from_curve, moments, standard_deviation
@@ -132,6 +133,7 @@ class CleanSource:
 
     def _solve(self, column: int, method: Method, observed: Distribution, noise: Distribution) -> Solution:
         """The last solution if it still holds, or else a new one that starts from it."""
+        checkpoint()
         latest = self._latest.setdefault((column, method), _Latest())
         with latest.lock:
             last = latest.solution

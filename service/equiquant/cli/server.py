@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from equiquant.server.settings import Settings
-from equiquant_api.errors import InvalidArgument
+from equiquant_api.errors import Damaged, InvalidArgument
 
 # Importing makes many objects and little garbage, and collections at the usual rate would add a quarter to a start.
 STARTING_GC_THRESHOLD = 500_000
@@ -100,6 +100,11 @@ def serve(
         metrics_columns=metrics_columns,
     )
 
+    from equiquant.server.allocator import tune_allocator
+    from equiquant.server.signals import exit_on_stop_signals
+
+    exit_on_stop_signals()
+    tune_allocator()
     gc.set_threshold(STARTING_GC_THRESHOLD)
 
     # Logging is set up between the imports, because grpc reads its verbosity when it is imported.
@@ -126,14 +131,15 @@ def restore(
 
         equiquant restore equiquant-data --store postgresql://equiquant@db/equiquant
     """
+    from equiquant.server.registry import backups
     from equiquant.store import FILE_NAME, open_backup, open_store
 
     file = source / FILE_NAME if source.is_dir() else source
-    with (
-        open_backup(file) as origin,
-        closing(open_store(_folder(data, store), store)) as target,
-    ):
-        count = target.restore(origin.dump())
+    try:
+        with open_backup(file) as origin, closing(open_store(_folder(data, store), store)) as target:
+            count = backups.restore(origin, target)
+    except Damaged as damage:
+        raise Damaged(f"nothing was restored, since {source} is damaged ({damage})") from None
     typer.echo(f"Restored {count:,} map{'' if count == 1 else 's'}.", err=True)
 
 

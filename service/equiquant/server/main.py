@@ -3,9 +3,10 @@
 import asyncio
 import gc
 import logging
-import signal
+import os
+import threading
 from collections.abc import Callable
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack, closing, suppress
 
 from equiquant import kinds
 from equiquant.server.access import Access
@@ -15,12 +16,19 @@ from equiquant.server.rpc.interceptor import Interceptor
 from equiquant.server.rpc.port import GrpcPort
 from equiquant.server.rpc.traffic import Traffic
 from equiquant.server.settings import Address, Settings
+from equiquant.server.signals import on_stop_signals
+from equiquant.server.threads import Threads
 from equiquant.server.web.port import HttpPort
 from equiquant.store import Store, open_store
+from equiquant_api.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 5.0  # How long calls that are under way get to end, once the server stops.
+# How long the maps get to be stored. What is not by then was never acknowledged. Kubernetes kills after 30 seconds.
+STORING_SECONDS = 20.0
+EXIT_SECONDS = 1.0  # How long abandoned work gets to reach a checkpoint, once the store is closed.
+CHECK_SECONDS = 0.5  # Between two checks of the store.
 GC_THRESHOLD = 2000  # New objects between collections, as in Python 3.13.
 
 Ready = Callable[[Address, Address], None]
@@ -31,6 +39,9 @@ def serve(settings: Settings, on_ready: Ready | None = None) -> None:
     with closing(open_store(settings.data, settings.store)) as store:
         asyncio.run(_serve(settings, store, on_ready))
     log.info("stopped")
+    last_resort = threading.Timer(EXIT_SECONDS, os._exit, [0])  # Python would wait for every thread.
+    last_resort.daemon = True
+    last_resort.start()
 
 
 async def _serve(settings: Settings, store: Store, on_ready: Ready | None) -> None:
@@ -51,12 +62,13 @@ async def _serve(settings: Settings, store: Store, on_ready: Ready | None) -> No
         await _warm_up()
 
         stop = asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        for chore in (registry.keep_expiring(), collector.refresh()):
-            running.callback(asyncio.create_task(chore).cancel)
+        on_stop_signals(stop.set)
         await grpc.start()
         http.ready = True
+        health = asyncio.create_task(_report_health(store, http, grpc))
+        for chore in (registry.upkeep.keep_sweeping(), collector.refresh()):
+            running.callback(asyncio.create_task(chore).cancel)
+        running.callback(health.cancel)
         log.info("ready", extra={"grpc": str(grpc.address), "http": str(http.address)})
         if on_ready:
             on_ready(grpc.address, http.address)
@@ -66,14 +78,32 @@ async def _serve(settings: Settings, store: Store, on_ready: Ready | None) -> No
         http.ready = False
         await grpc.drain()
         await asyncio.sleep(settings.drain_seconds)
-        await asyncio.gather(grpc.stop(GRACE_SECONDS), registry.close())
-    registry.store_threads.shutdown()
+        await asyncio.gather(grpc.stop(GRACE_SECONDS), _store_all(registry))
+
+
+async def _report_health(store: Store, http: HttpPort, grpc: GrpcPort) -> None:
+    """A server is healthy only while its store answers. Runs until cancelled."""
+    thread = Threads(1, "health")
+    while store.shared:
+        await asyncio.sleep(CHECK_SECONDS)
+        try:
+            await thread.run(store.check)
+        except Unavailable:
+            http.store_answers = False
+        else:
+            http.store_answers = True
+        await grpc.set_health(http.store_answers)
+
+
+async def _store_all(registry: Registry) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(STORING_SECONDS):
+            await registry.close()
+            await registry.storage.store_threads.run(lambda: None)  # Lets a transaction that is under way end.
 
 
 async def _warm_up() -> None:
     log.info("warming the kernels; the first start compiles them, which takes half a minute or so")
-    # Nothing can be lost yet, so Ctrl-C need not wait for the compiler.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     await asyncio.to_thread(kinds.warm_up)
     gc.freeze()  # Or each full collection would walk numba's objects, and stall every call meanwhile.
     gc.set_threshold(GC_THRESHOLD)

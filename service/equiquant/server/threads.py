@@ -1,4 +1,4 @@
-"""Threads for the work that would block the event loop."""
+"""Threads for the work that would block the event loop. Work stops at its next checkpoint once nobody waits for it."""
 
 import asyncio
 import os
@@ -7,7 +7,9 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import ParamSpec, TypeVar
+from typing import Generic, ParamSpec, TypeVar
+
+from equiquant.checkpoints import at_checkpoints
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -22,14 +24,41 @@ def give_way() -> None:
         os.nice(NICENESS)
 
 
+class Abandoned(BaseException):
+    """Stops work whose result nobody wants. Like a cancellation, it passes through `except Exception`."""
+
+
+class Job(Generic[Result]):
+    """Work for a thread, which the event loop can call off."""
+
+    def __init__(self, work: Callable[[], Result]) -> None:
+        self._work = work
+        self._abandoned = False
+
+    def __call__(self) -> Result:
+        self.checkpoint()
+        with at_checkpoints(self.checkpoint):
+            return self._work()
+
+    def abandon(self) -> None:
+        self._abandoned = True
+
+    def checkpoint(self) -> None:
+        if self._abandoned:
+            raise Abandoned
+
+
 class Threads(ThreadPoolExecutor):
     """Each kind of work has a pool of its own, so that a backlog of one kind holds up no other."""
 
     def run(
         self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> asyncio.Future[Result]:
-        """Call `work` in one of the threads, and give its result to await."""
-        return asyncio.get_running_loop().run_in_executor(self, partial(work, *args, **kwargs))
+        """Call `work` in one of the threads, and give its result to await. Cancelling that stops the work."""
+        job = Job(partial(work, *args, **kwargs))
+        result = asyncio.get_running_loop().run_in_executor(self, job)
+        result.add_done_callback(lambda _: job.abandon())
+        return result
 
 
 class BulkThreads(Threads):

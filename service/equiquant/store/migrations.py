@@ -7,7 +7,21 @@ from sqlalchemy import Connection, bindparam, select
 
 from equiquant.store.file_notes import FileNote, file_note
 from equiquant.store.records import FileKey, FileRow
-from equiquant.store.schema import VERSION, files, formats, producers
+from equiquant.store.schema import VERSION, files, formats, journal, producers, snapshots
+
+
+def _to_format_2(db: Connection) -> None:
+    _add_file_records(db)
+    _number_snapshot_pieces(db)
+    journal.create(db)
+
+
+def _number_snapshot_pieces(db: Connection) -> None:
+    """A snapshot of format 1 becomes its own only piece. SQLite cannot change a key, so the table is made anew."""
+    db.exec_driver_sql("ALTER TABLE equiquant_snapshots RENAME TO equiquant_whole_snapshots")
+    snapshots.create(db)
+    db.exec_driver_sql("INSERT INTO equiquant_snapshots SELECT map_uid, 0, data FROM equiquant_whole_snapshots")
+    db.exec_driver_sql("DROP TABLE equiquant_whole_snapshots")
 
 
 def _add_file_records(db: Connection) -> None:
@@ -46,7 +60,7 @@ def _with_note(record: FileRow, note: FileNote, producer: Any) -> FileRow:
 
 # Each step, by the format that it leads to.
 STEPS: dict[int, Callable[[Connection], None]] = {
-    2: _add_file_records,
+    2: _to_format_2,
 }
 
 

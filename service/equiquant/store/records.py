@@ -1,6 +1,6 @@
 """What goes into a store and comes out of it. Times are Unix seconds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ class MapRow(NamedTuple):
     epoch: int = 1
     """Raised by each node that takes the map. Only the holder of the latest can commit."""
     revision: int = 1
-    """Raised by each new snapshot."""
+    """Raised by each commit that changes the state."""
     observed_at: float | None = None
     """When the observed channel was last fed."""
     noise_at: float | None = None
@@ -76,18 +76,29 @@ class Commit(NamedTuple):
 
     row: MapRow
     snapshot: bytes | None
-    """None where the state has not changed."""
+    """Replaces the stored one, and the journal with it."""
     producers: Mapping[str, ProducerRow | None]
     """None deletes a producer."""
     files: Mapping[FileKey, FileRow | None] = MappingProxyType({})
     """None deletes a file's record."""
+    journal: bytes = b""
+    """Is added to the map's journal."""
+
+
+class State(NamedTuple):
+    """What a map is rebuilt from."""
+
+    row: MapRow
+    snapshot: bytes
+    journal: Sequence[bytes] = ()
+    """What each commit since the snapshot has added, oldest first."""
 
 
 class StoredMap(NamedTuple):
     """Everything about one map, from one moment."""
 
-    row: MapRow
-    snapshot: bytes
-    producers: Sequence[ProducerRow]
-    pins: Sequence[tuple[PinRow, bytes]]
+    state: State
+    producers: Sequence[ProducerRow] = ()
     files: Sequence[FileRow] = ()
+    pins: Iterable[tuple[PinRow, bytes]] = ()
+    """They may be read only as they are drawn, since a map's pins can take gigabytes."""

@@ -51,8 +51,25 @@ maps = Table(
     Column("noise_at", Double),
 )
 
-# Apart from `maps`, so that taking or listing a map touches no large value.
-snapshots = Table("equiquant_snapshots", metadata, _map_uid(), Column("data", LargeBinary, nullable=False))
+# Apart from `maps`, so that taking or listing a map touches no large value. A snapshot is cut into pieces, since both
+# databases and their drivers copy a value several times on its way.
+snapshots = Table(
+    "equiquant_snapshots",
+    metadata,
+    _map_uid(),
+    Column("piece", Integer, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+# What a map has learned since its snapshot: a row for each commit.
+journal = Table(
+    "equiquant_journal",
+    metadata,
+    _map_uid(),
+    Column("revision", BigInteger, primary_key=True),
+    Column("written_at", Double, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+)
 
 producers = Table(
     "equiquant_producers",

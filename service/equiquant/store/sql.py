@@ -8,10 +8,19 @@ from typing import Any, ClassVar
 
 from sqlalchemy import Connection, Engine, Select, Table, bindparam, exc, func, inspect, select
 
+from equiquant.store import states
 from equiquant.store.migrations import migrate
-from equiquant.store.records import RANDOM, Commit, FileKey, FileRow, MapRow, PinRow, ProducerRow, StoredMap
-from equiquant.store.schema import VERSION, files, formats, maps, metadata, pins, producers, snapshots
-from equiquant_api.errors import AlreadyExists, InvalidArgument, LimitExceeded, NotFound, Unavailable
+from equiquant.store.records import RANDOM, Commit, FileKey, FileRow, MapRow, PinRow, ProducerRow, State, StoredMap
+from equiquant.store.schema import VERSION, files, formats, journal, maps, metadata, pins, producers
+from equiquant.store.states import still_there
+from equiquant_api.errors import (
+    AlreadyExists,
+    Damaged,
+    EquiquantError,
+    InvalidArgument,
+    LimitExceeded,
+    Unavailable,
+)
 
 log = logging.getLogger(__name__)
 
@@ -25,13 +34,15 @@ FILE = CHANNEL_FILES.where(files.c.id == bindparam("id"))
 PINS = select(*pins.c[PinRow._fields]).where(pins.c.map_uid == bindparam("uid"))
 PIN = PINS.where(pins.c.label == bindparam("label"))
 FENCED_UPDATE = maps.update().where(maps.c.uid == bindparam("own_uid"), maps.c.epoch == bindparam("own_epoch"))
-SNAPSHOT_UPDATE = snapshots.update().where(snapshots.c.map_uid == bindparam("uid"))
 
-DUMP_PAGE_MAPS = 1000  # How many maps' rows a dump holds in memory at once.
+PAGE_MAPS = 1000  # How many maps' rows a walk through all of them holds in memory at once.
 
 
 class Store(ABC):
-    """Each method is one transaction, which is durable when it returns, and raises `Unavailable` if it fails."""
+    """Each method is one transaction, which is durable when it returns.
+
+    One that fails raises `Unavailable`, or `Damaged` where trying again cannot help.
+    """
 
     shared: ClassVar[bool]
     """Whether other servers may write to the store too."""
@@ -62,7 +73,7 @@ class Store(ABC):
                 raise Unavailable(f"map {row.name!r} was deleted during the call; try again")
             if _count(db, select(maps)) > max_maps:
                 raise LimitExceeded(f"the store is at its limit of {max_maps:,} maps; delete some, or raise --max-maps")
-            db.execute(snapshots.insert(), {"map_uid": row.uid, "data": snapshot})
+            states.add_snapshot(db, row.uid, snapshot)
         return None
 
     def get(self, name: str) -> MapRow | None:
@@ -76,16 +87,22 @@ class Store(ABC):
             found = db.execute(select(maps).where(maps.c.name > after).order_by(maps.c.name).limit(limit))
             return [MapRow(*row) for row in found]
 
-    def load(self, uid: str) -> tuple[MapRow, bytes]:
-        """A map's row and its snapshot."""
-        with self._transaction(patient=True) as db:
-            return _load(db, uid)
+    def rows(self) -> Iterator[MapRow]:
+        """Every map. Each page of them is a transaction of its own."""
+        after = ""
+        while page := self.page(after, PAGE_MAPS):
+            after = page[-1].name
+            yield from page
+
+    def load(self, uid: str) -> State:
+        with self._transaction(patient=True, steady=True) as db:
+            return states.read(db, uid)
 
     def take(self, uid: str) -> MapRow:
         """Raise the map's epoch, so that whoever had it can no longer commit."""
         with self._transaction() as db:
             raised = maps.update().where(maps.c.uid == uid).values(epoch=maps.c.epoch + 1).returning(maps)
-            return MapRow(*_still_there(db.execute(raised).first()))
+            return MapRow(*still_there(db.execute(raised).first()))
 
     def delete(self, uid: str) -> None:
         with self._transaction() as db:
@@ -103,12 +120,34 @@ class Store(ABC):
                     fenced.add(row.uid)
                     continue
                 if commit.snapshot is not None:
-                    db.execute(SNAPSHOT_UPDATE, {"uid": row.uid, "data": commit.snapshot})
+                    states.drop_journal(db, row)
+                    states.replace_snapshot(db, row.uid, commit.snapshot)
+                if commit.journal:
+                    states.add_to_journal(db, row.uid, row.revision, commit.journal)
                 self._save(db, producers, row.uid, filter(None, commit.producers.values()))
                 self._save(db, files, row.uid, filter(None, commit.files.values()))
                 _delete(db, producers, row.uid, [{"name": name} for name, kept in commit.producers.items() if not kept])
                 _delete(db, files, row.uid, [key._asdict() for key, kept in commit.files.items() if not kept])
         return fenced
+
+    def with_journal(self, before: float) -> list[MapRow]:
+        """The maps whose journal began before this time."""
+        uids = select(journal.c.map_uid).where(journal.c.written_at < before)
+        with self._transaction() as db:
+            return [MapRow(*row) for row in db.execute(select(maps).where(maps.c.uid.in_(uids)))]
+
+    def fold(self, row: MapRow, commits: int, snapshot: bytes) -> None:
+        """Put a snapshot in place of the old one and the journal of so many commits, as `load` gave them with this row.
+
+        The state stays what it was, so any node may do this at any time. If a snapshot has been written since, nothing
+        changes.
+        """
+        with self._transaction() as db:
+            still_there(db.execute(states.ROW.with_for_update(), {"uid": row.uid}).first())
+            if commits and states.drop_journal(db, row) == commits:
+                states.replace_snapshot(db, row.uid, snapshot)
+            else:
+                db.rollback()
 
     def producer(self, uid: str, name: str) -> ProducerRow | None:
         with self._transaction() as db:
@@ -144,6 +183,14 @@ class Store(ABC):
             with self._transaction() as db:
                 db.execute(table.delete().where(table.c.expires_at < now))
 
+    @abstractmethod
+    def shrink(self) -> bool:
+        """Give a little of the free space back to the system, and say whether more is left."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raise `Unavailable` unless the database answers within seconds. It needs none of the `connections`."""
+
     def create_pin(self, uid: str, pin: PinRow, data: bytes, max_pins: int) -> PinRow:
         """Add a pin unless its label is taken, and return the one that has the label."""
         with self._transaction() as db:
@@ -171,45 +218,33 @@ class Store(ABC):
         with self._transaction() as db:
             db.execute(pins.delete().where(pins.c.map_uid == uid, pins.c.label == pin.label, pins.c.uid == pin.uid))
 
-    def dump(self) -> Iterator[StoredMap]:
-        """Every map, each from one moment. Each is a transaction of its own, so that commits go on meanwhile."""
-        after = ""
-        while page := self.page(after, DUMP_PAGE_MAPS):
-            after = page[-1].name
-            for row in page:
-                try:
-                    yield self._dump(row.uid)
-                except NotFound:
-                    continue
+    def dump(self, uid: str) -> StoredMap:
+        """One map from one moment, without its pins, which never change and can be read one by one."""
+        with self._transaction(patient=True, steady=True) as db:
+            of_map = {"uid": uid}
+            return StoredMap(
+                state=states.read(db, uid),
+                producers=[ProducerRow(*found) for found in db.execute(PRODUCERS, of_map)],
+                files=[FileRow(*found) for found in db.execute(FILES, of_map)],
+            )
 
     def restore(self, stored_maps: Iterable[StoredMap]) -> int:
-        """Add the maps of a `dump`, all or none, and return their number."""
+        """Add maps as `dump` gives them, all or none, and return their number."""
         count = 0
         with self._transaction(patient=True) as db:
             for stored in stored_maps:
-                row = stored.row
+                row = stored.state.row
                 if not db.execute(self._add_map, row._asdict()).first():
                     raise AlreadyExists(f"the store already has a map named {row.name!r}; restore into an empty one")
-                db.execute(snapshots.insert(), {"map_uid": row.uid, "data": stored.snapshot})
+                states.add_snapshot(db, row.uid, stored.state.snapshot)
+                if stored.state.journal:
+                    states.add_to_journal(db, row.uid, row.revision, b"".join(stored.state.journal))
                 self._save(db, producers, row.uid, stored.producers)
                 self._save(db, files, row.uid, stored.files)
                 for pin, data in stored.pins:
                     db.execute(self._add_pin, pin._asdict() | {"map_uid": row.uid, "data": data})
                 count += 1
         return count
-
-    def _dump(self, uid: str) -> StoredMap:
-        with self._transaction(patient=True) as db:
-            _hold(db, uid)
-            row, snapshot = _load(db, uid)
-            of_map = {"uid": uid}
-            return StoredMap(
-                row=row,
-                snapshot=snapshot,
-                producers=[ProducerRow(*found) for found in db.execute(PRODUCERS, of_map)],
-                pins=[(PinRow(*pin), data) for *pin, data in db.execute(PINS.add_columns(pins.c.data), of_map)],
-                files=[FileRow(*found) for found in db.execute(FILES, of_map)],
-            )
 
     def _save(self, db: Connection, table: Table, uid: str, rows: Iterable[ProducerRow | FileRow]) -> None:
         values = [row._asdict() | {"map_uid": uid} for row in rows]
@@ -226,30 +261,48 @@ class Store(ABC):
             migrate(db, version)
 
     @contextmanager
-    def _transaction(self, *, patient: bool = False) -> Iterator[Connection]:
-        """A `patient` transaction may pause between its statements, as one that moves large values does."""
+    def _transaction(self, *, patient: bool = False, steady: bool = False) -> Iterator[Connection]:
+        """A `patient` one may pause between its statements, as one that moves large values does.
+
+        A `steady` one sees the store as it was at one moment.
+        """
         try:
-            with self._engine.begin() as db:
-                if patient:
-                    self._allow_pauses(db)
+            with self._connect() as db, db.begin():
+                self._set_up(db, patient, steady)
                 yield db
         except exc.DBAPIError as error:
             # A driver's message may name hosts and paths, so it goes to the log and not to clients.
             log.error("the store failed", extra={"cause": str(error.orig)})
-            cause = "its disk is full" if self._is_full(error.orig) else "the server's log has the cause"
-            raise Unavailable(f"the store failed ({cause}); try again") from error
+            raise self._translate(error.orig) from error
+
+    def _connect(self) -> Connection:
+        return self._engine.connect()
 
     @abstractmethod
     def _open(self) -> None:
         """Connect and `_prepare`, with errors that tell an operator what to do."""
 
     @abstractmethod
-    def _allow_pauses(self, db: Connection) -> None:
-        """Let this transaction wait between statements for longer than a commit may."""
+    def _set_up(self, db: Connection, patient: bool, steady: bool) -> None:
+        """Give a transaction that has just begun its settings."""
+
+    def _translate(self, error: BaseException | None) -> EquiquantError:
+        """What clients are told of the driver's error."""
+        if self._is_damage(error):
+            return Damaged(
+                "the store is damaged where it keeps this map; delete the map, or restore a backup into a new store"
+            )
+        if self._is_full(error):
+            return Unavailable("the store failed (its disk is full); try again")
+        return Unavailable("the store failed (the server's log has the cause); try again")
 
     @abstractmethod
     def _is_full(self, error: BaseException | None) -> bool:
         """Whether the driver's error means that the disk is full."""
+
+    @abstractmethod
+    def _is_damage(self, error: BaseException | None) -> bool:
+        """Whether it means that the database's own files are corrupt."""
 
 
 def _upsert(insert: Any, table: Table) -> Any:
@@ -279,18 +332,6 @@ def _count(db: Connection, query: Select[Any]) -> int:
     return db.execute(query.with_only_columns(func.count(), maintain_column_froms=True)).scalar_one()
 
 
-def _load(db: Connection, uid: str) -> tuple[MapRow, bytes]:
-    query = select(maps, snapshots.c.data).join(snapshots).where(maps.c.uid == uid)
-    *row, data = _still_there(db.execute(query).first())
-    return MapRow(*row), data
-
-
 def _hold(db: Connection, uid: str) -> None:
     """Keep commits and deletion away from a map until the transaction ends."""
-    _still_there(db.execute(select(maps.c.uid).where(maps.c.uid == uid).with_for_update(read=True)).first())
-
-
-def _still_there(row: Any) -> Any:
-    if row is None:
-        raise NotFound("the map was deleted during the call")
-    return row
+    still_there(db.execute(select(maps.c.uid).where(maps.c.uid == uid).with_for_update(read=True)).first())

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from equiquant import snapshot
+from equiquant.checkpoints import checkpoint
 from equiquant.jit import kernel, kernel_rows
 from equiquant.simd.inlining import unsigned
 from equiquant.vector import format_1
@@ -98,6 +99,7 @@ class VectorChannel:
                     self._idle = 0
             if self._filled == self._window_rows:
                 self._end_window(self._rule)
+                checkpoint()
         return learned
 
     def wait(self, rows: int) -> None:
@@ -191,10 +193,13 @@ class VectorChannel:
             rule = self._rule_type(self._options)
             rule.start(self._for_rule(rows[:start_from]))
             self._draft = Draft(rule, started_from=start_from, learned=start_from)
-        if self._draft.learned < len(rows):
-            self._draft.rule.learn(self._for_rule(rows[self._draft.learned :]), idle=0)
-            self._draft.learned = len(rows)
-        return self._draft
+        draft = self._draft
+        if draft.learned < len(rows):
+            self._draft = None  # A read that is stopped must leave no draft that has learned a part of the rows.
+            draft.rule.learn(self._for_rule(rows[draft.learned :]), idle=0)
+            draft.learned = len(rows)
+            self._draft = draft
+        return draft
 
     def _start(self) -> None:
         """Start a new rule from all rows in the buffer."""

@@ -138,7 +138,7 @@ class IngestRequest(_message.Message):
     offset: _builtins.int
     """The producer's rows before this request, in both channels, skipped ones too. Left out, the rows are appended."""
     flush: _builtins.bool
-    """Store at once. Otherwise a map is stored about once a second, and less often if it is large."""
+    """Store at once. Otherwise a map is stored about once a second."""
     @_builtins.property
     def open(self) -> Global___Open:
         """Set on the first request."""

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from equiquant.checkpoints import checkpoint
 from equiquant.clean.mixture.density import Density, Moments
 from equiquant.clean.mixture.gaussians import Mixture, outer, with_eigenvalues
 from equiquant.clean.mixture.points import Points
@@ -86,6 +87,7 @@ class Problem:
         moments = Moments.zeros(components * len(self.blur), self.points.dim)
         likelihood = 0.0
         for block, weights in self.points.blocks:
+            checkpoint()
             found = density.likelihoods(block)
             density.add_moments(moments, block, weights, found)
             likelihood += float(weights @ found.logarithms())

@@ -6,6 +6,7 @@ take a distribution as its `knots` and `ranks`.
 
 from weakref import WeakKeyDictionary
 
+from equiquant.checkpoints import checkpoint
 from equiquant.distribution import Distribution
 from equiquant.scalar.codebooks.distortion import distortion_cells
 from equiquant.scalar.codebooks.entropy import entropy_cells
@@ -25,6 +26,7 @@ def codebook_of(distribution: Distribution, levels: int, objective: Objective) -
     books = _made.setdefault(distribution, {})
     book = books.get((levels, objective))
     if book is None:
+        checkpoint()
         if len(books) >= MOST_REMEMBERED:
             books.clear()
         cells = CELLS[objective](distribution.knots, distribution.ranks, float(distribution.count), levels)

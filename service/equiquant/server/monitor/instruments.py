@@ -30,17 +30,19 @@ class Instruments:
             buckets=BUCKET_SECONDS,
             registry=registry,
         )
-        self._commit_bytes = Counter("equiquant_commit_bytes", "Snapshot bytes committed.", registry=registry)
+        self._commit_bytes = Counter(
+            "equiquant_commit_bytes", "Bytes of snapshots and journals committed.", registry=registry
+        )
         self._commit_failures = Counter("equiquant_commit_failures", "Group commits that failed.", registry=registry)
 
     def call_ended(self, method: str, code: str, seconds: float) -> None:
         self._calls.labels(method, code).inc()
         self._call_seconds.labels(method).observe(seconds)
 
-    def commit_ended(self, seconds: float, snapshot_bytes: int, succeeded: bool) -> None:
+    def commit_ended(self, seconds: float, state_bytes: int, succeeded: bool) -> None:
         self._commit_seconds.observe(seconds)
         if succeeded:
-            self._commit_bytes.inc(snapshot_bytes)
+            self._commit_bytes.inc(state_bytes)
         else:
             self._commit_failures.inc()
 

@@ -127,7 +127,7 @@ class MapCollector(Collector):
         """Take a map's readings if it has changed, and return the processor seconds that this took."""
         start = time.thread_time()
         followed = self._followed.get(name)
-        if followed and followed.changed:
+        if followed and followed.changed and not followed.live.readers.held_up:
             followed.measured = followed.live.info
             try:
                 followed.readings = _readings(followed)

@@ -6,11 +6,11 @@ from typing import NamedTuple, Protocol
 
 from equiquant.server.threads import Threads
 from equiquant.store import Commit, Store
-from equiquant_api.errors import Unavailable
+from equiquant_api.errors import Damaged, Unavailable
 
 
 class CommitListener(Protocol):
-    def __call__(self, seconds: float, snapshot_bytes: int, succeeded: bool, /) -> None:
+    def __call__(self, seconds: float, state_bytes: int, succeeded: bool, /) -> None:
         """Hear that a transaction has ended."""
 
 
@@ -51,8 +51,12 @@ class Committer:
         transaction = self._threads.run(self._store.commit, commits)
         await asyncio.wait([transaction])
         error = transaction.exception()
-        snapshot_bytes = sum(len(commit.snapshot) for commit in commits if commit.snapshot)
-        self._listener(time.perf_counter() - start, snapshot_bytes, error is None)
+        state_bytes = sum(len(commit.snapshot or b"") + len(commit.journal) for commit in commits)
+        self._listener(time.perf_counter() - start, state_bytes, error is None)
+        if isinstance(error, Damaged) and len(group) > 1:
+            for waiting in group:  # The transaction stored nothing, and only some of its maps may be at fault.
+                await self._store_group([waiting])
+            return
         for commit, accepted in group:
             if accepted.cancelled():
                 continue

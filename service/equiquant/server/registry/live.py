@@ -4,52 +4,76 @@ import asyncio
 import copy
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable
-from contextlib import asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
-from equiquant.kinds import Model
+from equiquant.kinds import Model, state_bytes
+from equiquant.server.registry import journal
 from equiquant.server.registry.batches import Batch, Onlooker
-from equiquant.server.registry.committer import Committer
+from equiquant.server.registry.deliveries import Delivery, batches_of, teach
 from equiquant.server.registry.feed import Feed, Opening
 from equiquant.server.registry.files import Files
+from equiquant.server.registry.journal import Journal
 from equiquant.server.registry.pacer import Pacer
 from equiquant.server.registry.producers import Producers, producer_name
-from equiquant.server.threads import Threads
+from equiquant.server.registry.readers import Readers
+from equiquant.server.registry.storage import SAVING_COPIES, Storage
+from equiquant.server.registry.stored import Rebuilt, info_text
+from equiquant.server.threads import Result
 from equiquant.store import Commit, MapRow
 from equiquant_api.checks import Channel
-from equiquant_api.errors import EquiquantError, Unavailable, internal_error
-from equiquant_api.results import Learned
+from equiquant_api.errors import Damaged, EquiquantError, Unavailable, internal_error
+from equiquant_api.limits import MIB
+from equiquant_api.results import Learned, MapInfo
 
 log = logging.getLogger(__name__)
 
-Answer = TypeVar("Answer")
 Step = Callable[[], Awaitable[None]]
+
+OVERDUE_SECONDS = 0.25  # How much longer readers wait for a change than loading a stand-in would take.
+UNSAVED_BYTES = 8 * MIB  # Of the journal. Past this, learning waits for the store.
+
+
+class Lesson(NamedTuple):
+    """What came of learning one delivery."""
+
+    rows: int
+    channels: set[Channel]
+    counts: Learned
+    info: MapInfo
+    seconds: float
+    """Of processor time."""
+    entry: bytes | None
+    """None if the journal does not take it."""
 
 
 class LiveMap:
-    """Changes take turns, so that a commit always holds a state together with the offsets that led to it.
+    """Changes take turns. Each does its work in a thread, and then records all that it did without another wait.
 
-    Anyone may read `model` at any time. Once memory and store may disagree, as after a failed commit, the live map
-    closes for good: its streams fail with `Unavailable`, and resume on a new one that is loaded from the store.
+    So the journal, the counts and the offsets agree at every moment of the event loop, and can be committed while the
+    next change is under way. Only a snapshot needs a turn.
+
+    Once memory and store may disagree, as after a failed commit, the live map closes for good: its streams fail with
+    `Unavailable`, and resume on a new one that is loaded from the store.
     """
 
     def __init__(
         self,
-        row: MapRow,
-        model: Model,
+        rebuilt: Rebuilt,
+        storage: Storage,
         *,
         producers: Producers,
         files: Files,
-        committer: Committer,
-        threads: Threads,
         on_close: Callable[["LiveMap"], None],
     ) -> None:
-        self.row = row
-        self.model = model
-        self.info = model.info()
+        self.row = rebuilt.row
+        self.model = rebuilt.model
+        """Any thread may read it, but waits for a change that is under way. `readers` do not."""
+        self.info = self.model.info()
         """A new object after each change to the model, so `is` tells whether there has been one."""
+        self.readers = Readers(self.model, partial(_load_model, storage, self.row))
         self.producers = producers
         self.files = files
         self.owned = False
@@ -59,13 +83,12 @@ class LiveMap:
         self.onlooker: Onlooker | None = None
         self.fault: EquiquantError | None = None
         """Why the map takes no more changes."""
-        self._committer = committer
-        self._threads = threads
+        self._storage = storage
         self._on_close = on_close
-        self._saved_info = self.info
+        self._journal = rebuilt.journal
         self._turn = asyncio.Lock()
         self._pacer = Pacer()
-        self._answers: dict[Hashable, Any] = {}
+        self._work: asyncio.Future[Any] | None = None
 
     @property
     def idle(self) -> bool:
@@ -96,36 +119,39 @@ class LiveMap:
         finally:
             detach(feed)
 
-    async def learn(self, feed: Feed, offset: int | None, batches: Iterable[Batch]) -> None:
-        """Learn all of the batches or none. They are drawn in a thread, so decoding them may be left until then."""
-
-        def learn_if_new() -> tuple[int, Learned] | None:
-            checked = list(batches)
-            rows = sum(len(batch.rows.values) for batch in checked)
-            if rows and feed.is_next(offset, rows):
-                return rows, self._update(checked)
-            return None
+    async def learn(self, feed: Feed, delivery: Delivery) -> None:
+        """Learn all of a request or none of it."""
 
         async def step() -> None:
             feed.check()
-            progress = await self._threads.run(learn_if_new)
-            if progress:
-                feed.advance(*progress)
+            lesson = await self._in_thread(partial(self._learn_if_new, feed, delivery))
+            if lesson:
+                self._record(lesson, delivery.arrived_at)
+                feed.advance(lesson.rows, lesson.counts)
                 self._pacer.changed(self._save)
+                if lesson.seconds > OVERDUE_SECONDS:
+                    self.hurry()  # Or a snapshot would wait for the next request, which may be as slow.
 
         await self._in_turn(step, feed)
+        if self._journal.unsaved_bytes > UNSAVED_BYTES:
+            await self.stored()
 
     async def change(self, request_id: str, change: Callable[[Model], None], replaces: Channel | None = None) -> None:
         """Change the model, once. If that `replaces` what a channel has learned, its files go in the same commit."""
 
+        def changed() -> MapInfo:
+            change(self.model)
+            return self.model.info()
+
         async def step() -> None:
             # The store is asked first, so that nothing can fail between the two changes.
             files = await self.files.of_channel(replaces) if replaces else ()
-            await self._threads.run(change, self.model)
+            self.info = await self._in_thread(changed)
+            self.readers.version += 1
+            self._journal.give_up()
             self.files.forget(files)
             if replaces and self.onlooker:
                 self.onlooker.replaced(replaces)
-            self.info = self.model.info()
 
         await self.once(request_id, step)
 
@@ -139,51 +165,48 @@ class LiveMap:
                 self._pacer.changed(self._save)
 
         await self._in_turn(step_if_new)
-        await self.flush()
-
-    def reader(self, question: Hashable, read: Callable[[Model], Answer]) -> Callable[[], Answer]:
-        """A function that answers from the model, to be called in a thread.
-
-        While the model is busy learning it gives the last answer again, provided that no commit has begun since. So
-        it never waits behind a stream, and still reflects all that has been acknowledged.
-        """
-        answers = self._answers  # A commit replaces the dict, so a late answer cannot outlive it.
-        if self._turn.locked() and question in answers:
-            return lambda: answers[question]
-
-        def read_afresh() -> Answer:
-            answer = read(self.model)
-            answers[question] = answer
-            return answer
-
-        return read_afresh
+        await self.stored()
 
     def hurry(self) -> None:
         """Have the changes so far stored at once, without waiting for that."""
         self._pacer.hurry()
 
-    async def flush(self) -> None:
-        """Wait until all that can have been read from the model is stored."""
-        async with self._turn:
-            pass  # A change that is under way may have been read already.
+    async def stored(self) -> None:
+        """Wait until the changes that have ended are stored."""
         if not await self._pacer.stored():
             self._check()
 
-    async def retire(self, reason: str) -> None:
-        """Refuse further changes, store the earlier ones, and close, even if the caller hangs up."""
+    async def flush(self) -> None:
+        """Wait until all that can have been read from `model` is stored."""
+        async with self._turn:
+            pass  # A change that is under way may have been read already.
+        await self.stored()
+
+    async def retire(self, reason: str, patience_seconds: float | None = None, fold: bool = False) -> None:
+        """Refuse further changes, store the earlier ones, and close, even if the caller hangs up.
+
+        A change that outlasts the patience is dropped, unacknowledged. With `fold`, a snapshot replaces the journal.
+        """
 
         async def run() -> None:
-            async with self._turn:
-                self.fault = self.fault or Unavailable(f"{reason}; try again")
-            await self._pacer.stored()
+            self.fault = self.fault or Unavailable(f"{reason}; try again")
+            with suppress(TimeoutError):
+                async with asyncio.timeout(patience_seconds), self._turn:
+                    if fold and self.owned and self._journal.nbytes:
+                        self._journal.give_up()
+                        self._pacer.changed(self._save)
+            if not (self._work and self._journal.needs_snapshot):
+                await self._pacer.stored()
             self.close(self.fault)
 
         await asyncio.shield(run())
 
     def close(self, fault: EquiquantError) -> None:
-        """Drop what is not stored, and end every stream with this error."""
+        """Drop what is not stored, stop learning, and end every stream with this error."""
         self.fault = copy.copy(fault)  # Without its traceback, which leads back here and would keep the map in memory.
         self._pacer.stop()
+        if self._work:
+            self._work.cancel()
         for feed in self._feeds():
             feed.end(copy.copy(fault))
         self._on_close(self)
@@ -195,18 +218,54 @@ class LiveMap:
         if self.fault:
             raise copy.copy(self.fault)
 
-    def _update(self, batches: list[Batch]) -> Learned:
+    def _learn_if_new(self, feed: Feed, delivery: Delivery) -> Lesson | None:
+        """Called in a thread, so it changes only the model."""
+        request = delivery.request
+        batches = list(batches_of(delivery, self.model))
+        rows = sum(len(batch.rows.values) for batch in batches)
+        if not rows or not feed.is_next(request.offset if request.HasField("offset") else None, rows):
+            return None
         with self.onlooker.learning(batches) if self.onlooker else nullcontext():
-            counts = [
-                self.model.update_segment(batch.sender, batch.rows, batch.channel, batch.timestamp) for batch in batches
-            ]
-        self.info = self.model.info()
-        channels = {batch.channel for batch in batches}
-        if "observed" in channels:
-            self.row = self.row._replace(observed_at=time.time())
-        if "noise" in channels:
-            self.row = self.row._replace(noise_at=time.time())
-        return Learned(learned=sum(each.learned for each in counts), skipped=sum(each.skipped for each in counts))
+            began = time.thread_time()
+            counts = self._teach(batches)
+            seconds = time.thread_time() - began
+        nbytes = sum(batch.rows.values.nbytes for batch in batches)
+        entry = journal.encode(delivery) if self._journal.takes(nbytes, seconds) else None
+        return Lesson(rows, {batch.channel for batch in batches}, counts, self.model.info(), seconds, entry)
+
+    def _teach(self, batches: list[Batch]) -> Learned:
+        try:
+            return teach(self.model, batches)
+        except EquiquantError as refusal:
+            if self.model.info() != self.info:
+                raise RuntimeError("a request was refused after a part of it was learned") from refusal
+            raise
+
+    def _record(self, lesson: Lesson, arrived_at: float) -> None:
+        self.info = lesson.info
+        self.readers.version += 1
+        if lesson.entry:
+            self._journal.add(lesson.entry, lesson.seconds)
+        else:
+            self._journal.give_up()
+        if "observed" in lesson.channels:
+            self.row = self.row._replace(observed_at=arrived_at)
+        if "noise" in lesson.channels:
+            self.row = self.row._replace(noise_at=arrived_at)
+
+    async def _in_thread(self, work: Callable[[], Result]) -> Result:
+        """Do a step's work on the model. Closing the map stops it."""
+        self._check()
+        self._work = self._storage.learning_threads.run(work)
+        try:
+            with self.readers.changing(OVERDUE_SECONDS + self._journal.loading_seconds):
+                result: Result = await self._work
+        except asyncio.CancelledError:
+            self._check()
+            raise
+        finally:
+            self._work = None
+        return result
 
     async def _in_turn(self, step: Step, feed: Feed | None = None) -> None:
         """Run a step alone and to its end, since a thread goes on learning even if its caller hangs up."""
@@ -230,32 +289,44 @@ class LiveMap:
             raise error
 
     async def _save(self) -> None:
-        """Capture the state in a turn, and commit it outside, so that learning goes on meanwhile."""
+        """Capture what has changed and commit it, while learning goes on."""
         try:
-            async with self._turn:
-                self._pacer.capturing()
-                self._answers = {}
-                commit = await self._capture()
-            asked_at = time.monotonic()
-            await self._committer.commit(commit)
-        except Unavailable as error:
+            async with AsyncExitStack() as held:
+                snapshot = await self._snapshot(held) if self._journal.needs_snapshot else None
+                version = self.readers.version
+                commit = self._capture(snapshot)
+                asked_at = time.monotonic()
+                await self._storage.committer.commit(commit)
+        except (Unavailable, Damaged) as error:
             self.close(error)
         except Exception:
             self._break_down()
         else:
             self.confirmed_at = max(self.confirmed_at, asked_at)
+            self.readers.stored(version)
             self.producers.saved(commit.producers)
             self.files.saved(commit.files)
 
-    async def _capture(self) -> Commit:
-        snapshot = None
-        if self.info is not self._saved_info:
-            snapshot = await self._threads.run(self.model.to_bytes)
-            self.row = self.row._replace(info=self.info.model_dump_json(), revision=self.row.revision + 1)
-            self._saved_info = self.info
-            self._pacer.snapshot_bytes = len(snapshot)
-        return Commit(self.row, snapshot, producers=dict(self.producers.unsaved), files=dict(self.files.unsaved))
+    async def _snapshot(self, held: AsyncExitStack) -> bytes:
+        """Its memory is `held`. No change can begin until the caller next waits."""
+        async with self._turn:
+            nbytes = SAVING_COPIES * state_bytes(self.info.options)
+            await held.enter_async_context(self._storage.workspace.reserve(nbytes))
+            return await self._storage.learning_threads.run(self.model.to_bytes)
+
+    def _capture(self, snapshot: bytes | None) -> Commit:
+        self._pacer.capturing()
+        if snapshot:
+            self._journal = Journal(len(snapshot))
+        entries = self._journal.take_unsaved()
+        if snapshot or entries:
+            self.row = self.row._replace(info=info_text(self.info), revision=self.row.revision + 1)
+        return Commit(self.row, snapshot, dict(self.producers.unsaved), dict(self.files.unsaved), entries)
 
     def _break_down(self) -> None:
         log.exception("a map failed, and goes back to its stored state", extra={"map": self.row.name})
         self.close(Unavailable(f"map {self.row.name!r} is going back to its stored state; try again"))
+
+
+async def _load_model(storage: Storage, row: MapRow) -> Model:
+    return (await storage.load(row)).model

@@ -1,13 +1,11 @@
-"""When a changed map is stored: soon if someone waits, else at a pace that spares the disk."""
+"""When a changed map is stored: at once if someone waits, else after a second."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 # Long enough to gather many requests into a commit, and short enough that a client has little to send again.
-MIN_PAUSE_SECONDS = 1.0
-# Makes a large map pause longer. A write-ahead log doubles this on the way to the disk.
-SNAPSHOT_BYTES_PER_SECOND = 1_500_000
+PAUSE_SECONDS = 1.0
 
 
 class Pacer:
@@ -21,7 +19,6 @@ class Pacer:
         self._hurry = asyncio.Event()
         self._progress = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
-        self.snapshot_bytes = 0
 
     @property
     def idle(self) -> bool:
@@ -63,9 +60,8 @@ class Pacer:
 
     async def _run(self, save: Callable[[], Awaitable[None]]) -> None:
         while not self.idle:
-            pause = max(MIN_PAUSE_SECONDS, self.snapshot_bytes / SNAPSHOT_BYTES_PER_SECOND)
             with suppress(TimeoutError):
-                async with asyncio.timeout(pause):
+                async with asyncio.timeout(PAUSE_SECONDS):
                     await self._hurry.wait()
             await save()
             if self._stopped:

@@ -8,7 +8,8 @@ from cachetools import LRUCache
 from google.protobuf.message import DecodeError
 
 from equiquant.kinds import Quantizer, quantizer_of
-from equiquant.server.registry.registry import Entry, Registry
+from equiquant.server.registry.storage import Storage
+from equiquant.server.registry.stored import Entry
 from equiquant.server.threads import Threads
 from equiquant.store import PinRow
 from equiquant_api.checks import Source, check_name
@@ -37,9 +38,9 @@ class Cached(NamedTuple):
 class Pins:
     """A pin is stored as a `GetCodebooksResponse`. Each codebook's id serves as its checksum."""
 
-    def __init__(self, registry: Registry, threads: Threads, max_pins: int) -> None:
-        self._store = registry.store
-        self._store_threads = registry.store_threads
+    def __init__(self, storage: Storage, threads: Threads, max_pins: int) -> None:
+        self._store = storage.store
+        self._store_threads = storage.store_threads
         self._threads = threads
         self._max_pins = max_pins
         self._cache: LRUCache[CacheKey, Cached] = LRUCache(CACHE_BYTES, getsizeof=lambda cached: cached.nbytes)
@@ -77,7 +78,7 @@ class Pins:
         data = await self._store_threads.run(self._store.pin_data, entry.uid, pin)
         if data is None:
             raise _not_found(entry, label)
-        quantizer = await self._threads.run(_decode, entry, label, data)
+        quantizer = await self._threads.run(decode_pin, entry, label, data)
         nbytes = 2 * len(data) + CACHE_ENTRY_BYTES  # The codebooks, and the quantizer's own arrangement of them.
         if nbytes <= CACHE_BYTES:
             self._cache[key] = Cached(quantizer, nbytes)
@@ -91,7 +92,7 @@ def _encode(codebooks: Sequence[Codebook | None]) -> bytes:
     return GetCodebooksResponse(codebooks=map(convert.codebook_to_message, codebooks)).SerializeToString()
 
 
-def _decode(entry: Entry, label: str, data: bytes) -> Quantizer:
+def decode_pin(entry: Entry, label: str, data: bytes) -> Quantizer:
     """The quantizer of a stored pin, provided that every codebook is there and has its id."""
     options = entry.info.options
     columns = options.columns if options.kind == "scalar" else 1

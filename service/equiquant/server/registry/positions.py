@@ -22,7 +22,7 @@ TAKEN_OVER = "was taken over by another stream"
 class Positions(ABC, Generic[Key, Row]):
     """One map's positions of one kind. Only those that are streaming or not yet stored are held in memory.
 
-    Whatever changes a position must run in the map's turn.
+    Whatever changes a position must run in the map's turn, and may not wait between two changes that belong together.
     """
 
     def __init__(self, uid: str, store: Store, threads: Threads, limit: int) -> None:

@@ -48,16 +48,16 @@ class CodebookService:
         view = request.view
         all_columns = not request.HasField("column")
         if all_columns or view.pin:
-            quantizer = await views.find_quantizer(self._registry, self._pins, request.map, view)
+            quantizer = await views.find_quantizer(self._registry, self._pins, self._threads, request.map, view)
         else:
             model = await self._model(request.map)
 
         def answer() -> pb.GetCodebooksResponse:
             books: Iterable[Codebook | None]
             if all_columns:
-                books = quantizer().codebooks
+                books = quantizer.codebooks
             elif view.pin:
-                books = [views.column_of(quantizer(), request.column)]
+                books = [views.column_of(quantizer, request.column)]
             else:
                 books = [views.codebook_in(model, view, request.column)]
             return pb.GetCodebooksResponse(codebooks=_messages(books, view, request.known_ids))
@@ -80,9 +80,11 @@ class CodebookService:
             nonlocal seen_info
             live = await self._registry.reading(name, uid)
             if live.info is not seen_info:
-                seen_info = live.info
+                info = live.info
+                model = await live.readers.model()
+                seen_info = info if model is live.model else None  # A stand-in may be behind the info.
                 with suppress(NotReady):
-                    book = await self._threads.run(views.codebook_in, live.model, request.view, request.column)
+                    book = await self._threads.run(views.codebook_in, model, request.view, request.column)
                     return book if book.id != known_id else None
             return None
 
@@ -100,10 +102,9 @@ class CodebookService:
 
     async def Quantize(self, requests: Inbox[pb.QuantizeRequest], _: object) -> AsyncIterator[pb.QuantizeResponse]:
         first = await requests.first()
-        fixed_quantizer = cache(await views.find_quantizer(self._registry, self._pins, first.map, first.view))
+        quantizer = await views.find_quantizer(self._registry, self._pins, self._threads, first.map, first.view)
 
         def answer(request: pb.QuantizeRequest) -> pb.QuantizeResponse:
-            quantizer = fixed_quantizer()
             samples = rows_from_tensor(request.samples)
             if not first.distances:
                 result = quantizer(samples)
@@ -252,7 +253,7 @@ class CodebookService:
 
     async def _model(self, ref: MapRef) -> Model:
         live = await self._registry.reading(ref.name, ref.uid)
-        return live.model
+        return await live.readers.model()
 
     async def _scalar(self, ref: MapRef, verb: str) -> ScalarMap:
         return scalar_only(await self._model(ref), verb)

@@ -1,15 +1,15 @@
 """`IngestService`: samples in, acknowledgements out, and the positions that streams leave behind."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+import time
+from collections.abc import AsyncIterator
 from contextlib import nullcontext, suppress
 from functools import partial
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from equiquant.kinds import Model
 from equiquant.server.registry import (
-    Batch,
+    Delivery,
     Feed,
     FileKey,
     FileRow,
@@ -23,13 +23,10 @@ from equiquant.server.rpc import file_notes
 from equiquant.server.rpc.inbox import Inbox
 from equiquant.server.rpc.requests import given_or_random
 from equiquant.server.rpc.traffic import Slots
-from equiquant_api.arrays import Array
 from equiquant_api.checks import check_limit, check_name
 from equiquant_api.errors import EquiquantError, InvalidArgument
 from equiquant_api.limits import MAX_SEGMENTS
-from equiquant_api.weighing import batch_time, batch_weights
 from equiquant_api.wire.convert import CHANNEL
-from equiquant_api.wire.tensors import from_tensor, rows_from_tensor
 from equiquant_api.wire.v1 import ingest_pb2 as pb
 
 MAX_OFFSET = 2**62  # Leaves room to go on counting in the store's signed 64 bits.
@@ -139,44 +136,25 @@ async def _learn_all(
     """Learn until the requests end or one is refused. Either way, what came before is stored and acknowledged."""
     try:
         async for request in requests:
-            offset = request.offset if request.HasField("offset") else None
-            await live.learn(feed, offset, _batches(request, live.model, file, sender))
+            if file:
+                _check_channels(request, file)
+            await live.learn(feed, Delivery(request, sender, time.time()))
             if request.flush:
                 live.hurry()
             del request  # Or an idle stream would hold it.
-        await live.flush()
+        await live.stored()
         feed.end()
     except Exception as error:
         with suppress(EquiquantError):
-            await live.flush()
+            await live.stored()
         feed.end(error)
 
 
-def _batches(request: pb.IngestRequest, model: Model, file: FileKey | None, sender: str) -> Iterator[Batch]:
-    """Each segment is checked as the map will find it, since an earlier one may name the columns."""
+def _check_channels(request: pb.IngestRequest, file: FileKey) -> None:
     check_limit("segments in one request", len(request.segments), MAX_SEGMENTS)
-    row_format = model.row_format
-    for segment in request.segments:
-        channel = CHANNEL.word(segment.channel)
-        if file and channel != file.channel:
+    for number in {segment.channel for segment in request.segments}:
+        channel = CHANNEL.word(number)
+        if channel != file.channel:
             raise InvalidArgument(
                 f"this file is pushed to the {file.channel} channel, so it cannot have {channel} rows"
             )
-        rows = row_format.read(rows_from_tensor(segment.rows))
-        row_format = row_format.remembering(rows)
-        joined = segment.batch_rows[:]
-        if joined and sum(joined) != len(rows.values):
-            raise InvalidArgument(f"`batch_rows` must add up to the segment's {len(rows.values):,} rows")
-        timestamp = batch_time(model.options, _time_of(segment), len(rows.values))
-        if segment.HasField("weights"):
-            weights = batch_weights(model.options, rows, from_tensor(segment.weights), len(rows.values))
-            rows = rows._replace(weights=weights)
-        yield Batch(rows, channel, timestamp, joined, sender)
-
-
-def _time_of(segment: pb.Segment) -> float | Array | None:
-    if not segment.HasField("timestamps"):
-        return segment.timestamp if segment.HasField("timestamp") else None
-    if segment.HasField("timestamp"):
-        raise InvalidArgument("a segment has either a `timestamp` or `timestamps`, not both")
-    return from_tensor(segment.timestamps)

@@ -1,6 +1,7 @@
 """What every call goes through: the token check, flow control, errors as statuses, and metrics."""
 
 import asyncio
+import errno
 import logging
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -24,6 +25,7 @@ Handler = Any  # grpc.RpcMethodHandler, which cannot be subscripted at run time.
 
 OUR_PATHS = "/equiquant.v1."
 HEALTH_PATHS = "/grpc.health.v1.Health/"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 MAX_DETAIL = 400  # The text travels twice, encoded, in headers that are limited to 8 kB in all.
 
 
@@ -93,9 +95,9 @@ class Interceptor(aio.ServerInterceptor):
         except aio.InternalError:  # A write to a caller who has gone.
             status = "CANCELLED"
             raise asyncio.CancelledError from None
-        except Exception:
+        except Exception as error:
             log.exception("a call failed", extra={"method": route.method})
-            status = _fail(context, internal_error())
+            status = _fail(context, _as_told(error))
         finally:
             self._listener(route.method, status, time.perf_counter() - start)
 
@@ -146,6 +148,13 @@ def _writes(path: str) -> bool:
     """A call needs a read-write token unless its proto declares it free of side effects."""
     method = descriptor_pool.Default().FindMethodByName(path.removeprefix("/").replace("/", "."))
     return bool(method.GetOptions().idempotency_level != descriptor_pb2.MethodOptions.NO_SIDE_EFFECTS)
+
+
+def _as_told(error: Exception) -> EquiquantError:
+    """What a client hears of an error that is not one of ours."""
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
+        return Unavailable("the disk of the server's temporary folder is full; try again")
+    return internal_error()
 
 
 def _fail(context: Context, error: EquiquantError) -> str:

@@ -8,9 +8,10 @@ from equiquant import kinds
 from equiquant.scalar import ScalarMap
 from equiquant.server.registry import Entry, Registry
 from equiquant.server.rpc.inbox import Inbox
-from equiquant.server.rpc.requests import given_or_random, scalar_only, spool, uploaded_map
+from equiquant.server.rpc.requests import given_or_random, scalar_only, spooled, uploaded_map
 from equiquant.server.threads import Threads
 from equiquant_api.checks import Channel, check_name
+from equiquant_api.errors import Damaged
 from equiquant_api.limits import CHUNK_BYTES
 from equiquant_api.wire import convert
 from equiquant_api.wire.chunks import to_chunks
@@ -83,16 +84,18 @@ class MapService:
         return pb.ImportMapResponse(map=_message(entry))
 
     async def ExportMap(self, request: pb.ExportMapRequest, _: object) -> AsyncIterator[pb.ExportMapResponse]:
-        with spool() as file:
-            await self._registry.export(request.map.name, request.map.uid, file)
-            file.seek(0)
+        with await self._registry.export(request.map.name, request.map.uid, spooled) as file:
             for chunk in to_chunks(file):
                 yield pb.ExportMapResponse(chunk=chunk)
 
     async def Backup(self, request: pb.BackupRequest, _: object) -> AsyncIterator[pb.BackupResponse]:
-        with await self._registry.back_up() as file:
-            for chunk in to_chunks(file):
+        backup = await self._registry.back_up()
+        with backup.file:
+            for chunk in to_chunks(backup.file):
                 yield pb.BackupResponse(chunk=chunk)
+        if backup.left_out:
+            count = len(backup.left_out)
+            raise Damaged(f"the backup holds all but {count:,} damaged: {', '.join(backup.left_out)}")
 
     async def _combine(
         self,

@@ -7,6 +7,7 @@ from grpc import aio
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from equiquant.server.lanes import ReadingThreads
 from equiquant.server.registry import Pins, Registry
 from equiquant.server.rpc.codebooks import CodebookService
 from equiquant.server.rpc.ingest import IngestService
@@ -15,7 +16,6 @@ from equiquant.server.rpc.maps import MapService
 from equiquant.server.rpc.pins import PinService
 from equiquant.server.rpc.traffic import Slots
 from equiquant.server.settings import Address, Settings
-from equiquant.server.threads import Threads
 from equiquant_api.errors import Unavailable
 from equiquant_api.limits import MAX_MESSAGE_BYTES
 from equiquant_api.wire.network import KEEPALIVE, KEEPALIVE_MS
@@ -36,7 +36,6 @@ OPTIONS = [
     ("grpc.server.max_pending_requests_hard_limit", 20_000),
 ]
 SERVICES = [f"equiquant.v1.{name}Service" for name in ("Map", "Ingest", "Codebook", "Pin")]
-READING_THREADS = 32  # Far more than cores, so that a few slow solves hold up no quick question.
 
 
 class GrpcPort:
@@ -46,8 +45,8 @@ class GrpcPort:
         server = aio.server(interceptors=[interceptor], options=OPTIONS)
         self._server = server
         self._health = health.aio.HealthServicer()
-        readers = Threads(READING_THREADS, "read")
-        pins = Pins(registry, readers, settings.max_pins)
+        readers = ReadingThreads()
+        pins = Pins(registry.storage, readers, settings.max_pins)
         servicers: list[tuple[Any, object]] = [
             (maps_pb2_grpc.add_MapServiceServicer_to_server, MapService(registry, readers)),
             (ingest_pb2_grpc.add_IngestServiceServicer_to_server, IngestService(registry, streams)),
@@ -64,9 +63,14 @@ class GrpcPort:
         self.address = self._bind(settings)
 
     async def start(self) -> None:
-        for service in SERVICES:
-            await self._health.set(service, health_pb2.HealthCheckResponse.SERVING)
+        await self.set_health(True)
         await self._server.start()
+
+    async def set_health(self, serving: bool) -> None:
+        """After `drain` this has no effect."""
+        status = health_pb2.HealthCheckResponse.SERVING if serving else health_pb2.HealthCheckResponse.NOT_SERVING
+        for service in [health.OVERALL_HEALTH, *SERVICES]:
+            await self._health.set(service, status)
 
     async def drain(self) -> None:
         """Tell health checks to send calls elsewhere."""

@@ -1,9 +1,10 @@
 """Reads the parts that several requests share."""
 
+import io
 import tempfile
 import uuid
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import IO, Any
 
 from equiquant import kinds
@@ -41,6 +42,19 @@ def vector_only(model: Model, verb: str) -> VectorMap:
 def spool() -> IO[bytes]:
     """Where a snapshot waits on its way in or out, so that many slow clients hold little memory."""
     return tempfile.SpooledTemporaryFile(max_size=SPOOL_BYTES)
+
+
+def spooled(snapshot: bytes) -> IO[bytes]:
+    """A file to read the snapshot from. With a full disk it stays in memory, since an export may be the way out."""
+    file = spool()
+    try:
+        file.write(snapshot)
+        file.seek(0)
+    except OSError:
+        with suppress(OSError):
+            file.close()
+        return io.BytesIO(snapshot)
+    return file
 
 
 @asynccontextmanager

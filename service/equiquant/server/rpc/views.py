@@ -1,11 +1,12 @@
 """Turns a request's `View` into codebooks, present or pinned."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from equiquant.kinds import Model, Quantizer
 from equiquant.server.registry import Pins, Registry
 from equiquant.server.rpc.requests import scalar_only
+from equiquant.server.threads import Threads
 from equiquant_api.codebooks import Codebook
 from equiquant_api.errors import InvalidArgument, NotReady
 from equiquant_api.wire.convert import METHOD, OBJECTIVE, SOURCE
@@ -13,17 +14,14 @@ from equiquant_api.wire.v1.codebooks_pb2 import View
 from equiquant_api.wire.v1.types_pb2 import MapRef
 
 
-async def find_quantizer(registry: Registry, pins: Pins, ref: MapRef, view: View) -> Callable[[], Quantizer]:
-    """A function that gives the view's quantizer. It may solve or wait for a lock, so call it in a thread."""
+async def find_quantizer(registry: Registry, pins: Pins, threads: Threads, ref: MapRef, view: View) -> Quantizer:
+    """The view's quantizer. Callers who ask for the same one share the work."""
     if not view.pin:
         live = await registry.reading(ref.name, ref.uid)
-        if view.HasField("levels"):  # The live map would keep an answer for every number.
-            return lambda: quantizer_in(live.model, view)
-        return live.reader((view.source, view.method, view.objective), lambda model: quantizer_in(model, view))
+        return await live.readers.answer(view.SerializeToString(), partial(quantizer_in, view=view), threads)
     if view.source or view.method or view.objective or view.HasField("levels"):
         raise InvalidArgument("a pin has its own source, method, objective and levels; leave them out")
-    pinned = await pins.quantizer(await registry.entry(ref.name, ref.uid), view.pin)
-    return lambda: pinned
+    return await pins.quantizer(await registry.entry(ref.name, ref.uid), view.pin)
 
 
 def quantizer_in(model: Model, view: View) -> Quantizer:

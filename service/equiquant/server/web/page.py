@@ -42,7 +42,7 @@ def routes(registry: Registry) -> list[web.RouteDef]:
         columns = _columns(entry)
         column = _chosen_column(request, entry)
         live = await registry.reading(entry.name, entry.uid)
-        figures = await reporter.run(figures_of, live.model, column)
+        figures = await reporter.run(figures_of, await live.readers.model(), column)
         return render(request, "map.html", entry=entry, columns=columns, column=column, figures=figures)
 
     async def picture(request: web.Request) -> web.Response:

@@ -43,7 +43,9 @@ class Pictures:
             unfinished = [each for each in self._kept.values() if not each.png.done()]
             if len(unfinished) >= LONGEST_QUEUE:
                 raise Unavailable("too many pictures are being drawn; try again")
-            picture = Picture(self._painter.run(_draw, live.model, column), live.info, time.monotonic())
+            info = live.info
+            model = await live.readers.model()
+            picture = Picture(self._painter.run(_draw, model, column), info, time.monotonic())
             self._kept[entry.uid, column] = picture
         return await asyncio.shield(picture.png)  # Others may wait for it after this reader has left.
 

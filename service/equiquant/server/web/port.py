@@ -26,7 +26,9 @@ from equiquant_api.errors import (
 )
 from equiquant_api.wire.network import is_loopback
 
-HEALTH_PATH, METRICS_PATH = "/healthz", "/metrics"
+HEALTH_PATH = "/healthz"
+LIFE_PATH = "/livez"
+METRICS_PATH = "/metrics"
 SIGN_IN = "load this page again and sign in, with any user name and one of the server's tokens as the password"
 STATUSES = {InvalidArgument: 400, NotFound: 404, NotReady: 409, Unavailable: 503}
 HEADERS = {
@@ -50,15 +52,14 @@ class HttpPort:
     def __init__(self, settings: Settings, registry: Registry, access: Access, metrics: CollectorRegistry) -> None:
         self.address = Address.parse(settings.http)
         self.ready = False
-        """What the health check answers."""
+        self.store_answers = True
         self._tls = _tls(settings)
         self._access = access
         self._metrics = metrics
         self._scraper = Threads(1, "scrape")
         app = web.Application(middlewares=[self._guard])
-        app.add_routes(
-            [web.get(HEALTH_PATH, self._health), web.get(METRICS_PATH, self._scrape), *page.routes(registry)]
-        )
+        app.add_routes([web.get(HEALTH_PATH, self._health), web.get(LIFE_PATH, self._life)])
+        app.add_routes([web.get(METRICS_PATH, self._scrape), *page.routes(registry)])
         self._runner = web.AppRunner(app, access_log=None, logger=QUIET, shutdown_timeout=1)
 
     async def start(self) -> None:
@@ -80,7 +81,7 @@ class HttpPort:
         if is_loopback(self.address.host) and not _names_loopback(request):
             return web.Response(status=403, text="this port answers only to localhost and loopback addresses\n")
         try:
-            if request.path != HEALTH_PATH:
+            if request.path not in (HEALTH_PATH, LIFE_PATH):
                 self._access.check(_token(request.headers.get(hdrs.AUTHORIZATION, "")), write=False)
             response = await handler(request)
         except Unauthenticated as error:
@@ -100,7 +101,15 @@ class HttpPort:
         return response
 
     async def _health(self, _: web.Request) -> web.Response:
-        return web.Response(text="ready\n") if self.ready else web.Response(status=503, text="starting or stopping\n")
+        if not self.ready:
+            return web.Response(status=503, text="starting or stopping\n")
+        if not self.store_answers:
+            return web.Response(status=503, text="the store does not answer\n")
+        return web.Response(text="ready\n")
+
+    async def _life(self, _: web.Request) -> web.Response:
+        """That the event loop answers is all that this tells."""
+        return web.Response(text="alive\n")
 
     async def _scrape(self, _: web.Request) -> web.Response:
         body = await self._scraper.run(generate_latest, self._metrics)

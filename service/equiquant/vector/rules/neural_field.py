@@ -15,6 +15,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from equiquant.checkpoints import checkpoint
 from equiquant.jit import kernel
 from equiquant.simd.inlining import inlined, unsigned
 from equiquant.simd.lanes import LANES, Lanes, any_less, greater, lesser, load, multiply_add, repeat, runs, store
@@ -35,6 +36,7 @@ PUBLISHED_UNITS = 256  # The gains are stated for a 16 x 16 sheet, and its sums 
 EXCITATION_WIDTH = 0.11
 INHIBITION_WIDTH = 1.0
 FAINTEST_COUPLING = 1e-12  # Less counts as 0, since products with it could be subnormal, and those are slow.
+SLICE_NEURON_STEPS = 2**23  # Between two checkpoints: some tens of milliseconds.
 SATURATION = 1e6  # Holds u finite where excitation outweighs inhibition.
 
 Gain = Annotated[float, Field(gt=0, le=1000)]
@@ -95,7 +97,10 @@ class NeuralField(StepwiseRule[NeuralFieldSettings]):
         return super().settle(options)
 
     def step(self, points: Array) -> None:
-        _step(points, self.units, self._sheet)
+        rows = max(1, SLICE_NEURON_STEPS // (self.options.units * self.settings.steps))
+        for start in range(0, len(points), rows):
+            checkpoint()
+            _step(points[start : start + rows], self.units, self._sheet)
 
 
 def _gaussians(side: int) -> Floats:
