@@ -10,17 +10,21 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.parse
 import urllib.request
 import uuid
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from equiquant_client import Client
 
 COMMAND = str(Path(sys.executable).with_name("equiquant"))
 CLEAN_ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("EQUIQUANT_")}
+# subprocess could change the user itself, but only by a full fork, which gRPC does not always survive.
+NOT_AS_ROOT = ["setpriv", "--reuid=nobody"] if os.geteuid() == 0 else []
 
 
 def free_address():
@@ -134,9 +138,7 @@ class Postgres:
 
     def __init__(self):
         self.address, self.folder = free_address(), Path(tempfile.mkdtemp(prefix="equiquant-postgres-"))
-        # subprocess could change the user itself, but only by a full fork, which gRPC does not always survive.
-        self._as_user = ["setpriv", "--reuid=nobody"] if os.geteuid() == 0 else []
-        if self._as_user:
+        if NOT_AS_ROOT:
             shutil.chown(self.folder, "nobody")
         self._run("initdb", "--pgdata=data", "--username=equiquant", "--auth=trust", "--encoding=UTF8", "--no-sync")
 
@@ -149,14 +151,26 @@ class Postgres:
         """The default is like a crash."""
         self._run("pg_ctl", "stop", "--pgdata=data", f"--mode={mode}")
 
-    def database(self):
-        """The URL of a new, empty database."""
+    @contextmanager
+    def paused(self):
+        """Its processes stand still, while the system goes on accepting and acknowledging for them."""
+        postmaster = psutil.Process(int((self.folder / "data" / "postmaster.pid").read_text().split()[0]))
+        postmaster.suspend()
+        processes = [postmaster, *postmaster.children()]
+        _signal_each(processes, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            _signal_each(processes, signal.SIGCONT)
+
+    def database(self, *options):
+        """The URL of a new, empty database. The options are `createdb`'s."""
         name, (host, port) = f"test_{uuid.uuid4().hex}", self.address.split(":")
-        self._run("createdb", f"--host={host}", f"--port={port}", "--username=equiquant", name)
+        self._run("createdb", f"--host={host}", f"--port={port}", "--username=equiquant", *options, name)
         return f"postgresql://equiquant@{self.address}/{name}"
 
     def _run(self, program, *words):
-        command = [*self._as_user, self.programs() / program, *words]
+        command = [*NOT_AS_ROOT, self.programs() / program, *words]
         subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, timeout=120)
 
     __enter__ = start
@@ -164,3 +178,49 @@ class Postgres:
     def __exit__(self, *_):
         self.stop()
         shutil.rmtree(self.folder)
+
+
+class PgBouncer:
+    """A pooler in front of one database. All its clients take turns in one session, a transaction at a time."""
+
+    def __init__(self, url):
+        database = urllib.parse.urlsplit(url)
+        name = database.path.lstrip("/")
+        self._address = free_address()
+        host, port = self._address.split(":")
+        self.url = f"postgresql://equiquant@{self._address}/{name}"
+        self._settings = f"""
+[databases]
+{name} = host={database.hostname} port={database.port} user=equiquant
+[pgbouncer]
+listen_addr = {host}
+listen_port = {port}
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+default_pool_size = 1
+"""
+
+    def __enter__(self):
+        with tempfile.NamedTemporaryFile("w", suffix=".ini") as file:
+            os.fchmod(file.fileno(), 0o644)
+            print(self._settings, file=file, flush=True)
+            self._process = subprocess.Popen([*NOT_AS_ROOT, "pgbouncer", file.name], stderr=subprocess.DEVNULL)
+            eventually(self._listens)
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+
+    def _listens(self):
+        assert self._process.poll() is None, "PgBouncer has ended"
+        with suppress(OSError), socket.create_connection(self._address.split(":")):
+            return True
+        return False
+
+
+def _signal_each(processes, number):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)

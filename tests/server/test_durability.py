@@ -13,7 +13,7 @@ from equiquant import ScalarMap, VectorMap, from_bytes
 from equiquant.store import FILE_NAME
 from equiquant_client import Damaged, Displaced, Unavailable
 from tests.data import recordings
-from tests.servers import eventually, free_address, run_cli
+from tests.servers import Server, eventually, free_address, run_cli
 
 needs_linux = pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit and /proc")
 

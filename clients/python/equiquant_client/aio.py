@@ -1,10 +1,10 @@
 """The client for asyncio."""
 
 from collections.abc import Callable, Coroutine
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Concatenate, Self, cast
 
-from equiquant_client.awaiting import Arguments, Result, Twin, awaitable
+from equiquant_client.awaiting import Arguments, Result, Twin, awaitable, in_thread
 from equiquant_client.client import Client
 from equiquant_client.scalar_map import AsyncScalarMap, RemoteScalarMap
 from equiquant_client.vector_map import AsyncVectorMap, RemoteVectorMap
@@ -53,5 +53,5 @@ class AsyncClient(Twin[Client]):
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
+    async def __aexit__(self, *raised: Any) -> None:
+        await in_thread(partial(self.blocking.__exit__, *raised))

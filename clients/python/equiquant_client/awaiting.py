@@ -6,19 +6,19 @@ Cancelling a call stops the waiting, not the call: an `update` that was cancelle
 import asyncio
 import inspect
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial, wraps
 from itertools import islice
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
+from equiquant_client.daemons import DaemonThreads
 from equiquant_client.watch import Book, Watch
 
 Arguments = ParamSpec("Arguments")
 Blocking = TypeVar("Blocking", covariant=True)
 Result = TypeVar("Result")
 
-# Threads start on demand. asyncio's own pool is so small that a few watches would take all of it.
-THREADS = ThreadPoolExecutor(2048, "equiquant-client")
+# asyncio's own pool is so small that a few watches would take all of it.
+THREADS = DaemonThreads()
 
 
 class Twin(Generic[Blocking]):
@@ -28,7 +28,7 @@ class Twin(Generic[Blocking]):
 
 
 def in_thread(call: Callable[[], Result]) -> asyncio.Future[Result]:
-    return asyncio.get_running_loop().run_in_executor(THREADS, call)
+    return asyncio.wrap_future(THREADS.submit(call))
 
 
 def awaitable(

@@ -9,20 +9,24 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self, cast
 
+import grpc
+
 from equiquant_api.checks import check_name
-from equiquant_api.errors import Damaged, NotFound
+from equiquant_api.errors import Damaged, EquiquantError, NotFound
 from equiquant_api.options import Options, ScalarOptions, VectorOptions
 from equiquant_api.results import MapInfo
 from equiquant_api.verbs import MapOrBytes
 from equiquant_api.wire import convert
-from equiquant_api.wire.chunks import join_chunks
+from equiquant_api.wire.chunks import Joiner
 from equiquant_api.wire.network import DEFAULT_ADDRESS
 from equiquant_api.wire.v1 import maps_pb2 as pb
 from equiquant_api.wire.v1.types_pb2 import MapRef
 from equiquant_client.calls import MapCalls
-from equiquant_client.connection import Connection, File, credentials
+from equiquant_client.connection import Connection
+from equiquant_client.endings import patience_after
 from equiquant_client.retries import Patience
 from equiquant_client.scalar_map import RemoteScalarMap
+from equiquant_client.trust import File, credentials
 from equiquant_client.vector_map import RemoteVectorMap
 
 AnyMap = RemoteScalarMap | RemoteVectorMap
@@ -41,6 +45,8 @@ class Client:
         insecure: Allow a token to leave this machine without TLS.
         retry_seconds: How long calls and streams go on trying through an outage.
         connect_seconds: The same, until the server has answered once.
+        timeout: The most seconds that a call may take, or a stream may keep its caller waiting. It then raises
+            `Unavailable`, and a read is stopped on the server. None sets no limit.
     """
 
     def __init__(
@@ -55,9 +61,11 @@ class Client:
         insecure: bool = False,
         retry_seconds: float = 60.0,
         connect_seconds: float = 3.0,
+        timeout: float | None = None,
     ) -> None:
+        address = address or os.environ.get("EQUIQUANT_SERVER") or DEFAULT_ADDRESS
         self._connection = Connection(
-            Patience(address or os.environ.get("EQUIQUANT_SERVER") or DEFAULT_ADDRESS, retry_seconds, connect_seconds),
+            Patience(address, retry_seconds, connect_seconds, timeout),
             token or os.environ.get("EQUIQUANT_TOKEN"),
             credentials(ca, cert, key) if tls or ca or cert or key else None,
             insecure,
@@ -177,6 +185,8 @@ class Client:
     def backup(self, path: File) -> None:
         """Write all maps, producers and pins to a file for `equiquant restore`. It appears whole or not at all.
 
+        If a map or a pin is damaged, the file holds all the others, and this then raises `Damaged` with their names.
+
         Args:
             path: The file to write, or to replace.
         """
@@ -186,15 +196,27 @@ class Client:
             partial = Path(folder, target.name)
             partial.touch(0o600)
 
-            def download() -> None:
-                responses = connection.maps.Backup(pb.BackupRequest(), metadata=connection.metadata())
+            def download() -> Damaged | None:
+                """The server tells what it has left out after the last chunk."""
+                left_out = None
                 with partial.open("wb") as file:
-                    join_chunks((response.chunk for response in responses), file)
+                    joiner = Joiner(file)
+                    try:
+                        for response in connection.maps.Backup(pb.BackupRequest(), metadata=connection.metadata()):
+                            joiner.add(response.chunk)
+                    except grpc.RpcError as failure:
+                        if failure.code().name != Damaged.status or not file.tell():
+                            raise
+                        left_out = Damaged(f"{target}: {failure.details()}")
+                    joiner.finish()
                     file.flush()
                     os.fsync(file)
+                return left_out
 
-            connection.retry(download)
+            left_out = connection.retry(download)
             partial.replace(target)
+        if left_out:
+            raise left_out
 
     def close(self) -> None:
         """Wait until the streams that are still open are stored, and hang up."""
@@ -203,8 +225,13 @@ class Client:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
+        try:
+            self._connection.close(patience_after(raised))
+        except EquiquantError as error:
+            if raised is None:
+                raise
+            raised.add_note(f"Closing a stream failed too: {error}")
 
     def _get(self, name: str) -> pb.Map:
         request = pb.GetMapRequest(map=MapRef(name=check_name("map", name)))

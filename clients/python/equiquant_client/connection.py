@@ -3,12 +3,11 @@
 import asyncio
 import re
 import threading
+import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextvars import ContextVar
 from functools import partial
-from os import PathLike
-from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import grpc
 from grpc import aio
@@ -20,10 +19,11 @@ from equiquant_api.wire.v1.ingest_pb2 import IngestResponse
 from equiquant_api.wire.v1.ingest_pb2_grpc import IngestServiceStub
 from equiquant_api.wire.v1.maps_pb2_grpc import MapServiceStub
 from equiquant_client.background import background_loop
+from equiquant_client.endings import Closable, close_all
 from equiquant_client.retries import Patience, Retries
 
 Result = TypeVar("Result")
-File = str | PathLike[str]
+Stub = TypeVar("Stub")
 IngestCall = aio.StreamStreamCall[bytes, IngestResponse]
 
 OPTIONS = [
@@ -34,19 +34,9 @@ OPTIONS = [
     ("grpc.enable_retries", 0),  # Retries are ours, so gRPC need not keep copies of requests.
 ]
 
-
-class Closable(Protocol):
-    def close(self) -> None: ...
-
-
-def credentials(ca: File | None, cert: File | None, key: File | None) -> grpc.ChannelCredentials:
-    """TLS settings from PEM files."""
-    if (cert is None) != (key is None):
-        raise InvalidArgument("a client certificate needs both cert and key")
-    try:
-        return grpc.ssl_channel_credentials(*(Path(file).read_bytes() if file else None for file in (ca, key, cert)))
-    except OSError as error:
-        raise InvalidArgument(f"cannot read {error.filename}: {error.strerror}") from None
+ENDLESS = {"WatchCodebook", "DenoiseStream"}  # These last for as long as their caller likes.
+# When the call that this thread is making must end, on the monotonic clock.
+_deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 
 
 class Connection:
@@ -72,10 +62,10 @@ class Connection:
         self._open_channel = partial(_channel, address, tls, options)
         self._channel = self._open_channel(grpc)
         self._stream_channel: aio.Channel | None = None
-        self.maps = MapServiceStub(self._channel)
-        self.producers = IngestServiceStub(self._channel)
-        self.codebooks = CodebookServiceStub(self._channel)
-        self.pins = PinServiceStub(self._channel)
+        self.maps = self._stub(MapServiceStub)
+        self.ingestion = self._stub(IngestServiceStub)
+        self.codebooks = self._stub(CodebookServiceStub)
+        self.pins = self._stub(PinServiceStub)
 
     def metadata(self, name: str | None = None) -> tuple[tuple[str, str], ...]:
         """The headers of a call: the token, and the name of the map that it is about."""
@@ -89,8 +79,11 @@ class Connection:
 
     def retry(self, attempt: Callable[[], Result]) -> Result:
         """Make a call until it is answered, or patience runs out."""
-        retries = Retries(self.patience)
+        timeout = self.patience.timeout
+        deadline = None if timeout is None else time.monotonic() + timeout
+        retries = Retries(self.patience, deadline)
         while True:
+            outer = _deadline.set(deadline)
             try:
                 result = attempt()
             except grpc.RpcError as failure:
@@ -98,6 +91,8 @@ class Connection:
             else:
                 retries.progressed()
                 return result
+            finally:
+                _deadline.reset(outer)
 
     def pause(self, seconds: float) -> None:
         """Wait, unless the client is closed meanwhile."""
@@ -113,18 +108,32 @@ class Connection:
         )
         return method(metadata=metadata)
 
-    def close(self) -> None:
-        """Wait for the streams that are still open, then hang up."""
-        with ExitStack() as closing:
-            closing.callback(self._hang_up)
-            for stream in list(self.streams):
-                closing.callback(stream.close)
+    def close(self, seconds: float | None = None) -> None:
+        """Wait for the streams that are still open, for so long at most, then hang up."""
+        try:
+            for error in close_all(self.streams, seconds).values():
+                raise error
+        finally:
+            self._hang_up()
+
+    def _stub(self, kind: Callable[[grpc.Channel], Stub]) -> Stub:
+        """A service's stub, whose calls tell the server their deadline."""
+        stub = kind(self._channel)
+        if self.patience.timeout is not None:
+            for name in vars(stub).keys() - ENDLESS:
+                setattr(stub, name, partial(_by_deadline, getattr(stub, name)))
+        return stub
 
     def _hang_up(self) -> None:
         self._closed.set()
         self._channel.close()
         if self._stream_channel:
             asyncio.run_coroutine_threadsafe(self._stream_channel.close(None), background_loop()).result()
+
+
+def _by_deadline(method: Any, *args: Any, **kwargs: Any) -> Any:
+    deadline = _deadline.get()
+    return method(*args, timeout=None if deadline is None else deadline - time.monotonic(), **kwargs)
 
 
 def _host_of(address: str) -> str:

@@ -52,6 +52,9 @@ class Outbox:
 
         self._unsent: deque[Request] = deque()
         self._unacknowledged: deque[Request] = deque()
+        # Acknowledged requests are freed one at a time, each just before a new one is made, which so gets its memory.
+        # Freed all at once, the memory would go back to the system, and every page would have to be faulted in again.
+        self._spent: deque[Request] = deque()
         self._capacity_bytes = capacity_bytes
         self._held_bytes = 0  # Of the requests in both queues.
         self._unflushed_bytes = 0
@@ -120,6 +123,9 @@ class Outbox:
         """Make what is gathered into a request."""
         if not self._gathered:
             return
+        freed = 0
+        while self._spent and freed < self._gathered_bytes:
+            freed += len(self._spent.popleft().data)
         request = Request(serialize(self.sealed, self._gathered, self._width), end=self.added)
         self._gathered = []
         self._gathered_bytes = 0
@@ -161,7 +167,10 @@ class Outbox:
         self._sent = max(self._sent, offset)
         for requests in (self._unacknowledged, self._unsent):  # A resumed stream may be behind the server.
             while requests and requests[0].end <= offset:
-                self._held_bytes -= len(requests.popleft().data)
+                self._held_bytes -= len(requests[0].data)
+                self._spent.append(requests.popleft())
+        if offset == self.added:
+            self._spent.clear()
 
     def rewind(self) -> None:
         """Send again all that is not acknowledged."""

@@ -15,7 +15,7 @@ class PushedFile:
 
     def __init__(self, calls: MapCalls, file: FileRef, open_stream: Callable[[], Stream]) -> None:
         self._calls = calls
-        self._stub = calls.connection.producers
+        self._stub = calls.connection.ingestion
         self._file = file
         self._open_stream = open_stream
 

@@ -115,7 +115,7 @@ class RemoteMap(MapVerbs, Generic[MapOptions]):
             prefix: List only those whose names start so.
         """
         request = ingest_pb2.ListProducersRequest(map=self._ref, prefix=prefix and check_name("producer", prefix))
-        response = self._calls.unary(self._connection.producers.ListProducers, request)
+        response = self._calls.unary(self._connection.ingestion.ListProducers, request)
         return [
             Producer(name=producer.name, offset=producer.offset, expires=producer.expire_time.ToDatetime(UTC))
             for producer in response.producers
@@ -130,7 +130,7 @@ class RemoteMap(MapVerbs, Generic[MapOptions]):
         request = ingest_pb2.DeleteProducerRequest(
             map=self._ref, producer=check_name("producer", producer), request_id=uuid.uuid4().hex
         )
-        self._calls.unary(self._connection.producers.DeleteProducer, request)
+        self._calls.unary(self._connection.ingestion.DeleteProducer, request)
 
     def pin(
         self,

@@ -6,8 +6,10 @@ and the `Sender` talks to the server from the background loop. One condition gua
 
 import asyncio
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
+from time import monotonic
 from types import TracebackType
 from typing import Self
 
@@ -26,19 +28,21 @@ from equiquant_api.wire.tensors import wire_type
 from equiquant_api.wire.v1.ingest_pb2 import Open
 from equiquant_client.background import background_loop
 from equiquant_client.connection import Connection
+from equiquant_client.endings import patience_after, unsettled
 from equiquant_client.outbox import Outbox
 from equiquant_client.segments import PER_ROW_TYPE, PerRow
 from equiquant_client.sender import Sender
 
 BUFFER_BYTES = 32 * MIB  # Half of it keeps a fast stream busy while the other half is being stored.
 ONE_CHUNK_VALUES = CHUNK_BYTES // 32  # So many fit a chunk even as complex128, each with a time and a weight.
-INTERRUPTED_SECONDS = 5.0  # How long Ctrl-C waits for what was sent to be stored.
 # Sends without a timestamp share one if they are this small a part of the half-life apart. A weight errs by 0.007%.
 CLOCK_SLACK = 1e-4
 
+Chunk = tuple[Array, PerRow, bool]
+
 
 class Stream:
-    """Made by `RemoteMap.stream`. Leaving its `with` block waits until all is stored.
+    """Made by `RemoteMap.stream`. Leaving its `with` block waits until all is stored, as does the program's end.
 
     `send` returns as soon as the samples are copied, and waits only while 32 MiB are unacknowledged.
     An error carries `stored_rows`: how many of the rows sent through this stream are known to be stored.
@@ -49,6 +53,9 @@ class Stream:
         half_life_seconds = options.half_life_seconds if options.kind == "scalar" else None
         # A map that chooses its memory scores each batch before it learns it, so it must get them as they were sent.
         scores_batches = options.kind == "scalar" and options.half_life == "auto"
+        self.name = opening.map.name
+        """The map's."""
+        self._patience = connection.patience
         self._options = options
         self._row_format = row_format
         self._sound_layout: object = None
@@ -58,11 +65,13 @@ class Stream:
         self._lock = threading.RLock()  # `send` takes the condition's lock directly, which is several times quicker.
         self._changed = threading.Condition(self._lock)
         self._sender = Sender(connection, opening, self._outbox, self._changed)
+        self._long_sends = 0  # Those of several chunks that are under way.
         self._ended = False
         self._error: BaseException | None = None
         self._loop = background_loop()
         self._open_streams = connection.streams
         self._open_streams.add(self)
+        unsettled.add(self)
         self._running = asyncio.run_coroutine_threadsafe(self._sender.run(), self._loop)
         self._running.add_done_callback(self._end)
         try:
@@ -104,16 +113,12 @@ class Stream:
         if isinstance(time, np.ndarray):
             times = time
             time = None
-        for piece, per_row, continues in _chunks(values, times, weights):
-            with self._lock:
-                if self._outbox.full or self._ended:
-                    self._wait_until(lambda: not self._outbox.full)
-                if self._sender.closing:
-                    raise InvalidArgument("the stream is closed; open a new one")
-                if not len(piece):
-                    return
-                if self._outbox.add(piece, names, channel, time, slack_seconds, continues, per_row):
-                    self._wake_sender()
+        chunks = _chunks(values, times, weights)
+        if len(chunks) == 1:
+            self._queue(chunks, names, channel, time, slack_seconds)
+        else:
+            with self._long_send():
+                self._queue(chunks, names, channel, time, slack_seconds)
 
     def flush(self) -> None:
         """Wait until all that was sent is stored."""
@@ -125,32 +130,72 @@ class Stream:
 
     def close(self, timeout: float | None = None) -> None:
         """Wait until all is stored, and end the stream."""
+        began = monotonic()
+
+        def wait_for(condition: Callable[[], bool]) -> None:
+            if timeout is None:
+                self._wait_until(condition)
+            else:
+                self._changed.wait_for(lambda: self._ended or condition(), began + timeout - monotonic())
+
         try:
             with self._changed:
+                wait_for(lambda: not self._long_sends)
                 self._outbox.seal()
                 self._sender.closing = True
                 self._wake_sender()
-                self._changed.wait_for(lambda: self._ended, timeout)
+                wait_for(lambda: self._ended)
         finally:
             self.abort()
         self._wait_until(lambda: self._ended)
 
     def abort(self) -> None:
         """End the stream now. What is not acknowledged may or may not be learned."""
+        unsettled.discard(self)
         self._running.cancel()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, raised: BaseException | None, traceback: TracebackType | None) -> None:
-        interrupted = raised is not None and not isinstance(raised, Exception)
         try:
-            self.close(INTERRUPTED_SECONDS if interrupted else None)
+            self.close(patience_after(raised))
         except EquiquantError as error:
             if raised is None:
                 raise
             if raised is not error:
                 raised.add_note(f"Closing the stream failed too: {error}")
+
+    def _queue(
+        self,
+        chunks: Sequence[Chunk],
+        names: tuple[str, ...],
+        channel: Channel,
+        time: float | None,
+        slack_seconds: float,
+    ) -> None:
+        for piece, per_row, continues in chunks:
+            with self._lock:
+                if self._outbox.full or self._ended:
+                    self._wait_until(lambda: not self._outbox.full)
+                if self._sender.closing:
+                    raise InvalidArgument("the stream is closed; open a new one")
+                if not len(piece):
+                    return
+                if self._outbox.add(piece, names, channel, time, slack_seconds, continues, per_row):
+                    self._wake_sender()
+
+    @contextmanager
+    def _long_send(self) -> Iterator[None]:
+        """Keep another thread from closing the stream between two chunks of a send."""
+        with self._changed:
+            self._long_sends += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._long_sends -= 1
+                self._changed.notify_all()
 
     def _read(self, samples: Samples) -> tuple[Array, tuple[str, ...]]:
         """The checked samples, and the names to send with them.
@@ -172,10 +217,16 @@ class Stream:
         self._loop.call_soon_threadsafe(self._sender.wake.set)
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:
-        """Wait for the condition or the stream's end, and raise the error with which it ended."""
+        """Wait for the condition or the stream's end, and raise the error with which it ended.
+
+        The client's timeout ends the stream, since a send may have queued only a part of its rows.
+        """
         with self._changed:
-            self._changed.wait_for(lambda: self._ended or condition())
+            if not self._changed.wait_for(lambda: self._ended or condition(), self._patience.timeout):
+                self._error = self._patience.timed_out()
+                self.abort()
             if self._error:
+                unsettled.discard(self)
                 raise self._error
 
     def _end(self, running: Future[None]) -> None:
@@ -186,7 +237,7 @@ class Stream:
             sent = self._outbox.added - start
             if not running.cancelled():
                 self._error = running.exception()
-            elif stored < sent:
+            elif stored < sent and not self._error:
                 self._error = Unavailable("the stream was ended before all was stored")
             if isinstance(self._error, EquiquantError):
                 self._error.stored_rows = stored
@@ -198,7 +249,7 @@ class Stream:
             self._changed.notify_all()
 
 
-def _chunks(values: Array, times: Floats | None, weights: Floats | None) -> Sequence[tuple[Array, PerRow, bool]]:
+def _chunks(values: Array, times: Floats | None, weights: Floats | None) -> Sequence[Chunk]:
     """Cut a send into pieces that each fit a chunk, with their times and weights and whether they continue another."""
     per_row = {}
     if times is not None:

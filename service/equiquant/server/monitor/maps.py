@@ -54,7 +54,7 @@ class MapCollector(Collector):
     def __init__(self, registry: Registry, settings: Settings) -> None:
         self._registry = registry
         self._thread = Threads(1, "monitor", give_way)
-        self._pins = Pins(registry, self._thread, settings.max_pins)
+        self._pins = Pins(registry.storage, self._thread, settings.max_pins)
         self._loaded = registry.memory.maps
         self._max_maps = settings.metrics_maps
         self._max_columns = settings.metrics_columns
