@@ -55,7 +55,9 @@ def test_replay_gives_the_bytes_that_learning_gave(own_server, rng, tmp_path):
                 stream.send(pd.DataFrame(rng.normal(size=(5, COLUMNS))).add_prefix("named"))
                 stream.send(np.full((2, COLUMNS), np.nan), "noise")
                 stream.send(rng.integers(9, size=(20, COLUMNS)), "noise")
-        client.map("seconds").update(rng.normal(size=(3, COLUMNS)), timestamp=time.time() - np.arange(3), weights=[1, 2, 0.5])
+        client.map("seconds").update(
+            rng.normal(size=(3, COLUMNS)), timestamp=time.time() - np.arange(3), weights=[1, 2, 0.5]
+        )
         exported = [model.to_bytes() for model in models]
         client.backup(tmp_path / "backup")
         data = own_server.data
