@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from equiquant import InvalidArgument, ScalarMap, VectorMap, plots
+from equiquant.vector.lattice import links
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning", "ignore:.*deprecated - use")
 
@@ -80,6 +81,11 @@ def test_names_are_not_read_as_mathematics(rng):
     assert len(drawn(model).axes) == 6
 
 
+def units_in(axes, source="observed"):
+    (points,) = [each.get_offsets() for each in axes.collections if each.get_label() == source]
+    return points
+
+
 @pytest.mark.parametrize(("dim", "shape"), [(1, (5,)), (2, (4, 3)), (5, (2, 3, 4)), (3, (1,))])
 def test_lattice_and_u_matrix(rng, dim, shape):
     model = VectorMap(dim, shape)
@@ -88,14 +94,53 @@ def test_lattice_and_u_matrix(rng, dim, shape):
     lattice, gaps = drawn(model).axes[:2]
     assert sorted(gaps.images[0].get_array().compressed()) == sorted(model.report().u_matrix.ravel())
     if dim == 2:
-        np.testing.assert_array_equal(lattice.collections[1].get_offsets(), model.codebook().values)
-        assert len(lattice.collections[0].get_segments()) == 4 + 3
+        np.testing.assert_array_equal(units_in(lattice), model.codebook().values)
+        assert len(lattice.collections[1].get_segments()) == 4 + 3
     with pytest.raises(InvalidArgument, match="scalar"):
-        plots.plot(model, [0])
+        plots.plot(model, scale="asinh")
 
 
 def test_many_dimensions_are_seen_from_their_widest_side(rng):
     model = VectorMap(6, (30,), "kmeans")
     model.update(rng.normal(size=(3000, 6)) * [1, 1, 1, 20, 1, 7])
-    points, units = drawn(model).axes[0].collections[0].get_offsets(), model.codebook().values
+    points, units = units_in(drawn(model).axes[0]), model.codebook().values
     np.testing.assert_allclose(points.var(axis=0), np.linalg.eigvalsh(np.cov(units.T, ddof=0))[:-3:-1], 1e-6)
+
+
+@pytest.mark.parametrize("dim", [1, 2, 3])
+@pytest.mark.parametrize("rule", ["dsom", "balanced"])
+def test_clean_units_stand_beside_the_observed_on_the_same_axes(rng, dim, rule):
+    model = VectorMap(dim, (3, 2), rule)
+    model.update(rng.normal(size=(2000, dim)), "noise")
+    assert len(units_in(drawn(model).axes[0], "noise")) == 6
+    model.update(rng.normal(0, 3, (2000, dim)))
+    observed, clean = drawn(model).axes[:2]
+    assert (observed.get_xlim(), observed.get_ylim()) == (clean.get_xlim(), clean.get_ylim())
+    if dim < 3:
+        np.testing.assert_array_equal(units_in(clean, "clean")[:, :dim], model.codebook("clean").values)
+
+
+def test_component_planes(rng):
+    def planes(*columns):
+        images = {axes.get_title(): axes.images[0].get_array() for axes in drawn(model, *columns).axes if axes.images}
+        return {title: image for title, image in images.items() if len(title) == 1}
+
+    model = VectorMap(columns=list("abcdefgh"), shape=(3, 4))
+    model.update(rng.normal(size=(500, 8)))
+    assert list(planes()) == list("abcdef")
+    chosen = planes("h", 2)
+    assert list(chosen) == ["h", "c"]
+    np.testing.assert_array_equal(chosen["h"], model.codebook().values[:, 7].reshape(3, 4))
+    with pytest.raises(InvalidArgument, match="no column 8"):
+        plots.plot(model, [8])
+
+
+def test_a_hexagonal_lattice_has_all_its_links_and_six_sided_cells(rng):
+    model = VectorMap(2, (5, 4), "som", topology="hexagonal")
+    model.update(rng.normal(size=(500, 2)))
+    lattice, gaps = drawn(model).axes[:2]
+    lines = [model.quantize(line).codes for line in lattice.collections[1].get_segments()]
+    pairs = [pair for line in lines for pair in np.column_stack([line[:-1], line[1:]]).tolist()]
+    assert sorted(pairs) == sorted(links((5, 4), "hexagonal").tolist())
+    np.testing.assert_array_equal(gaps.collections[0].get_array(), model.report().u_matrix.ravel())
+    assert len(np.unique(gaps.collections[0].get_paths()[0].vertices, axis=0)) == 6

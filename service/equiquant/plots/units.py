@@ -1,67 +1,76 @@
-"""A vector map's picture: its units among the data's dimensions, and its U-matrix and shares on the lattice."""
+"""A vector map's units, drawn among rows of their source."""
 
-from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from equiquant.plots.style import COLOURS, NOTHING_LEARNED, as_label
+from equiquant.plots.style import COLOURS, as_label
 from equiquant_api.arrays import Floats
-from equiquant_api.checks import SOURCES, Source
+from equiquant_api.checks import Source
 from equiquant_api.codebooks import VectorCodebook
-from equiquant_api.errors import LimitExceeded, NotReady
-from equiquant_api.results import MapInfo
-from equiquant_api.verbs import VectorVerbs
+from equiquant_api.options import Topology
 
-RULES_WITH_A_LATTICE = {"dsom", "mer", "som", "neural-field"}
 SUBSPACE_STEPS = 30  # Enough for a picture, where two directions of nearly equal spread serve equally well.
+FAR_SHARE = 0.005  # Of the rows at each end of an axis, which are left out so that they do not set its range.
 
 
-def draw_vector_map(model: VectorVerbs) -> Figure:
-    figure = Figure(figsize=(12, 4.2), layout="constrained")
-    books: dict[Source, VectorCodebook] = {}
-    for source in SOURCES:
-        with suppress(NotReady, LimitExceeded):
-            books[source] = model.codebook(source)
-    if not books:
-        figure.text(0.5, 0.5, NOTHING_LEARNED, ha="center")
-        return figure
+class Cloud(NamedTuple):
+    """One source."""
 
-    report = model.report(next(iter(books)))
-    units, gaps, shares = figure.subplots(1, 3, width_ratios=(1.2, 1, 1))
-    _draw_units(units, books, model.info())
-    units.set_title(f"units: distortion {report.distortion:.3g}", fontsize="medium")
-    _draw_on_lattice(gaps, report.u_matrix, "U-matrix: distance to lattice neighbours", "bone_r")
-    _draw_on_lattice(shares, report.hit_shares, f"share of samples: {report.entropy:.2f} bits", "viridis")
-    return figure
+    book: VectorCodebook
+    rows: Floats
 
 
-def _draw_units(axes: Axes, books: dict[Source, VectorCodebook], info: MapInfo) -> None:
-    """One dimension is drawn against the units' numbers, two as they are, and more from their widest side."""
-    units = next(iter(books.values())).values
+def draw_clouds(
+    panels: list[Axes], clouds: dict[Source, Cloud], names: tuple[str, ...], topology: Topology | None
+) -> None:
+    """Draw the clean source on the last panel, and the others on the first. With a topology, units are linked.
+
+    One dimension is drawn against the units' numbers, two as they are, and more from their widest side.
+    """
+    units = next(iter(clouds.values())).book.values
     dim = units.shape[1]
     centre = units.mean(axis=0) if dim > 2 else np.zeros(dim)
     plane = _principal_plane(units - centre) if dim > 2 else np.eye(dim, 2)
-    for source, book in books.items():
+    for other in panels[1:]:
+        other.sharex(panels[0])
+        other.sharey(panels[0])
+    for source, (book, rows) in clouds.items():
+        axes = panels[-1 if source == "clean" else 0]
+        colour = COLOURS[source]
         points = (book.values - centre) @ plane
         if dim == 1:
-            points[:, 1] = np.arange(len(points))
-        if info.options.rule in RULES_WITH_A_LATTICE:
-            lines = _lattice_lines(points, book.shape)
-            axes.add_collection(LineCollection(lines, colors=COLOURS[source], linewidths=0.6, alpha=0.6))
-        area = min(20, 2000 / len(points))
-        axes.scatter(points[:, 0], points[:, 1], area, COLOURS[source], label=source, linewidths=0)
-    if dim > 2:
-        axes.set_aspect("equal", "datalim")
-    across, up = _axis_labels(dim, info.names)
-    axes.set_xlabel(across, parse_math=False)
-    axes.set_ylabel(up, parse_math=False)
-    if list(books) != ["observed"]:
-        axes.legend(loc="upper right")
-    axes.spines[["top", "right"]].set_visible(False)
+            points[:, 1] = np.arange(len(points)) if topology else points[:, 0].argsort().argsort()
+        else:
+            dots = _without_far_ones((rows - centre) @ plane)
+            axes.scatter(dots[:, 0], dots[:, 1], 3, colour, alpha=0.2, linewidths=0, zorder=0, rasterized=True)
+        # The noise is only a backdrop to the observed units, which its own would hide.
+        if source == "noise" and "observed" in clouds and dim > 1:
+            axes.scatter([], [], 9, colour, alpha=0.5, linewidths=0, label="noise rows")
+            continue
+        if topology:
+            lines = _lattice_lines(points, book.shape, topology)
+            axes.add_collection(LineCollection(lines, colors=colour, linewidths=0.6, alpha=0.7))
+        area = min(28, 3500 / len(points))
+        x, y = points.T
+        axes.scatter(x, y, area, colour, edgecolors="white", linewidths=area / 50, zorder=3, label=source)
+
+    across, up = _axis_labels(dim, names)
+    for axes in panels:
+        axes.set_xlabel(across, parse_math=False)
+        axes.spines[["top", "right"]].set_visible(False)
+    panels[0].set_ylabel(up, parse_math=False)
+    if dim > 2 and len(panels) == 1:  # Panels that share both axes cannot widen them to keep an aspect.
+        panels[0].set_aspect("equal", "datalim")
+    if "noise" in clouds:
+        panels[0].legend(loc="upper right")
+
+
+def _without_far_ones(dots: Floats) -> Floats:
+    low, high = np.quantile(dots, [FAR_SHARE, 1 - FAR_SHARE], axis=0, method="nearest")
+    return np.asarray(dots[((low <= dots) & (dots <= high)).all(axis=1)])
 
 
 def _axis_labels(dim: int, names: tuple[str, ...]) -> tuple[str, str]:
@@ -73,10 +82,14 @@ def _axis_labels(dim: int, names: tuple[str, ...]) -> tuple[str, str]:
     return as_label(across), as_label(up)
 
 
-def _lattice_lines(points: Floats, shape: tuple[int, ...]) -> list[Floats]:
+def _lattice_lines(points: Floats, shape: tuple[int, ...], topology: Topology) -> list[Floats]:
     """The points of each line of units, along each axis of the lattice."""
     grid = points.reshape(*shape, 2)
-    return [line for axis, side in enumerate(shape) for line in np.moveaxis(grid, axis, -2).reshape(-1, side, 2)]
+    lines = [line for axis, side in enumerate(shape) for line in np.moveaxis(grid, axis, -2).reshape(-1, side, 2)]
+    if topology == "hexagonal":  # The other links zigzag between one column's odd rows and the next one's even rows.
+        is_odd = np.arange(shape[0])[:, None, None] % 2
+        lines.extend(np.where(is_odd, grid[:, :-1], grid[:, 1:]).swapaxes(0, 1))
+    return lines
 
 
 def _principal_plane(offsets: Floats) -> Floats:
@@ -86,17 +99,3 @@ def _principal_plane(offsets: Floats) -> Floats:
     for _ in range(SUBSPACE_STEPS):
         plane = np.linalg.qr(offsets.T @ (offsets @ plane)).Q
     return plane * np.where(plane.sum(axis=0) < 0, -1, 1)  # A fixed sign, so that a refreshed picture does not flip.
-
-
-def _draw_on_lattice(axes: Axes, values: Floats, title: str, colours: str) -> None:
-    """Colour each unit by its value. A lattice of three axes is shown as its layers, side by side."""
-    if values.ndim == 3:
-        layers = np.pad(values, ((0, 0), (0, 0), (0, 1)), constant_values=np.nan)
-        values = np.hstack(list(layers))[:, :-1]
-        axes.set(xticks=[], xlabel="layers of the first lattice axis")
-    else:
-        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    image = axes.imshow(np.atleast_2d(values), colours, aspect="auto", interpolation="nearest", vmin=0)
-    axes.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-    axes.set_title(title, fontsize="medium")
-    axes.figure.colorbar(image)
