@@ -69,7 +69,9 @@ def main():
         ours, theirs = (measure(method, seen, unseen, units) for method in (balanced, k_means))
         figures = ours[0], theirs[0], ours[1] / theirs[1], theirs[2] / ours[2]
         lines.append([name, f"{units} x {rows.shape[1]:,}", *(f"{figure:.2f}" for figure in figures)])
-    table("Equal cells", ["Data", "Units x dim", "Imbalance", "faiss's", "Error over faiss's", "Speed over faiss"], lines)
+    table(
+        "Equal cells", ["Data", "Units x dim", "Imbalance", "faiss's", "Error over faiss's", "Speed over faiss"], lines
+    )
 
 
 if __name__ == "__main__":

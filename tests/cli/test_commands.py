@@ -177,6 +177,22 @@ def test_export_import_merge_copy_and_backup(cli, client, rig, name):
     assert "Restored" in cli("restore", "all.backup", "--data", "restored").stderr
 
 
+def test_a_balanced_map_fades_keeps_its_penalties_in_files_and_plots_planes(cli, client, name, rng):
+    cli("create", name, "--dim", 2, "--column", "red", "--column", "blue", "--rule", "balanced", "--half-life", 9000)
+    model, rows = client.map(name), rng.lognormal(size=(1000, 2))
+    assert model.options.rule_options == {"half_life": 9000}
+    model.update(rows)
+    np.save("rows.npy", rows)
+    cli("quantize", name, "rows.npy", "-o", "codes.npy")
+    book = Codebook.from_json(Path("codes.npy.codebook.json").read_text())
+    assert book.penalties.any()
+    np.testing.assert_array_equal(np.load("codes.npy").ravel(), book.quantize(rows))
+    assert "penalty" in cli("codebook", name).stdout
+    cli("plot", name, "-o", "plain.svg")
+    cli("plot", name, "--column", "blue", "-o", "plane.svg")
+    assert Path("plane.svg").read_text().count("blue") > Path("plain.svg").read_text().count("blue")
+
+
 def test_plot(cli, refusal, rig, name):
     cli("plot", name)
     assert Image.open(f"{name}.png").format == "PNG"

@@ -18,6 +18,11 @@ def position(model: "AnyMap", column: str) -> int:
     """The position of a column that is given by its name or, failing that, by its number."""
     if model.options.kind == "vector":
         raise InvalidArgument("a vector map has one codebook for all its dimensions; leave --column out")
+    return any_position(model, column)
+
+
+def any_position(model: "AnyMap", column: str) -> int:
+    """`position`, for a command that can also tell a vector map's columns apart."""
     is_number = column.isdecimal() and column not in model.row_format.names
     return model.row_format.column_index(int(column) if is_number else column)
 

@@ -62,7 +62,7 @@ def create(
     scalar = given(
         levels=levels,
         columns=columns or (None if dim else names),
-        half_life=half_life,
+        half_life=None if dim else half_life,
         half_life_seconds=half_life_seconds,
         sample_rate=sample_rate or None,
         clean_bounds=(clean_min, clean_max) if has_bounds else None,
@@ -77,6 +77,7 @@ def create(
         raise InvalidArgument(f"{min(misplaced)} is not an option of the rule; leave it out of --option")
     options: ScalarOptions | VectorOptions
     if vector:
+        rule_options |= given(half_life=half_life)
         options = VectorOptions.checked(**vector, **given(rule=rule), columns=names, rule_options=rule_options)
     else:
         options = ScalarOptions.checked(**scalar, **given(rule=rule), **rule_options)

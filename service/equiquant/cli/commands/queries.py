@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from equiquant.cli.columns import labels, one_column, position
+from equiquant.cli.columns import any_position, labels, one_column, position
 from equiquant.cli.display import print_json, print_table, say
 from equiquant.cli.kinds import scalar_choices, scalar_only, vector_only
 from equiquant.cli.options import (
@@ -251,7 +251,7 @@ def plot(
     ] = None,
     show: Annotated[bool, typer.Option("--open", help="Open the file in the desktop's viewer.")] = False,
 ) -> None:
-    """Draw a scalar map's densities and thresholds, or a vector map's lattice and U-matrix.
+    """Draw a scalar map's densities and thresholds, or a vector map's units, shares and component planes.
 
     Examples:
 
@@ -266,7 +266,7 @@ def plot(
     path = output or Path(f"{name}.png")
     if path.suffix.lower() not in PICTURES:
         raise InvalidArgument(f"cannot tell a format from {str(path)!r}; end it in one of {', '.join(PICTURES)}")
-    columns = [position(model, each) for each in column or ()]
+    columns = [any_position(model, each) for each in column or ()]
     if not columns and model.options.kind == "scalar" and model.options.columns > plots.USUAL_COLUMNS:
         say(f"These are the first {plots.USUAL_COLUMNS} of {model.options.columns:,} columns; choose with --column.")
     with writing(path) as file:
