@@ -54,6 +54,8 @@ def test_dates(read, cell):
         "31 January 2024, 14:30",
         "January 31st, 2024 2:30pm",
         "Wed, 31 Jan 2024 14:30:00 GMT",
+        "Wed Jan 31 14:30:00 2024",
+        "Wed Jan 31 14:30:00 UTC 2024",
         "[31/Jan/2024:15:30:00 +0100]",
         f"{AFTERNOON:.0f}",
         f"{AFTERNOON:.0f}000",

@@ -136,3 +136,10 @@ def test_a_failure_leaves_the_old_file(tmp_path):
     with pytest.raises(InvalidArgument, match="a bad row"):
         write_rows(path, Form(["x"]), batches())
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+
+
+def test_parquet_columns_that_share_a_name_are_refused(tmp_path):
+    parquet.write_table(pa.table([[1.0], [2.0], [3.0]], names=["a", "a", "b"]), path := tmp_path / "a.parquet")
+    with pytest.raises(InvalidArgument, match="several columns are named 'a'"):
+        read(path)
+    assert read(path, [2]).tolist() == [[3.0]]

@@ -69,6 +69,18 @@ def test_netpbm_is_not_rescaled(tmp_path, content, rows):
     assert read(path).tolist() == rows
 
 
+def test_a_complex_tiff_makes_a_complex_table(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", np.array([[1 + 2j, 3j]], np.complex64))
+    assert open_table(path, Dialect()).complex
+    assert read(path).tolist() == [[1 + 2j], [3j]]
+
+
+def test_an_imagej_stack_with_one_page_is_refused(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", np.zeros((5, 6, 7), np.uint16), imagej=True, truncate=True)
+    with pytest.raises(InvalidArgument, match="5 frames"):
+        read(path)
+
+
 def test_a_stack_is_refused(tmp_path):
     tifffile.imwrite(path := tmp_path / "a.tif", np.zeros((2, 5, 5), "u2"))
     with pytest.raises(InvalidArgument, match="2 frames"):

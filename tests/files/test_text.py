@@ -192,6 +192,54 @@ def test_columns_are_found_by_name_or_number_and_find_the_header(read):
         read(PLAIN, "depth")
 
 
+def test_a_date_that_a_spreadsheet_hid_is_no_comment(read):
+    _, rows = read("day,v\n########,1\n2024-01-09,2\n########,3\n### a remark, 7\n2024-01-11,4\n")
+    assert rows.ravel().tolist() == [1, 2, 3, 4]
+
+
+def test_a_line_inside_a_quoted_cell_is_no_comment(read):
+    lines = [f'"a\n# b",{row}\n' if row in (900, 910) else f'"a",{row}\n' for row in range(1000)]
+    assert read("note,v\n" + "".join(lines))[1].ravel().tolist() == list(range(1000))
+
+
+@pytest.mark.parametrize("label", ['"', '"open'])
+def test_stray_quotation_marks_swallow_no_rows(read, label):
+    lines = [f"{label if row in (10, 20) else 'a'},{row}\n" for row in range(50)]
+    with pytest.raises(InvalidArgument, match="joins lines 12 to 22"):
+        read("note,v\n" + "".join(lines))
+
+
+def test_statistics_under_the_data_are_not_learned(read):
+    assert read(HEADER + 9 * BODY + "\nTotal,1,2\nMean,3,4\nMax.,5,6\nStd Dev,7,8\n")[1].tolist() == 9 * ROWS
+    assert read("name,age\nAnn,31\nBo,45\nMax,27\n")[1].ravel().tolist() == [31, 45, 27]
+
+
+@pytest.mark.parametrize("separator", [".", " "])
+def test_one_column_with_thousands_and_decimal_commas(read, separator):
+    names, rows = read(f"mass\n1{separator}250,5\n2{separator}000,25\n")
+    assert names == ["mass"]
+    assert rows.ravel().tolist() == [1250.5, 2000.25]
+
+
+@pytest.mark.parametrize("missing", ["-nan", "Null"])
+def test_a_column_that_is_mostly_missing_is_kept(read, missing):
+    assert read(f"a,b\n1,{missing}\n2,{missing}\n3,0.5\n")[0] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "country,1990,2000,2005\nPeru,1.5,2.5,3.5\nChad,4.5,5.5,6.5\n",
+        "country,1990,1991,1992\nPeru,15,7,35\nChad,4,55,6\n",
+        "time,1,2\n10:00,5,7\n10:01,6,8\n",
+    ],
+)
+def test_numbers_that_may_be_names_are_not_learned(read, content):
+    with pytest.raises(InvalidArgument, match="give --header-line 1 or --data-line 1"):
+        read(content)
+    assert len(read(content, header_line=1)[1]) == 2
+
+
 def test_a_fraction_after_many_integers_is_kept(read):
     assert read("x\n" + "1\n" * 600_000 + "1.6\n")[1][-1] == 1.6
 

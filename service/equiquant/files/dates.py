@@ -35,6 +35,8 @@ _SPELLING = re.compile(
     """,
     re.X,
 )
+# C's ctime and the date command put the year last, as in Wed Jan 31 14:30:00 UTC 2024.
+_YEAR_LAST = re.compile(r"(?P<day>.*[a-z] \d\d?) (?P<clock>\d\d?:.*) (?P<year>\d{4})$")
 
 
 class UnreadableTime(ValueError):
@@ -74,7 +76,7 @@ def seconds_of(cell: str, time_format: TimeFormat) -> float | None:
     text = " ".join(cell.lower().split())
     if time_format == "unix":
         return float(_in_seconds(np.array(float(text.replace(",", "."))))) if _NUMBER.fullmatch(text) else None
-    parts = _SPELLING.fullmatch(text)
+    parts = _SPELLING.fullmatch(text) or _SPELLING.fullmatch(_YEAR_LAST.sub(r"\g<day> \g<year> \g<clock>", text))
     if parts is None:
         return None
     try:

@@ -25,7 +25,9 @@ NAMES = {1: ("grey",), 3: ("red", "green", "blue")}
 class Picture(Table):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        height, width, self.width = self._decode().shape
+        pixels = self._decode()
+        height, width, self.width = pixels.shape
+        self.complex = np.iscomplexobj(pixels)
         self.size = (width, height)
         self.names = NAMES.get(self.width, ())
 
@@ -103,6 +105,8 @@ class Picture(Table):
         with tifffile.TiffFile(io.BytesIO(content)) as file:
             page = file.pages.first
             self._check_frames(max(1, sum(not each.aspage().is_reduced for each in file.pages)) * page.imagedepth)
+            # ImageJ gives a large stack only one page, and counts its frames in the description.
+            self._check_frames((file.imagej_metadata or {}).get("images", 1) if page.samplesperpixel == 1 else 1)
             is_rgb = page.photometric == tifffile.PHOTOMETRIC.RGB
             is_grey = page.photometric in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.MINISWHITE)
             alphas = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)

@@ -42,6 +42,8 @@ class Parquet(Table):
         fields = [self._schema.field(column) for column in columns]
         time_name = None if self.time_column is None else self.names[self.time_column]
         for field in fields:
+            if self.names.count(field.name) > 1:
+                raise self.fault(f"several columns are named {field.name!r}; rename them, or choose with --column")
             if field.name != time_name and not (_is_number(field.type) or field.type == pa.bool_()):
                 raise self.fault(f"column {field.name!r} holds {field.type}, not numbers")
         names = [field.name for field in fields]

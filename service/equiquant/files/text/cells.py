@@ -6,8 +6,8 @@ from enum import Enum
 
 MISSING = {
     spelling
-    for word in ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "None", "NULL")
-    for spelling in (word, word.lower(), word.upper())
+    for word in ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "-NaN", "None", "NULL")
+    for spelling in (word, word.lower(), word.upper(), word.title())
 }
 
 _SIGN = r"[-+\N{MINUS SIGN}]?"

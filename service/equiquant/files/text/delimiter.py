@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from equiquant.files.text.body import data_like, typical_rows
-from equiquant.files.text.cells import GROUPED, NUMBER, PLAIN, Kind
+from equiquant.files.text.cells import GROUPED, NUMBER, Kind, fits
 from equiquant.files.text.rows import Row, split_rows
 from equiquant_api.errors import InvalidArgument
 
@@ -73,7 +73,7 @@ def _is_one_column(rows: Sequence[Row], decimal: str | None) -> bool:
         return False
     cut = [line for line, row in zip(lines, data, strict=True) if len(row.cells) > 1]
     may_be_thousands = all(map(GROUPED["."].fullmatch, cut))
-    may_be_decimals = all(map(PLAIN[","].fullmatch, cut))
+    may_be_decimals = all(fits(line, ",") for line in cut)
     above = [row for row in rows if row.line < data[0].line and row.filled]
     has_several_names = bool(above) and above[-1].extent > 1
     has_one_name = bool(above) and not above[-1].is_comment and above[-1].next_line == data[0].line

@@ -1,4 +1,4 @@
-"""Leaves out what stands below the data: a row of totals, and notes such as `End of file`."""
+"""Leaves out what stands below the data: totals and other summaries, and notes such as `End of file`."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -11,6 +11,9 @@ from equiquant.files.text.rows import Row, split_rows
 _TOTAL = r"(?:grand )?(?:total|sum)s?\b"
 STARTS_WITH_TOTAL = re.compile(rb'^"?' + _TOTAL.encode(), re.I | re.M)
 ONLY_TOTAL = re.compile(_TOTAL + r"\W*(?:\(.*\))?", re.I)
+STATISTIC = re.compile(
+    r"(?:mean|average|avg|median|min(?:imum)?|max(?:imum)?|count|sd|std|st(?:d|andard)?\W*dev(?:iation)?)\W*", re.I
+)
 LONGEST_FOOTER = 1000  # Lines, with the empty ones. The search for a footer goes no further up.
 
 
@@ -30,7 +33,8 @@ def without_footer(blocks: Iterable[Block], layout: Layout, notify: Callable[[st
 
     for row in _rows(held, layout):
         if row.filled and not row.is_comment:
-            notify(f"leaving out line {row.line:,}, which is {'a total' if row.has_number else 'a note'}.")
+            summary = "a statistic" if _is_statistic(row, layout) else "a total"
+            notify(f"leaving out line {row.line:,}, which is {summary if row.has_number else 'a note'}.")
     last = _line_start(data.text, len(data.text.rstrip()))
     if STARTS_WITH_TOTAL.match(data.text, last):
         line = data.first_line + count(data.text[:last], b"\n")
@@ -48,7 +52,8 @@ def _footer_start(text: bytes, earlier: bytes, layout: Layout) -> int:
         if line.count(b'"') % 2:  # The end of a cell of several lines.
             break
         row = next(_rows(Block(0, line), layout))
-        if _is_note(row, layout) or (_is_total(row, layout) and not STARTS_WITH_TOTAL.search(earlier + text[:begin])):
+        is_lone_total = _is_total(row, layout) and not STARTS_WITH_TOTAL.search(earlier + text[:begin])
+        if is_lone_total or _is_statistic(row, layout) or _is_note(row, layout):
             start = begin
         elif row.filled and not row.is_comment:
             break
@@ -60,6 +65,12 @@ def _is_total(row: Row, layout: Layout) -> bool:
     """Among rows that start with words of their own, `Total protein` is one more of them."""
     matches = ONLY_TOTAL.fullmatch if layout.body.has_labels else ONLY_TOTAL.match
     return not row.is_comment and bool(matches(row.cell(0)))
+
+
+def _is_statistic(row: Row, layout: Layout) -> bool:
+    """Such as `Mean` under a column of times or numbers. Among rows with labels of their own, `Max` may be a name."""
+    is_out_of_place = layout.body.kinds[0] in (Kind.STAMP, Kind.NUMBER) and layout.body.width > 1
+    return is_out_of_place and not row.is_comment and bool(STATISTIC.fullmatch(row.cell(0)))
 
 
 def _is_note(row: Row, layout: Layout) -> bool:

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
 from equiquant.files.dialect import Dialect
-from equiquant.files.text.cells import Kind
+from equiquant.files.text.cells import Kind, is_fault
 from equiquant.files.text.head import Head
 from equiquant.files.text.names import clear_names, likeliest_names, named_as
 from equiquant.files.text.rows import Row
 from equiquant.files.text.settings import ends_in_settings, first_sound, like_data_above
 from equiquant_api.errors import InvalidArgument
+
+YEARS = range(1900, 2101)
 
 
 @dataclass(frozen=True)
@@ -62,14 +64,25 @@ def _refuse_too_few_names(head: Head, above: Sequence[Row], first: Row) -> None:
 
 
 def _refuse_numbers_as_names(head: Head, first: Row) -> None:
-    """Whole numbers in even steps, above fractions, may be names: wavelengths, or pandas' 0, 1, 2."""
     below = next((row for row in head.rows if row.line > first.line), None)
-    columns = [column for column in first.filled if first.kind(column) is Kind.NUMBER]
-    if len(columns) < 2 or not below or not all(first.cells[column].isdecimal() for column in columns):
-        return
-    numbers = [int(first.cells[column]) for column in columns]
-    steps = {right - left for left, right in pairwise(numbers)}
-    is_scale = len(numbers) > 2 and len(steps) == 1 and min(steps) > 0 and len(columns) < head.body.width
-    if (is_scale or numbers == list(range(len(numbers)))) and all("." in below.cell(column) for column in columns):
+    if below and _may_be_names(head, first, below):
         line = first.line
         raise InvalidArgument(f"line {line} may be names or data; give --header-line {line} or --data-line {line}")
+
+
+def _may_be_names(head: Head, first: Row, below: Row) -> bool:
+    """Numbers may be names: channels beside `time`, pandas' 0, 1, 2, or years or wavelengths beside a label."""
+    if head.body.kinds[0] is Kind.STAMP and first.kind(0) is Kind.WORD and not is_fault(first.cell(0)):
+        return True
+    columns = [column for column in first.filled if first.kind(column) is Kind.NUMBER]
+    if len(columns) < 2 or not all(first.cells[column].isdecimal() for column in columns):
+        return False
+    numbers = [int(first.cells[column]) for column in columns]
+    is_scale = 2 < len(numbers) < head.body.width and all(left < right for left, right in pairwise(numbers))
+    if all("." in below.cell(column) for column in columns):
+        return is_scale or numbers == list(range(len(numbers)))
+    return is_scale and all(_is_year(first.cell(column)) and not _is_year(below.cell(column)) for column in columns)
+
+
+def _is_year(cell: str) -> bool:
+    return cell.isdecimal() and int(cell) in YEARS

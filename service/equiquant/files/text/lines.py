@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from equiquant.files.text.rows import COMMENT
+
 
 class Block(NamedTuple):
     """Whole rows of text."""
@@ -26,10 +28,23 @@ def end_of_rows(lines: bytes, delimiter: str) -> int:
     end = len(lines)
     if b'"' not in lines or count(lines, b'"') % 2 == 0:
         return end
-    # A quotation mark anywhere but at the start of a cell is only a character, as in 5" disk.
-    within_cell = rb"[^%b\n]" % re.escape(delimiter.encode())
-    quoted_cell = rb'(?<!%b)"(?:[^"]|"")*+"' % within_cell
-    all_closed = re.compile(rb'(?:[^"]++|%b|(?<=%b)")*+' % (quoted_cell, within_cell))
+    all_closed = re.compile(rb'(?:[^"]++|%b|(?<=%b)")*+' % (_quoted_cell(delimiter), _within_cell(delimiter)))
     while (closed := all_closed.match(lines, 0, end)) and closed.end() < end:
         end = lines.rfind(b"\n", 0, closed.end()) + 1
     return end
+
+
+def without_comments(text: bytes, delimiter: str) -> bytes:
+    """Each comment becomes an empty line. A line inside a quoted cell is never one."""
+    if b"\n#" not in text and not text.startswith(b"#"):
+        return text
+    return re.sub(rb"(?m)(%b)|^%b" % (_quoted_cell(delimiter), COMMENT.encode()), rb"\1", text)
+
+
+def _quoted_cell(delimiter: str) -> bytes:
+    """A quotation mark anywhere but at the start of a cell is only a character, as in 5" disk."""
+    return rb'(?<!%b)"(?:[^"]|"")*+"' % _within_cell(delimiter)
+
+
+def _within_cell(delimiter: str) -> bytes:
+    return rb"[^%b\n]" % re.escape(delimiter.encode())

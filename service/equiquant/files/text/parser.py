@@ -14,8 +14,8 @@ from equiquant.files.dates import seconds_of, seconds_of_array
 from equiquant.files.table import Table
 from equiquant.files.text.cells import GROUPED, MISSING, Kind, to_number
 from equiquant.files.text.layout import Layout, decimals_or_thousands
-from equiquant.files.text.lines import Block
-from equiquant.files.text.rows import COMMENT, Row, split_rows
+from equiquant.files.text.lines import Block, count, without_comments
+from equiquant.files.text.rows import Row, split_rows
 from equiquant_api.arrays import Array
 
 
@@ -45,6 +45,8 @@ class Parser:
         if values is None:
             rows = [self._values(row) for row in self.rows(block)]
             values = np.array(rows, float).reshape(-1, len(self._columns))
+        if b'"' in block.text and len(values) < count(block.text, b"\n"):
+            self._check_quotations(block)
         return values
 
     def parse_regular(self, block: Block) -> Array | None:
@@ -97,12 +99,30 @@ class Parser:
         if self._layout.body.width > 1:  # In a single column, "" is how a missing value is written.
             blank += b'|""'
         text = b"\n" + text.replace(b"\r", b"").replace("\N{MINUS SIGN}".encode(), b"-")
-        text = re.sub(rb"(?m)\n(?:%b|(?:%b)++)$" % (COMMENT.encode(), blank), b"\n", text)
+        text = re.sub(rb"(?m)\n(?:%b)++$" % blank, b"\n", without_comments(text, self._layout.delimiter))
         while b"  " in text:
             text = text.replace(b"  ", b" ")
         for edge in {delimiter, b"\n"} - {b" "}:
             text = text.replace(b" " + edge, edge).replace(edge + b" ", edge)
         return text[1:]
+
+    def _check_quotations(self, block: Block) -> None:
+        """Two stray quotation marks, or ditto marks, would make one cell of all the rows between them."""
+        lines = block.lines()
+        if not any(line.count('"') % 2 for line in lines):
+            return
+        body = self._layout.body
+        for row in self.rows(block):
+            own_lines = lines[row.line - block.first_line : row.next_line - block.first_line]
+            if len(own_lines) == 1:
+                continue
+            apart = split_rows([line.replace('"', "") for line in own_lines], self._layout.delimiter)
+            filled = [each for each in apart if each.filled]
+            if len(filled) > 1 and all(len(each.cells) == body.width and body.is_sound(each) for each in filled):
+                raise self._table.fault(
+                    f"a quotation mark joins lines {row.line:,} to {row.next_line - 1:,}, "
+                    "though each is a row of data; remove the mark"
+                )
 
     def _repeats_heading(self, row: Row) -> bool:
         """Names and units must come again word for word. A setting may have another value."""

@@ -9,7 +9,8 @@ from functools import cached_property
 from equiquant.files.text.cells import Kind, kind_of
 from equiquant_api.limits import MIB
 
-COMMENT = r"#(?:[ #].*|$)"  # Not #DIV/0!, nor a label such as #12.
+# Not #DIV/0!, nor a label such as #12, nor the ##### that a spreadsheet writes for a date in too narrow a column.
+COMMENT = r"(?!#{3,}[,;\t|])#(?:[ #].*|$)"
 LONGEST_ROW = 16 * MIB
 
 # The limit is 128 KiB, for the whole process. It is only ever raised here.
