@@ -49,7 +49,7 @@ FLOOR_IN_LINES = 0.3
 def review(state: State, pace: Pace, scratch: Floats) -> None:
     """Close the open span, and open the next."""
     status = state.status[0]
-    spans, minima = state.spans, state.minima
+    spans = state.spans
     status.noise_like = max(status.noise_like, spans[-1].noise_like)
     _raise_floor(state, pace)
     loudest = _signal_between_pauses(state)
@@ -59,9 +59,17 @@ def review(state: State, pace: Pace, scratch: Floats) -> None:
 
     for i in range(PROOF_SPANS - 1):
         spans[i] = spans[i + 1]
-    for i in range(RISE_SPANS - 1):
-        for k in range(minima.shape[1]):
-            minima[i, k] = minima[i + 1, k]
+    _shift(state.minima, state.smoothed)
+    _shift(state.earlier, state.recent)
+
+
+@kernel()
+def _shift(rows: Floats, newest: Floats) -> None:
+    """Drop the first row, and add one at the end."""
+    for i in range(len(rows)):
+        following = rows[i + 1] if i + 1 < len(rows) else newest
+        for k in range(len(newest)):
+            rows[i, k] = following[k]
 
 
 @kernel(inline=True)

@@ -23,10 +23,12 @@ BROAD_RISE_SPANS = 3
 """Fewer spans will do if much of the spectrum stays up at once."""
 PROOF_SPANS = 24
 """A signal must come and go within this many spans to prove that what lies under it is noise."""
+EARLIER_SPANS = 3
+"""Reports average `recent` now and after this many earlier spans. One longer memory would be slow to fall."""
 
 # The memories of the running means. A pause that is labelled counts in full, so its mean can afford a longer one.
 FLOOR_SECONDS = 1.1
-RECENT_SECONDS = 0.8
+RECENT_SECONDS = 0.5
 RECENT_LABELLED_SECONDS = 3.0
 SETTLED_SECONDS = 10.0
 SIGNAL_SECONDS = 8.0
@@ -85,6 +87,8 @@ class State(NamedTuple):
     """The last `PROOF_SPANS`, oldest first. The last is still open."""
     minima: Floats
     """The least of `smoothed` in each of the last `RISE_SPANS`, in the same order."""
+    earlier: Floats
+    """What `recent` was after each of the last `EARLIER_SPANS`; all 0 where that does not count."""
     smoothed: Floats
     """The observed power over the last few frames."""
     excess: Floats
@@ -96,7 +100,7 @@ class State(NamedTuple):
     signal: Floats
     """The usual power above the floor, outside pauses."""
     recent: Floats
-    """The noise of the last few seconds, with its bursts."""
+    """The noise of the last moments, with its bursts."""
     settled: Floats
     """The mean power of the frames that hold noise alone, whether labelled or found."""
     bursts: Floats
@@ -105,7 +109,9 @@ class State(NamedTuple):
     @classmethod
     def empty(cls, bins: int) -> "State":
         spectra = [np.zeros(bins) for _ in cls._fields[cls._fields.index("smoothed") :]]
-        return cls(np.zeros(1, STATUS), np.zeros(PROOF_SPANS, SPAN), np.zeros((RISE_SPANS, bins)), *spectra)
+        minima = np.zeros((RISE_SPANS, bins))
+        earlier = np.zeros((EARLIER_SPANS, bins))
+        return cls(np.zeros(1, STATUS), np.zeros(PROOF_SPANS, SPAN), minima, earlier, *spectra)
 
 
 @functools.lru_cache(maxsize=64)

@@ -30,7 +30,7 @@ SCRATCH_ROWS = 2
 # The arrays and the status fields that go with each channel. A proof concerns both, and goes when either does.
 ARRAYS_OF = {
     "observed": ("spans", "minima", "smoothed", "excess", "floor", "signal"),
-    "noise": ("recent", "settled", "bursts"),
+    "noise": ("recent", "earlier", "settled", "bursts"),
 }
 STATUS_OF = {
     "observed": ("frames", "activity", "signal_frames"),
@@ -58,6 +58,7 @@ class Tracker:
     def label(self, frames: Frames) -> None:
         """Learn frames that are known to hold noise alone."""
         _label(self._state, self._pace, frames.power, frames.means, frames.measures, self._scratch())
+        self._state.earlier.fill(0)
 
     @property
     def labelled(self) -> bool:
@@ -74,7 +75,10 @@ class Tracker:
         noise_like = self._status["noise_like"] or (
             self._status["frames"] >= LEAST_RECENT_FRAMES and self._state.spans[-1]["noise_like"]
         )
-        return self._state.recent.copy() if self.labelled or noise_like else None
+        if not (self.labelled or noise_like):
+            return None
+        earlier = self._state.earlier
+        return np.asarray((self._state.recent + earlier.sum(axis=0)) / (1 + earlier.any(axis=1).sum()))
 
     def signal_power(self) -> Floats:
         """The usual power above the floor in each bin."""
@@ -110,6 +114,7 @@ class Tracker:
         self._average(other, share, "floor")
         self._average(other, self._share_of(other, "signal_frames"), "signal")
         self._average(other, self._share_of(other, "recent_frames", of_noise=True), "recent")
+        self._state.earlier.fill(0)
         share = self._share_of(other, "settled_frames", of_noise=True)
         self._average(other, share, "settled")
         self._average(other, share, "bursts")
