@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import soundfile
-from scipy.signal import butter, hilbert, sosfiltfilt, welch
+from scipy.signal import butter, fftconvolve, hilbert, sosfiltfilt, welch
 
 from equiquant import ScalarMap
 from tests.data import recordings
@@ -126,6 +126,24 @@ def test_music_is_unharmed(rng, rests, drone):
     music = notes(rng, 10, rests=rests) + drone * np.sin(0.05 * np.arange(10 * RATE))
     music += 1e-3 * rng.normal(size=len(music))
     assert snr_db(taught(music).denoise(music), music) > 30
+
+
+def test_drums_and_chords_in_a_hall_are_unharmed(rng):
+    time = np.arange(20 * RATE) / RATE
+    pitches = np.repeat(110 * 2 ** (rng.integers(24, size=(4, 5)) / 12), 4 * RATE, axis=1)
+    phases = 2 * np.pi * np.cumsum(pitches, axis=1) / RATE
+    chords = sum(np.sin(overtone * phases).sum(axis=0) / overtone for overtone in range(1, 9))
+    drums = 5 * rng.normal(size=len(time)) * np.exp(-30 * (time % 0.5))
+    hall = np.r_[1, 0.02 * rng.normal(size=RATE) * np.exp(-5 * time[:RATE])]
+    for dry in drums, chords + drums, chords + 4 * notes(rng, 20):
+        music = fftconvolve(dry, hall)[: len(time)]
+        assert snr_db(taught(music).denoise(music), music) > 25
+
+
+def test_a_lasting_hum_is_removed(rng):
+    clean = notes(rng, 12)
+    noisy = clean + 0.6 * np.sin(2 * np.pi * 100 * np.arange(len(clean)) / RATE) + rng.normal(0, 0.02, len(clean))
+    assert snr_db(taught(noisy).denoise(noisy), clean) > snr_db(noisy, clean) + 10
 
 
 def test_a_carrier_that_starts_after_the_noise_is_known_stays(rng, scene):

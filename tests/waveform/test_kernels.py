@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import grey_opening
 from scipy.signal import welch
 
 from equiquant.waveform.denoising.cues import BAND_REACH, LEAST_SIGNAL, VALLEY_OFFSET, Cues, cues_of
@@ -9,7 +10,9 @@ from equiquant.waveform.denoising.shapes import Shapes
 from equiquant.waveform.frames import Offset, analyse, blocks, bridged
 from equiquant.waveform.framing import OVERLAP, Framing
 from equiquant.waveform.smoothing import blur, box
+from equiquant.waveform.tracking.lines import LINE_HEIGHT, LINE_REACH, find_lines
 from equiquant.waveform.tracking.outlook import Outlook
+from equiquant.waveform.tracking.state import State
 from equiquant.waveform.wiener import periodograms, taps_of, usable_frames
 from tests.waveform.signals import heartbeats
 
@@ -107,6 +110,19 @@ def test_cues(rng):
     )
     for name in Cues._fields:
         np.testing.assert_allclose(getattr(found, name), getattr(expected, name), rtol=1e-5, err_msg=name)
+
+
+def test_lines_are_what_an_opening_takes_away(rng):
+    state = State.empty(200)
+    state.floor[:] = rng.uniform(1, 2, 200)
+    state.floor[[50, 51, 120]] = 30
+    state.floor[150:180] = 30
+    eroded, broad = np.empty((2, 200))
+    for _ in range(3):
+        find_lines(state, eroded, broad)
+    opened = grey_opening(state.floor, 2 * LINE_REACH + 1, mode="nearest")
+    np.testing.assert_array_equal(broad, np.minimum(state.floor, LINE_HEIGHT * opened))
+    np.testing.assert_array_equal(state.line_spans, 3 * np.isin(np.arange(200), [50, 51, 120]))
 
 
 def test_the_fine_spectrum_is_welchs(rng):

@@ -2,6 +2,7 @@
 
 state     what is remembered, and for how long
 floor     what each frame does to the floor
+lines     the floor's narrow peaks, and their age
 review    what each span of frames does: a rise of the floor, and the proof that it is noise
 noise     what frames of noise alone teach
 outlook   what the denoiser is told

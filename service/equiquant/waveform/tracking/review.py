@@ -9,6 +9,7 @@ import math
 from equiquant.jit import kernel
 from equiquant.waveform.smoothing import total
 from equiquant.waveform.tracking.floor import only_labels
+from equiquant.waveform.tracking.lines import LASTING_SPANS, LINE_HEIGHT, find_lines
 from equiquant.waveform.tracking.state import BROAD_RISE_SPANS, PROOF_SPANS, RISE_SPANS, TINY, Pace, State
 from equiquant_api.arrays import Floats
 
@@ -31,17 +32,17 @@ LEAST_SURPLUS = 40.0
 # A proof takes more loud spans than a knock has. It takes more still to overrule the noise channel.
 LOUD_SPANS = 3
 LOUD_SPANS_OVER_LABELS = 8
+# The first proof also needs this many frames in a row on the floor. The echo of a drum passes it sooner.
+REST_FRAMES = 10
 # Noise may grow by this factor before it needs a new proof.
 HEADROOM = 2.0
 
-# A line is a peak that is narrower than twice LINE_REACH bins, and stands LINE_HEIGHT times above their least.
-LINE_REACH = 8
-LINE_HEIGHT = 4.0
-# Lines are a hum if the signal gets this many times as strong as they are. If not, they may be the signal themselves.
+# Lasting lines are a hum if the signal gets this many times as strong as all lines, and less than this share of it lies
+# on them. If not, they may be the signal themselves.
 SIGNAL_OVER_HUM = 8.0
-# Nor are they if this share of the signal lies on them. If they also hold this share of the floor, nothing is proven:
-# both are one narrow signal that swells and fades.
 SIGNAL_ON_LINES = 0.6
+# Nothing is proven if this share of the floor is in new lines, as under a chord; or in lines that the signal lies on,
+# as when one narrow signal swells and fades.
 FLOOR_IN_LINES = 0.3
 
 
@@ -52,13 +53,15 @@ def review(state: State, pace: Pace, scratch: Floats) -> None:
     spans = state.spans
     status.noise_like = max(status.noise_like, spans[-1].noise_like)
     _raise_floor(state, pace)
+    broad = scratch[1]
+    find_lines(state, scratch[0], broad)
     loudest = _signal_between_pauses(state)
-    if loudest:
-        _open(state.floor, scratch[0], scratch[1])
-        _accept_floor(state, loudest, scratch[1])
+    if loudest and (status.proven or _has_rested(state)):
+        _accept_floor(state, pace, loudest, broad)
 
     for i in range(PROOF_SPANS - 1):
         spans[i] = spans[i + 1]
+    spans[-1].rest = 0
     _shift(state.minima, state.smoothed)
     _shift(state.earlier, state.recent)
 
@@ -126,6 +129,14 @@ def _signal_between_pauses(state: State) -> float:
 
 
 @kernel(inline=True)
+def _has_rested(state: State) -> bool:
+    longest = 0.0
+    for span in state.spans:
+        longest = max(longest, span.rest)
+    return longest >= REST_FRAMES
+
+
+@kernel(inline=True)
 def _stands_out(state: State) -> bool:
     floor, signal = state.floor, state.signal
     surplus = 0.0
@@ -135,33 +146,26 @@ def _stands_out(state: State) -> bool:
 
 
 @kernel(inline=True)
-def _open(floor: Floats, eroded: Floats, broad: Floats) -> None:
-    """Fill `broad` with the floor less its lines, which a morphological opening finds."""
-    bins = len(floor)
-    for k in range(bins):
-        least = floor[k]
-        for j in range(max(k - LINE_REACH, 0), min(k + LINE_REACH + 1, bins)):
-            least = min(least, floor[j])
-        eroded[k] = least
-    for k in range(bins):
-        opened = 0.0
-        for j in range(max(k - LINE_REACH, 0), min(k + LINE_REACH + 1, bins)):
-            opened = max(opened, eroded[j])
-        broad[k] = min(floor[k], LINE_HEIGHT * opened)
-
-
-@kernel(inline=True)
-def _accept_floor(state: State, loudest: float, broad: Floats) -> None:
+def _accept_floor(state: State, pace: Pace, loudest: float, broad: Floats) -> None:
     """Take the floor for noise, but for any lines that may be the signal."""
-    floor, signal, ceiling = state.floor, state.signal, state.ceiling
-    lines = total(floor) - total(broad)
-    signal_on_lines = 0.0
+    status = state.status[0]
+    floor, signal, ceiling, line_spans = state.floor, state.signal, state.ceiling, state.line_spans
+    as_old_as_stream = min(status.frames / pace.span - RISE_SPANS, LASTING_SPANS)
+    lines = new_lines = signal_on_lines = 0.0
     for k in range(len(floor)):
-        signal_on_lines += signal[k] if broad[k] < floor[k] else 0.0
+        lines += floor[k] - broad[k]
+        new_lines += floor[k] - broad[k] if line_spans[k] < as_old_as_stream else 0.0
+        signal_on_lines += signal[k] if line_spans[k] else 0.0
     signal_is_lines = signal_on_lines > SIGNAL_ON_LINES * total(signal)
-    if signal_is_lines and lines > FLOOR_IN_LINES * total(floor):
+    if (lines if signal_is_lines else new_lines) > FLOOR_IN_LINES * total(floor):
         return
-    state.status[0].proven = 1
+    status.proven = 1
     is_hum = loudest > SIGNAL_OVER_HUM * lines and not signal_is_lines
+    lasting_lines = 0.0
     for k in range(len(floor)):
-        ceiling[k] = HEADROOM * (floor[k] if is_hum else broad[k])
+        is_noise = is_hum and line_spans[k] >= LASTING_SPANS
+        lasting_lines += floor[k] - broad[k] if is_noise else 0.0
+        ceiling[k] = HEADROOM * (floor[k] if is_noise else broad[k])
+    if lines - lasting_lines > FLOOR_IN_LINES * total(floor):  # What lies between such lines is largely their skirts.
+        for k in range(len(floor)):
+            ceiling[k] /= LINE_HEIGHT

@@ -49,6 +49,7 @@ STATUS = np.dtype(
         ("proven", np.float64),  # 1 once a signal has come and gone above the floor.
         ("noise_like", np.float64),  # 1 once the quietest frame of a span has looked like noise.
         ("activity", np.float64),  # The power in the signal's usual bins over the floor's, in the last few frames.
+        ("rest", np.float64),  # How many frames in a row have rested on the floor.
         ("signal_frames", np.float64),  # How many frames `signal` holds, up to its memory; likewise the next two.
         ("recent_frames", np.float64),
         ("settled_frames", np.float64),
@@ -61,6 +62,7 @@ SPAN = np.dtype(
         ("quietest", np.float64),  # The least total of the smoothed power.
         ("loudest", np.float64),  # The greatest.
         ("noise_like", np.float64),  # 1 if the quietest frame looked like noise.
+        ("rest", np.float64),  # The longest such run that reached into it.
     ]
 )
 
@@ -95,6 +97,8 @@ class State(NamedTuple):
     """The observed power over the floor's, in nearby bins and the last few frames."""
     floor: Floats
     """The power that the bin keeps returning to. It may be noise, or a signal that never pauses."""
+    line_spans: Floats
+    """For how many spans the floor has had a line in the bin."""
     ceiling: Floats
     """The most power that is proven to be noise."""
     signal: Floats

@@ -23,17 +23,19 @@ GREATEST_KURTOSIS = 1.5
 # below the second, the pauses, since the quiet ones alone would understate a noise that varies.
 QUIET_ACTIVITY = 1.35
 PAUSE_ACTIVITY = 2.0
+# A quiet frame rests on the floor above this activity. An echo sinks through it.
+RESTING_ACTIVITY = 0.6
 
 NO_OUTLOOK = Outlook.empty(0, 0)
 SCRATCH_ROWS = 2
 
 # The arrays and the status fields that go with each channel. A proof concerns both, and goes when either does.
 ARRAYS_OF = {
-    "observed": ("spans", "minima", "smoothed", "excess", "floor", "signal"),
+    "observed": ("spans", "minima", "smoothed", "excess", "floor", "line_spans", "signal"),
     "noise": ("recent", "earlier", "settled", "bursts"),
 }
 STATUS_OF = {
-    "observed": ("frames", "activity", "signal_frames"),
+    "observed": ("frames", "activity", "rest", "signal_frames"),
     "noise": ("labelled", "noise_like", "recent_frames", "settled_frames", "mean_real", "mean_imag"),
 }
 
@@ -107,9 +109,10 @@ class Tracker:
         """Average the two trackers' means, each by the frames that it holds. The last frames stay this one's."""
         ours, theirs = self._status, other._status
         if not ours["frames"]:
-            for name in ("spans", "minima", "smoothed", "excess"):
+            for name in ("spans", "minima", "smoothed", "excess", "line_spans"):
                 getattr(self._state, name)[:] = getattr(other._state, name)
-            ours["activity"] = theirs["activity"]
+            for name in ("activity", "rest"):
+                ours[name] = theirs[name]
         share = self._share_of(other, "frames")
         self._average(other, share, "floor")
         self._average(other, self._share_of(other, "signal_frames"), "signal")
@@ -179,6 +182,8 @@ def _observe(
             floor.smooth(state, pace, frame, noise_like, scratch)
             activity = floor.judge(state, frame, scratch[0], evidence)
             quiet = activity < QUIET_ACTIVITY
+            status.rest = status.rest + 1 if quiet and activity > RESTING_ACTIVITY else 0.0
+            state.spans[-1].rest = max(state.spans[-1].rest, status.rest)
             if not quiet:
                 floor.follow_signal(state, pace, frame)
             if not floor.only_labels(state):
