@@ -47,7 +47,7 @@ def test_frames_and_their_measures(rng, complex):
     framing = Framing.at(100.0, complex)
     samples = 5 + rng.laplace(size=1000) + (1j * rng.normal(size=1000) if complex else 0)
     samples[300:310] = np.nan
-    samples[640:720] = 7
+    samples[640:720] = 5
     frames = analyse(samples, framing, Offset())
 
     def kurtosis(values):
@@ -61,7 +61,7 @@ def test_frames_and_their_measures(rng, complex):
         means.append(frame.mean())
         np.testing.assert_allclose(framing.invert(spectrum), (frame - np.mean(means)) * framing.window, atol=1e-12)
         assert measure["coverage"] == pytest.approx(np.sum(framing.window[np.isfinite(raw)] ** 2))
-        assert measure["silent"] == any((raw[part] == 7).all() for part in np.s_[: framing.hop, -framing.hop :])
+        assert measure["silent"] == any((raw[part] == 5).all() for part in np.s_[: framing.hop, -framing.hop :])
         assert measure["kurtosis"] == pytest.approx(max(kurtosis(frame[1:] - means[-1]), kurtosis(np.diff(frame))))
     assert frames.measures["silent"].any()
     np.testing.assert_allclose(frames.power, abs(frames.spectra) ** 2)

@@ -121,3 +121,31 @@ def test_merging_averages_the_noise(rng):
     assert model.report().noise_level == pytest.approx(np.sqrt(5), rel=0.03)
     with pytest.raises(InvalidArgument, match="sample_rate"):
         model.merge(ScalarMap(sample_rate=8000))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rate", [360, RATE])
+@pytest.mark.parametrize("labelled", [False, True])
+def test_wild_values_leave_a_sound_state(rng, noisy, rate, labelled):
+    scales = [1, 1e69, 0, 1e-200, 1e300, np.nan, 1e-140, 1, np.inf, 1e-30]
+    wild = np.concatenate([scale * noisy[:9000] for scale in scales])
+    model = taught(np.r_[noisy, wild], wild[::-1] if labelled else None, rate)
+    restored = equiquant.from_bytes(model.to_bytes())
+    np.testing.assert_array_equal(np.isfinite(restored.denoise(wild)), np.isfinite(wild))
+    assert np.isfinite(restored.noise_spectrum().power).all()
+
+
+def test_recovery_from_a_huge_glitch(clean, noisy):
+    glitched = noisy.copy()
+    glitched[3 * RATE] = 1e9
+    model = taught(np.r_[glitched, noisy])
+    assert model.report().noise_level == pytest.approx(0.4, rel=0.1)
+    assert snr_db(model.denoise(noisy), clean) > snr_db(noisy, clean) + 6
+
+
+@pytest.mark.parametrize("options", [{"rule": "mer-fast", "learning_rate": 5}, {"half_life_seconds": 60}])
+def test_other_options_and_integer_samples_go_with_a_rate(clean, noisy, options):
+    samples = (1000 * noisy).astype(np.int16)
+    model = taught(samples, **options)
+    assert model.quantiles(0.8413, "noise") == pytest.approx(400, rel=0.15)
+    assert snr_db(model.denoise(samples) / 1000, clean) > snr_db(noisy, clean) + 6

@@ -15,6 +15,8 @@ LEAST_COVERAGE = 0.95
 LARGEST = 1e70
 # The offset is the mean of about this many frames: slow enough to leave every bin its own content.
 OFFSET_FRAMES = 256
+# It starts afresh if a frame's mean is this many of the frame's deviations away, as after a jump or a glitch.
+OFFSET_DEVIATIONS = 3.0
 BLOCK_VALUES = 32_768
 """Frames are worked on in blocks of about this many values, which stay in the processor's cache."""
 
@@ -122,9 +124,11 @@ def _cut(
         measure = measures[index]
         measure.coverage = coverage
         measure.silent = _is_constant(source[:hop]) or _is_constant(source[length - hop :])
-        measure.kurtosis = _kurtosis(frame, mean)
+        variance, measure.kurtosis = _moments(frame, mean)
 
         if missing < length:
+            if measure.coverage >= LEAST_COVERAGE and _energy(mean - offset) > OFFSET_DEVIATIONS**2 * variance:
+                offset_frames = 0.0
             offset_frames = min(offset_frames + 1, OFFSET_FRAMES)
             offset += (mean - offset) / offset_frames
         for i in range(length):
@@ -163,8 +167,8 @@ def _is_constant(samples: Array) -> bool:
 
 
 @kernel(reorder=True)
-def _kurtosis(frame: Array, mean: complex) -> float:
-    """The steps between samples are looked at too, since they show a spike that rides on a slow swell."""
+def _moments(frame: Array, mean: complex) -> tuple[float, float]:
+    """The variance and the kurtosis. The steps between samples count too, since they show a spike on a slow swell."""
     second = fourth = step_second = step_fourth = 0.0
     later = frame[1:]
     for i in range(len(later)):
@@ -174,6 +178,7 @@ def _kurtosis(frame: Array, mean: complex) -> float:
         step_energy = _energy(later[i] - frame[i])
         step_second += step_energy
         step_fourth += step_energy * step_energy
+    variance = second / len(later)
     if second * second == 0 or step_second * step_second == 0:
-        return 0.0
-    return len(later) * max(fourth / (second * second), step_fourth / (step_second * step_second))
+        return variance, 0.0
+    return variance, len(later) * max(fourth / (second * second), step_fourth / (step_second * step_second))

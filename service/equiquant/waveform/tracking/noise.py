@@ -8,6 +8,9 @@ from equiquant_api.arrays import Floats
 # Nearby bins of steady noise seldom pass this many times their mean. What does is a burst, counted up to a limit.
 BURST_FROM = 1.8
 GREATEST_BURST = 20.0
+# Where the settled mean and the floor are this factor apart the noise has changed, and the mean counts as few frames.
+CHANGED = 1.5
+STALE_FRAMES = 40.0
 
 
 @kernel(inline=True)
@@ -17,6 +20,15 @@ def floor_is_noise(state: State) -> bool:
     if not status.proven:
         return bool(status.labelled == 0 and state.spans[-1].noise_like > 0)
     return bool(total(state.floor) <= max(total(state.ceiling), status.labelled * total(state.settled)))
+
+
+@kernel(inline=True)
+def doubt_settled(state: State) -> None:
+    """Let new pauses soon replace a mean that no longer fits the floor, even one that was labelled."""
+    status = state.status[0]
+    floor, settled = total(state.floor), total(state.settled)
+    if floor > CHANGED * settled or settled > CHANGED * floor:
+        status.settled_frames = min(status.settled_frames, STALE_FRAMES)
 
 
 @kernel(reorder=True)
@@ -35,5 +47,7 @@ def settle(state: State, pace: Pace, power: Floats, mean: complex, expected: Flo
     for k in range(len(power)):
         ratios[k] = min(power[k] / (expected[k] + TINY), GREATEST_RATIO)
     box(ratios, NEARBY, nearby)
+    status.burst_frames = min(status.burst_frames + 1, pace.settled)
+    step = 1 / status.burst_frames
     for k in range(len(power)):
         bursts[k] += step * (min(max(nearby[k] - BURST_FROM, 0.0), GREATEST_BURST) - bursts[k])

@@ -36,8 +36,9 @@ ARRAYS_OF = {
 }
 STATUS_OF = {
     "observed": ("frames", "activity", "rest", "signal_frames"),
-    "noise": ("labelled", "noise_like", "recent_frames", "settled_frames", "mean_real", "mean_imag"),
+    "noise": ("labelled", "noise_like", "recent_frames", "settled_frames", "burst_frames", "mean_real", "mean_imag"),
 }
+COUNTS = ("signal_frames", "recent_frames", "settled_frames", "burst_frames")
 
 
 class Tracker:
@@ -120,11 +121,11 @@ class Tracker:
         self._state.earlier.fill(0)
         share = self._share_of(other, "settled_frames", of_noise=True)
         self._average(other, share, "settled")
-        self._average(other, share, "bursts")
+        self._average(other, self._share_of(other, "burst_frames", of_noise=True), "bursts")
         for name in ("mean_real", "mean_imag"):
             ours[name] += share * (theirs[name] - ours[name])
         np.maximum(self._state.ceiling, other._state.ceiling, out=self._state.ceiling)
-        for name in ("labelled", "proven", "noise_like", "signal_frames", "recent_frames", "settled_frames"):
+        for name in ("labelled", "proven", "noise_like", *COUNTS):
             ours[name] = max(ours[name], theirs[name])
         ours["frames"] = ours["frames"] or theirs["frames"]
 
@@ -191,6 +192,7 @@ def _observe(
             floor.follow_floor(state, pace, frame, evidence, quiet)
             pauses[t] = activity < PAUSE_ACTIVITY and not measure.silent and noise.floor_is_noise(state)
             if pauses[t] and quiet:
+                noise.doubt_settled(state)
                 noise.settle(state, pace, frame, means[t], state.floor, scratch)
             status.frames += 1
             if status.frames % pace.span == 0:
@@ -208,6 +210,7 @@ def _label(state: State, pace: Pace, power: Floats, means: Array, measures: Arra
             continue
         if not status.labelled and not status.proven:  # What was found so far may be a signal that never pauses.
             status.settled_frames = 0
+            status.burst_frames = 0
             status.recent_frames = 0
         status.labelled = 1
         noise.settle(state, pace, power[t], means[t], state.settled, scratch)
