@@ -13,8 +13,7 @@ from equiquant import snapshot
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import CHANNELS, SOURCES, Channel, Source, check_choice, check_limit
 from equiquant_api.codebooks import Codebook
-from equiquant_api.drift import Reference, check_reference, drift_of_codes
-from equiquant_api.errors import InvalidArgument, NotReady
+from equiquant_api.drift import Reference, check_reference
 from equiquant_api.limits import MAX_STATE_BYTES
 from equiquant_api.options import ScalarOptions, VectorOptions
 from equiquant_api.results import Drift, Learned, MapInfo
@@ -163,15 +162,9 @@ class Map(MapVerbs, ABC, Generic[MapOptions]):
         """`_learn` with a time or a weight for each row. The checks let those through only where this is overridden."""
         raise NotImplementedError
 
+    @abstractmethod
     def _drift(self, books: tuple[Codebook | None, ...], source: Source) -> tuple[Drift, ...]:
-        """The drift of a channel's latest rows, for a map that keeps them in its state as `rows`."""
-        if source == "clean":
-            raise InvalidArgument("clean rows are never seen, so they have no drift; ask for observed or noise")
-        with self._lock:
-            rows = self._arrays()[f"{source}.rows"].copy()
-        if not len(rows):
-            raise NotReady(f"the {source} channel is empty; feed it with update(samples, channel={source!r})")
-        return tuple(drift_of_codes(0, book, book.quantize(rows)) for book in books if book)
+        """How far a source has moved from checked codebooks."""
 
     @classmethod
     @abstractmethod

@@ -19,11 +19,12 @@ from equiquant.vector.rules import RULES
 from equiquant.vector.sample import sample_rows
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import CHANNELS, SOURCES, Channel, Source, check_choice, check_whole
-from equiquant_api.codebooks import entropy_bits
+from equiquant_api.codebooks import Codebook, entropy_bits
+from equiquant_api.drift import drift_of_codes
 from equiquant_api.errors import InvalidArgument, NotReady
 from equiquant_api.limits import MAX_STATE_BYTES
 from equiquant_api.options import VectorOptions
-from equiquant_api.results import Learned, VectorReport
+from equiquant_api.results import Drift, Learned, VectorReport
 from equiquant_api.rows import RowFormat
 from equiquant_api.samples import Samples, finite_rows
 from equiquant_api.verbs import VectorVerbs
@@ -147,6 +148,13 @@ class VectorMap(Map[VectorOptions], VectorVerbs):
         with self._lock:
             levels = self._ask(measure)
         return levels()
+
+    def _drift(self, books: tuple[Codebook | None, ...], source: Source) -> tuple[Drift, ...]:
+        if source == "clean":
+            raise InvalidArgument("clean rows are never seen, so they have no drift; ask for observed or noise")
+        with self._lock:
+            rows = self._ready(source).recent()
+        return tuple(drift_of_codes(0, book, book.quantize(rows)) for book in books if book)
 
     def _ready(self, channel: Channel) -> VectorChannel:
         if self._channels[channel].empty:
