@@ -54,10 +54,18 @@ def check_reference(options: Options, reference: Reference) -> tuple[Codebook | 
     return books
 
 
+def cells_of_constant(reference: ScalarCodebook) -> ScalarCodebook:
+    """A constant column has one cell, which nothing can leave. These are three: below its value, on it and above it."""
+    (value,) = reference.values
+    return ScalarCodebook(np.full(3, value), np.array([0.0, 1.0, 0.0]), np.array([value, np.nextafter(value, np.inf)]))
+
+
 def drift_of_distribution(column: int, reference: Codebook | None, distribution: Distribution | None) -> Drift:
     """The drift of a scalar column, as the textbook defines it."""
     if not isinstance(reference, ScalarCodebook) or distribution is None:
         return Drift(column=column)
+    if len(reference) == 1:
+        reference = cells_of_constant(reference)
     # A sample on a threshold belongs to the cell above it.
     below = distribution.cdf(np.nextafter(reference.thresholds, -np.inf))
     shares = np.diff(below, prepend=0, append=1)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from equiquant import InvalidArgument, NotFound, ScalarMap
+from equiquant.server.monitor.drift import drift_from_pin
 from equiquant.server.monitor.latest import drawn_by_weight
 from equiquant_api.codebooks import ScalarCodebook
 from equiquant_api.drift import drift_of_codes
@@ -92,6 +93,24 @@ def test_chance_alone_gives_no_psi(rng, cells, rows):
     found = [drift_of_codes(0, book, rng.integers(0, cells, rows)).psi for _ in range(40)]
     assert np.median(found) < 0.01
     assert max(found) < 0.15
+
+
+@pytest.mark.parametrize("value", [0.0, 0.1, np.float32(-0.1), 1e15 + 1])
+def test_a_column_that_was_constant_drifts_when_it_moves(value):
+    rows = np.full((1000, 3), value)
+    model = ScalarMap(columns=3)
+    model.update(rows)
+    pin = model.quantizer()
+    rows[:300, 1] += 1
+    rows[:, 2] -= 1
+    model.reset("observed")
+    model.update(rows)
+    drifts = model.drift(pin.codebooks)
+    gauges = [reading.value for reading in drift_from_pin(pin, rows, 3)]
+    for psi, ks in [([each.psi for each in drifts], [each.ks for each in drifts]), (gauges[::2], gauges[1::2])]:
+        assert ks == pytest.approx([0, 0.3, 1])
+        assert psi[0] == 0
+        assert 1 < psi[1] < psi[2]
 
 
 def test_rows_are_drawn_by_weight():

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from equiquant.kinds import Model, Quantizer
 from equiquant.scalar import ScalarMap
 from equiquant.server.monitor.quality import Reading
 from equiquant.server.monitor.scores import Served, gauges, score
 from equiquant_api.arrays import Array
-from equiquant_api.drift import drift_of_codes
+from equiquant_api.codebooks import ScalarCodebook
+from equiquant_api.drift import cells_of_constant, drift_of_codes
 from equiquant_api.errors import NotReady
 from equiquant_api.results import Drift
 
@@ -57,8 +60,13 @@ def _drifts(reference: Quantizer, rows: Array) -> Sequence[Drift]:
     if len(rows) < ENOUGH_ROWS:
         return []
     codes = reference(rows).codes.reshape(len(rows), len(reference.codebooks), -1)
-    return [
-        drift_of_codes(column, book, codes[:, column])
-        for column, book in enumerate(reference.codebooks)
-        if book and (codes[:, column] >= 0).sum() >= ENOUGH_ROWS
-    ]
+    drifts = []
+    for column, book in enumerate(reference.codebooks):
+        if not book or (codes[:, column] >= 0).sum() < ENOUGH_ROWS:
+            continue
+        if isinstance(book, ScalarCodebook) and len(book) == 1 and not np.iscomplexobj(rows):
+            cells = cells_of_constant(book)
+            drifts.append(drift_of_codes(column, cells, cells.quantize(rows[:, column])))
+        else:
+            drifts.append(drift_of_codes(column, book, codes[:, column]))
+    return drifts
