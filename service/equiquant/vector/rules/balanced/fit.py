@@ -30,7 +30,7 @@ MOST_SHIFT = 0.05  # Of a cell's error, the mean share that a move to the presen
 
 # The rest are in terms of `Balancer.unevenness`.
 EVEN = 0.01  # Tuning goes no further, since chance adds as much for new rows.
-ALLOWANCE = 0.055  # With what chance adds. Within it, cells are made more even only where that adds little error.
+ALLOWANCE = 0.063  # With what chance adds. Within it, cells are made more even only where that adds little error.
 SPLIT_COST = 0.5  # What halving one cell adds, times the number of units.
 SPLIT_ALLOWANCE = 2.0  # In allowances. Splits may overdraw, since the rounds after them win much of it back.
 MOST_LEFT_TO_PENALTIES = 0.1  # The units stop before their nearest cells get more uneven than this, and than before.
@@ -66,7 +66,8 @@ class Balancer:
         self._fair_share = sample.fair_share(units)
         heavy = sample.counts[sample.counts > self._fair_share].astype(np.float64)
         self._least_squares = np.sum(heavy**2) + (units - len(heavy)) * self._fair_share**2
-        self._allowance = max(ALLOWANCE - units / len(sample.point_of_row), 2 * EVEN)
+        chance = 2 * units / len(sample.point_of_row)  # With m rows a unit, up to 2 / m in many dimensions.
+        self._allowance = max(ALLOWANCE - chance, 2 * EVEN)
 
     def unevenness(self, sizes: Array) -> float:
         """The variance of the cells' sizes over the squared fair share, less what heavy points make unavoidable."""

@@ -58,7 +58,7 @@ class Balanced(Rule[BalancedSettings]):
         self._learned = 0
         self._next_store = math.ceil(
             min(self.kept_rows(options) / GROWTH, self.half_life)
-        )  # The second as the sample fills.
+        )  # The next is due as the sample fills.
 
     @classmethod
     def settle(cls, options: VectorOptions) -> Record:
