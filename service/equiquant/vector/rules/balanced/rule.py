@@ -30,10 +30,11 @@ MOST_ROWS_PER_UNIT = 128
 ENOUGH_ROWS_PER_UNIT = 48
 FEWEST_ROWS_PER_UNIT = 8
 SMALL_MAP_ROWS = 4096  # A few units get more rows each, since those cost little.
-USUAL_VALUES = 2**22  # 32 MiB. The sample is larger only to have enough rows for each unit.
+USUAL_VALUES = 2**23  # 64 MiB. The sample is larger only to have enough rows for each unit.
 MOST_VALUES = 13 * 2**20  # 104 MiB. Two channels of this, with all else, are within the limit on a map's state.
 
 GROWTH = 4  # A codebook is stored each time the stream has grown by this factor, and once a half-life.
+OUTGROWN = 2  # A sample this many times as large gives a better fit, even where the stored one holds.
 CHANCE_MARGIN = 1.5  # So that chance alone seldom causes a new fit.
 MOST_TOLERANCE = 0.06  # Of unevenness, in a stored codebook that is served.
 # Penalties are squares, so outside these radii double precision cannot hold them. The cells are then the nearest ones.
@@ -55,10 +56,10 @@ class Balanced(Rule[BalancedSettings]):
         self.half_life = self.settings.half_life or math.inf
         self._decay = 0.5 ** (1 / self.half_life)
         self._stored: VectorCodebook | None = None
+        self._fitted_rows = 0  # How many the sample held when the stored codebook was fitted.
         self._learned = 0
-        self._next_store = math.ceil(
-            min(self.kept_rows(options) / GROWTH, self.half_life)
-        )  # The next is due as the sample fills.
+        # The second codebook is then stored just as the sample fills.
+        self._next_store = math.ceil(min(self.kept_rows(options) / GROWTH, self.half_life))
 
     @classmethod
     def settle(cls, options: VectorOptions) -> Record:
@@ -88,7 +89,10 @@ class Balanced(Rule[BalancedSettings]):
 
     def review(self, window: Floats) -> bool:
         if self._learned >= self._next_store:
-            self._stored = self.codebook()
+            book = self.codebook()
+            if book is not self._stored:
+                self._stored = book
+                self._fitted_rows = len(self.reservoir.rows)
             while self._next_store <= self._learned:
                 self._next_store *= GROWTH
             self._next_store = math.ceil(min(self._next_store, self._learned + self.half_life, MAX_COUNT))
@@ -110,7 +114,8 @@ class Balanced(Rule[BalancedSettings]):
         # The rows that it was fitted to, and the present ones, each add 1 / m to its unevenness by chance.
         chance = 2 * self.options.units / self.kept_rows(self.options)
         as_fitted = balancer.unevenness(self._stored.probabilities * len(rows))
-        if balancer.holds(earlier, min(as_fitted + CHANCE_MARGIN * chance, MOST_TOLERANCE)):
+        outgrown = len(rows) > OUTGROWN * self._fitted_rows
+        if not outgrown and balancer.holds(earlier, min(as_fitted + CHANCE_MARGIN * chance, MOST_TOLERANCE)):
             return self._stored
         return self._from_fit(balancer.refit(earlier), sample, rows)
 
@@ -140,7 +145,7 @@ class Balanced(Rule[BalancedSettings]):
         return VectorCodebook(values, sizes / sizes.sum(), self.options.shape, penalties, self.settings.metric)
 
     def _arrays(self) -> dict[str, Array]:
-        arrays: dict[str, Array] = {"counts": np.array([self._learned, self._next_store], np.int64)}
+        arrays: dict[str, Array] = {"counts": np.array([self._learned, self._next_store, self._fitted_rows], np.int64)}
         if self._stored and self._stored.penalties is not None:
             arrays["units"] = self._stored.values  # float64 (units, dim)
             arrays["shares"] = self._stored.probabilities  # float64 (units)
@@ -152,9 +157,9 @@ class Balanced(Rule[BalancedSettings]):
         snapshot.require(len(self.reservoir.rows) > 0, "the sample is empty")
 
     def _restore(self, arrays: snapshot.Arrays) -> None:
-        counts = arrays.take("counts", np.int64, 2)
-        snapshot.require(within(counts, 1, MAX_COUNT), "a count is out of range")
-        self._learned, self._next_store = counts.tolist()
+        counts = arrays.take("counts", np.int64, 3)
+        snapshot.require(within(counts, 0, MAX_COUNT) and counts[1] > 0, "a count is out of range")
+        self._learned, self._next_store, self._fitted_rows = counts.tolist()
         if "units" not in arrays:
             return
         units = self.options.units
