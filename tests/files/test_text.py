@@ -205,12 +205,15 @@ def test_a_line_inside_a_quoted_cell_is_no_comment(read):
 @pytest.mark.parametrize("label", ['"', '"open'])
 def test_stray_quotation_marks_swallow_no_rows(read, label):
     lines = [f"{label if row in (10, 20) else 'a'},{row}\n" for row in range(50)]
+    lines[15] = "# a pause\n"
     with pytest.raises(InvalidArgument, match="joins lines 12 to 22"):
         read("note,v\n" + "".join(lines))
 
 
-def test_statistics_under_the_data_are_not_learned(read):
-    assert read(HEADER + 9 * BODY + "\nTotal,1,2\nMean,3,4\nMax.,5,6\nStd Dev,7,8\n")[1].tolist() == 9 * ROWS
+@pytest.mark.parametrize("times", [2, 9])
+def test_statistics_under_the_data_are_not_learned(read, times):
+    footer = "\nTotal,1,2\nMean,3,4\nMax.,5,6\nStd Dev,7,8\n"
+    assert read(HEADER + times * BODY + footer)[1].tolist() == times * ROWS
     assert read("name,age\nAnn,31\nBo,45\nMax,27\n")[1].ravel().tolist() == [31, 45, 27]
 
 

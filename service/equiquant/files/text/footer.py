@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from equiquant.files.text.cells import Kind, is_fault
-from equiquant.files.text.layout import Layout
+from equiquant.files.text.layout import ROW_INDEX, Layout
 from equiquant.files.text.lines import Block, count
 from equiquant.files.text.rows import Row, split_rows
 
@@ -69,7 +69,8 @@ def _is_total(row: Row, layout: Layout) -> bool:
 
 def _is_statistic(row: Row, layout: Layout) -> bool:
     """Such as `Mean` under a column of times or numbers. Among rows with labels of their own, `Max` may be a name."""
-    is_out_of_place = layout.body.kinds[0] in (Kind.STAMP, Kind.NUMBER) and layout.body.width > 1
+    # The whole column decides, since in a short table the statistics may be most of the rows that shape the body.
+    is_out_of_place = layout.body.width > 1 and layout.left_out.get(0) in (None, ROW_INDEX, Kind.STAMP.value)
     return is_out_of_place and not row.is_comment and bool(STATISTIC.fullmatch(row.cell(0)))
 
 

@@ -117,7 +117,7 @@ class Parser:
             if len(own_lines) == 1:
                 continue
             apart = split_rows([line.replace('"', "") for line in own_lines], self._layout.delimiter)
-            filled = [each for each in apart if each.filled]
+            filled = [each for each in apart if each.filled and not each.is_comment]
             if len(filled) > 1 and all(len(each.cells) == body.width and body.is_sound(each) for each in filled):
                 raise self._table.fault(
                     f"a quotation mark joins lines {row.line:,} to {row.next_line - 1:,}, "
