@@ -19,6 +19,9 @@ def models():
     yield "scalar-mer", ScalarMap(8, ["left", "right"], clean_bounds=(-9, None)), ROWS, {}
     yield "scalar-rows", ScalarMap(8, half_life=2000), ROWS[:, 0], {}
     yield "scalar-seconds", ScalarMap(8, half_life_seconds=60, complex=True), ROWS.view(complex), {"timestamp": 1e9}
+    yield "scalar-auto", ScalarMap(8, half_life="auto"), ROWS[:, 0], {}
+    yield "scalar-weights", ScalarMap(8), ROWS[:, 0], {"weights": 1 + np.arange(len(ROWS)) % 3}
+    yield "scalar-waveform", ScalarMap(8, sample_rate=50), ROWS[:, 0], {}
     for rule in ("mer-basic", "mer-fast"):
         yield f"scalar-{rule}", ScalarMap(8, 2, rule=rule), ROWS, {}
     for rule in RULES:
@@ -39,7 +42,10 @@ if __name__ == "__main__":
         for name, model, rows, options in models():
             # The noise channel is left with rows that still wait to be learned, and one that is not finite.
             model.update(rows, **options)
-            model.update(np.concatenate([rows[:40] / 3, rows[:1] * np.nan]), "noise", **options)
+            model.update(
+                np.concatenate([rows[:40] / 3, rows[:1] * np.nan]), "noise", timestamp=options.get("timestamp")
+            )
+            model.set_labels({"fixture": name})
             (folder / f"{name}.snapshot").write_bytes(model.to_bytes())
             expected[name] = described(model)
         for name in ("scalar-mer", "vector-dsom"):
