@@ -1,14 +1,14 @@
 """Checks of names, choices, times and records, which fail as `InvalidArgument`."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Literal, Self, TypeVar, get_args
 
 import pydantic
 
 from equiquant_api.errors import InvalidArgument, LimitExceeded
-from equiquant_api.limits import MAX_LEVELS
+from equiquant_api.limits import MAX_LABEL_VALUE, MAX_LABELS, MAX_LEVELS
 
 Channel = Literal["observed", "noise"]
 Source = Literal["observed", "noise", "clean"]
@@ -84,6 +84,19 @@ def check_name(what: str, name: object) -> str:
         f"{name!r:.140} cannot name a {what}: "
         "use 1 to 128 letters, digits, '.', '_' or '-', starting with a letter or digit"
     )
+
+
+def check_labels(labels: object) -> dict[str, str]:
+    """Check a map's labels, and give them in order of key."""
+    if not isinstance(labels, Mapping):
+        raise InvalidArgument(f"labels must be a dict of keys and text, got {labels!r:.80}")
+    check_limit("labels", len(labels), MAX_LABELS)
+    for key, value in labels.items():
+        check_name("label", key)
+        if not (isinstance(value, str) and value.isprintable()):
+            raise InvalidArgument(f"the label {key} must be one line of text, got {value!r:.80}")
+        check_limit(f"the length of the label {key}", len(value), MAX_LABEL_VALUE)
+    return dict(sorted(labels.items()))
 
 
 def find_columns(wanted: Sequence[str], present: Sequence[str]) -> list[int]:

@@ -39,6 +39,8 @@ class MapInfo(Record):
     """Likewise, those that were missing, not finite, or of weight 0."""
     remembered_names: tuple[str, ...] = ()
     """Where the options name no columns: the names in the first table that the map learned."""
+    labels: dict[str, str] = Field(default_factory=dict)
+    """What `set_labels` gave it."""
 
     @property
     def row_format(self) -> RowFormat:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from equiquant import snapshot
 from equiquant_api.arrays import Array, Floats
-from equiquant_api.checks import CHANNELS, SOURCES, Channel, Source, check_choice, check_limit
+from equiquant_api.checks import CHANNELS, SOURCES, Channel, Source, check_choice, check_labels, check_limit
 from equiquant_api.codebooks import Codebook
 from equiquant_api.drift import Reference, check_reference
 from equiquant_api.limits import MAX_STATE_BYTES
@@ -40,6 +40,7 @@ class Map(MapVerbs, ABC, Generic[MapOptions]):
         self._keeps_clock = options.kind == "scalar" and options.half_life_seconds is not None
         self._has_segments = options.kind == "scalar" and options.sample_rate is not None
         self._lock = threading.Lock()
+        self._labels: dict[str, str] = {}
         self._learned = dict.fromkeys(CHANNELS, 0)
         self._skipped = dict.fromkeys(CHANNELS, 0)
         self._start()
@@ -57,6 +58,7 @@ class Map(MapVerbs, ABC, Generic[MapOptions]):
         model = cls.from_options(info.options)  # type: ignore[arg-type]
         snapshot.require(len(info.remembered_names) in (0, info.options.width), "its names do not fit its columns")
         model.row_format = RowFormat(model.options, info.remembered_names)
+        model.set_labels(info.labels)
         model._learned |= info.learned
         model._skipped |= info.skipped
         model._restore(arrays)
@@ -125,6 +127,11 @@ class Map(MapVerbs, ABC, Generic[MapOptions]):
         with self._lock:
             self._reset(channel)
 
+    def set_labels(self, labels: Mapping[str, str]) -> None:
+        checked = check_labels(labels)
+        with self._lock:
+            self._labels = checked
+
     def info(self) -> MapInfo:
         with self._lock:
             return self._info()
@@ -147,6 +154,7 @@ class Map(MapVerbs, ABC, Generic[MapOptions]):
     def _info(self) -> MapInfo:
         return MapInfo(
             options=self.options,
+            labels=self._labels,
             learned=self._learned,
             skipped=self._skipped,
             remembered_names=self.row_format.remembered_names,

@@ -11,6 +11,8 @@ Layout, little-endian:
 
 A change to this layout, or to any map's arrays, needs a new version. Each part of a map migrates its own arrays,
 by `Arrays.version`. In version 1 the info has no remembered names.
+
+An export from a server may have one array that no map reads: `pins`, the bytes of an `ExportedPins` message.
 """
 
 import math
@@ -53,6 +55,10 @@ class Arrays:
     def __contains__(self, name: str) -> bool:
         return self._prefix + name in self._arrays
 
+    def with_array(self, name: str, array: Array) -> dict[str, Array]:
+        """All the arrays as they are, and one more, for `encode`."""
+        return {**self._arrays, name: array}
+
     def under(self, prefix: str) -> "Arrays":
         """The arrays that `nested(prefix, ...)` named."""
         return Arrays(self._arrays, self.version, f"{self._prefix}{prefix}.")
@@ -78,11 +84,11 @@ def require(condition: object, fault: str) -> None:
         raise _damaged(fault)
 
 
-def encode(info: MapInfo, arrays: Mapping[str, Array]) -> bytes:
+def encode(info: MapInfo, arrays: Mapping[str, Array], version: int = VERSION) -> bytes:
     """The snapshot of a map with this info and this state."""
     index = {name: (array.dtype.name, array.shape) for name, array in arrays.items()}
     header = Header.model_validate({"info": info, "arrays": index}).model_dump_json(exclude_none=True).encode()
-    parts: list[bytes | memoryview] = [PREFIX.pack(MAGIC, VERSION, len(header)), header]
+    parts: list[bytes | memoryview] = [PREFIX.pack(MAGIC, version, len(header)), header]
     parts += [np.ascontiguousarray(array, array.dtype.newbyteorder("<")).ravel().data for array in arrays.values()]
     checksum = 0
     for part in parts:

@@ -48,7 +48,9 @@ def test_a_verb_documents_its_parameters_for_every_map(protocol, verb):
 def test_a_client_takes_the_librarys_options(local, create, client_type):
     found = parameters_of(getattr(client_type, create))
     options = [
-        (name, each.kind, each.default) for name, each in found.items() if name not in ("self", "name", "exist_ok")
+        (name, each.kind, each.default)
+        for name, each in found.items()
+        if name not in ("self", "name", "labels", "exist_ok")
     ]
     assert options == [(name, each.kind, each.default) for name, each in parameters_of(local).items()]
 

@@ -9,6 +9,7 @@ import grpc
 import numpy as np
 import pytest
 
+from equiquant_api.limits import MAX_SNAPSHOT_BYTES
 from equiquant_api.wire.tensors import fill_tensor
 from equiquant_api.wire.v1 import codebooks_pb2, codebooks_pb2_grpc, ingest_pb2, ingest_pb2_grpc
 from equiquant_client import LimitExceeded
@@ -39,7 +40,7 @@ def client(small):
         lambda client: client.create_scalar("big", columns=500),
         lambda client: client.create_vector("big", 4096, (256, 256)),
         lambda client: client.create_vector("big", 2, (257, 256)),
-        lambda client: client.import_map("big", bytes(261 << 20)),
+        lambda client: client.import_map("big", bytes(MAX_SNAPSHOT_BYTES + 1)),
     ],
 )
 def test_a_map_that_is_too_large_is_refused(client, create):

@@ -4,14 +4,14 @@ import builtins
 import os
 import tempfile
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self, cast
 
 import grpc
 
-from equiquant_api.checks import check_name
+from equiquant_api.checks import check_labels, check_name
 from equiquant_api.errors import Damaged, EquiquantError, NotFound
 from equiquant_api.options import Options, ScalarOptions, VectorOptions
 from equiquant_api.results import MapInfo
@@ -85,12 +85,14 @@ class Client:
         complex: bool = False,
         clean_bounds: tuple[float | None, float | None] | None = None,
         sample_rate: float | None = None,
+        labels: Mapping[str, str] | None = None,
         exist_ok: bool = False,
     ) -> RemoteScalarMap:
         """Create a scalar map. The parameters that are not described here are those of `equiquant.ScalarMap`.
 
         Args:
             name: 1 to 128 letters, digits, '.', '_' or '-', starting with a letter or digit.
+            labels: As for `set_labels`. A map that exists already keeps its own.
             exist_ok: Return the map if it exists with these very options, in place of raising `AlreadyExists`.
         """
         options = ScalarOptions.checked(
@@ -104,7 +106,7 @@ class Client:
             clean_bounds=clean_bounds,
             sample_rate=sample_rate,
         )
-        return cast(RemoteScalarMap, self.create(name, options, exist_ok=exist_ok))
+        return cast(RemoteScalarMap, self.create(name, options, labels=labels, exist_ok=exist_ok))
 
     def create_vector(
         self,
@@ -116,6 +118,7 @@ class Client:
         seed: int = 0,
         *,
         columns: Sequence[str] | None = None,
+        labels: Mapping[str, str] | None = None,
         exist_ok: bool = False,
         **rule_options: Any,
     ) -> RemoteVectorMap:
@@ -123,27 +126,32 @@ class Client:
 
         Args:
             name: As for `create_scalar`.
+            labels: As for `create_scalar`.
             exist_ok: As for `create_scalar`.
         """
         options = VectorOptions.checked(
             dim=dim, shape=shape, rule=rule, seed=seed, columns=columns, rule_options=rule_options
         )
-        return cast(RemoteVectorMap, self.create(name, options, exist_ok=exist_ok))
+        return cast(RemoteVectorMap, self.create(name, options, labels=labels, exist_ok=exist_ok))
 
-    def create(self, name: str, options: Options, *, exist_ok: bool = False) -> AnyMap:
+    def create(
+        self, name: str, options: Options, *, labels: Mapping[str, str] | None = None, exist_ok: bool = False
+    ) -> AnyMap:
         """Create an empty map of either kind.
 
         Args:
             name: As for `create_scalar`.
             options: Those of any map, such as `model.options`.
+            labels: As for `create_scalar`.
             exist_ok: As for `create_scalar`.
         """
         wanted = convert.options_to_map(check_name("map", name), options)
+        wanted.labels.update(check_labels(labels or {}))
         request = pb.CreateMapRequest(map=wanted, exist_ok=bool(exist_ok), request_id=uuid.uuid4().hex)
         return self._handle(self._connection.call(self._connection.maps.CreateMap, request, name).map)
 
     def import_map(self, name: str, source: MapOrBytes) -> AnyMap:
-        """Create a map that goes on where another left off.
+        """Create a map that goes on where another left off, with its labels and its pins.
 
         Args:
             name: As for `create_scalar`.
@@ -161,10 +169,15 @@ class Client:
         """
         return self._handle(self._get(name))
 
-    def list(self) -> builtins.list[MapInfo]:
-        """Give every map's name, options and counts, in order of name."""
+    def list(self, prefix: str = "", labels: Mapping[str, str] | None = None) -> builtins.list[MapInfo]:
+        """Give the maps' names, options, labels and counts, in order of name.
+
+        Args:
+            prefix: List only the maps whose names start so.
+            labels: List only the maps that have all of these labels.
+        """
         infos = []
-        request = pb.ListMapsRequest()
+        request = pb.ListMapsRequest(prefix=prefix and check_name("prefix", prefix), labels=check_labels(labels or {}))
         while True:
             page = self._connection.call(self._connection.maps.ListMaps, request)
             infos += [convert.info_from_map(message) for message in page.maps if message.WhichOneof("options")]

@@ -2,13 +2,14 @@
 
 import io
 import uuid
+from collections.abc import Mapping
 from datetime import UTC
 from functools import partial
 from typing import Any, Generic, TypeVar
 
 from numpy.typing import ArrayLike
 
-from equiquant_api.checks import CHANNELS, Channel, Method, Objective, Source, check_choice, check_name
+from equiquant_api.checks import CHANNELS, Channel, Method, Objective, Source, check_choice, check_labels, check_name
 from equiquant_api.data_frames import is_data_frame
 from equiquant_api.drift import Reference, check_reference
 from equiquant_api.options import ScalarOptions, VectorOptions
@@ -72,6 +73,10 @@ class RemoteMap(MapVerbs, Generic[MapOptions]):
             map=self._ref, channel=channel_number(channel), request_id=uuid.uuid4().hex
         )
         self._calls.unary(self._connection.maps.ResetChannel, request)
+
+    def set_labels(self, labels: Mapping[str, str]) -> None:
+        request = maps_pb2.SetLabelsRequest(map=self._ref, labels=check_labels(labels), request_id=uuid.uuid4().hex)
+        self._calls.unary(self._connection.maps.SetLabels, request)
 
     def info(self) -> MapInfo:
         response = self._calls.unary(self._connection.maps.GetMap, maps_pb2.GetMapRequest(map=self._ref))
@@ -209,6 +214,7 @@ class AsyncMap(Twin[RemoteMap[Any]], Generic[MapOptions]):
     update = awaitable(RemoteMap.update)
     drift = awaitable(RemoteMap.drift)
     reset = awaitable(RemoteMap.reset)
+    set_labels = awaitable(RemoteMap.set_labels)
     info = awaitable(RemoteMap.info)
     to_bytes = awaitable(RemoteMap.to_bytes)
     producers = awaitable(RemoteMap.producers)

@@ -1,6 +1,7 @@
 """The verbs that maps of both kinds have."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Protocol, runtime_checkable
 
 from numpy.typing import ArrayLike
@@ -76,6 +77,14 @@ class MapVerbs(Protocol):
 
         Args:
             channel: `observed` or `noise`.
+        """
+
+    @abstractmethod
+    def set_labels(self, labels: Mapping[str, str]) -> None:
+        """Replace the map's labels, by which `Client.list` can find it. They go with its snapshots.
+
+        Args:
+            labels: Up to 64. A key is spelled like a map's name, and a value is up to 256 characters of text.
         """
 
     @abstractmethod

@@ -92,6 +92,7 @@ def info_to_map(name: str, uid: str, info: MapInfo | None) -> maps_pb2.Map:
     message = options_to_map(name, info.options)
     message.uid = uid
     message.remembered_names[:] = info.remembered_names
+    message.labels.update(info.labels)
     for channel in checks.CHANNELS:
         setattr(message.learned, channel, info.learned[channel])
         setattr(message.skipped, channel, info.skipped[channel])
@@ -109,6 +110,7 @@ def info_from_map(message: maps_pb2.Map) -> MapInfo:
         learned=learned,
         skipped=skipped,
         remembered_names=tuple(message.remembered_names),
+        labels=dict(sorted(message.labels.items())),
     )
 
 

@@ -27,7 +27,16 @@ PANELS: dict[str, list[Callable[..., None]]] = {
         queries.watch,
     ],
     "Convert files": [convert.quantize, convert.decode, convert.denoise],
-    "Maps": [maps.create, maps.list_maps, maps.show, maps.delete, maps.reset, maps.merge, maps.copy_channel],
+    "Maps": [
+        maps.create,
+        maps.list_maps,
+        maps.show,
+        maps.label,
+        maps.delete,
+        maps.reset,
+        maps.merge,
+        maps.copy_channel,
+    ],
     "Pins and producers": [pins.pin, pins.pins, pins.delete_pin, pins.producers, pins.delete_producer],
     "Save and load": [snapshots.export, snapshots.import_map, snapshots.backup, restore],
 }

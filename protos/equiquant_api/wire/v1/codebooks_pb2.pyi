@@ -1387,6 +1387,36 @@ class Pin(_message.Message):
 Global___Pin: _TypeAlias = Pin  # noqa: Y015
 
 @_typing.final
+class ExportedPins(_message.Message):
+    """A map's pins, as they travel inside its export."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PINS_FIELD_NUMBER: _builtins.int
+    CODEBOOKS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def pins(self) -> _containers.RepeatedCompositeFieldContainer[Global___Pin]:
+        """In order of label."""
+
+    @_builtins.property
+    def codebooks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """For each pin, a serialized GetCodebooksResponse."""
+
+    def __init__(
+        self,
+        *,
+        pins: _abc.Iterable[Global___Pin] | None = ...,
+        codebooks: _abc.Iterable[_builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["codebooks", b"codebooks", "pins", b"pins"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportedPins: _TypeAlias = ExportedPins  # noqa: Y015
+
+@_typing.final
 class CreatePinRequest(_message.Message):
     """The request of CreatePin."""
 

@@ -60,6 +60,11 @@ class MapServiceStub:
                 request_serializer=equiquant_dot_v1_dot_maps__pb2.ResetChannelRequest.SerializeToString,
                 response_deserializer=equiquant_dot_v1_dot_maps__pb2.ResetChannelResponse.FromString,
                 _registered_method=True)
+        self.SetLabels = channel.unary_unary(
+                '/equiquant.v1.MapService/SetLabels',
+                request_serializer=equiquant_dot_v1_dot_maps__pb2.SetLabelsRequest.SerializeToString,
+                response_deserializer=equiquant_dot_v1_dot_maps__pb2.SetLabelsResponse.FromString,
+                _registered_method=True)
         self.CopyChannel = channel.stream_unary(
                 '/equiquant.v1.MapService/CopyChannel',
                 request_serializer=equiquant_dot_v1_dot_maps__pb2.CopyChannelRequest.SerializeToString,
@@ -126,6 +131,13 @@ class MapServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SetLabels(self, request, context):
+        """Replaces a map's labels.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CopyChannel(self, request_iterator, context):
         """Replaces one channel with that of a snapshot.
         """
@@ -141,14 +153,14 @@ class MapServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ImportMap(self, request_iterator, context):
-        """Creates a map from a snapshot.
+        """Creates a map from a snapshot, with the pins that it holds.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ExportMap(self, request, context):
-        """Gives a map's stored snapshot.
+        """Gives a map's stored snapshot, with its pins inside.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -188,6 +200,11 @@ def add_MapServiceServicer_to_server(servicer, server):
                     servicer.ResetChannel,
                     request_deserializer=equiquant_dot_v1_dot_maps__pb2.ResetChannelRequest.FromString,
                     response_serializer=equiquant_dot_v1_dot_maps__pb2.ResetChannelResponse.SerializeToString,
+            ),
+            'SetLabels': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetLabels,
+                    request_deserializer=equiquant_dot_v1_dot_maps__pb2.SetLabelsRequest.FromString,
+                    response_serializer=equiquant_dot_v1_dot_maps__pb2.SetLabelsResponse.SerializeToString,
             ),
             'CopyChannel': grpc.stream_unary_rpc_method_handler(
                     servicer.CopyChannel,
@@ -351,6 +368,33 @@ class MapService:
             '/equiquant.v1.MapService/ResetChannel',
             equiquant_dot_v1_dot_maps__pb2.ResetChannelRequest.SerializeToString,
             equiquant_dot_v1_dot_maps__pb2.ResetChannelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetLabels(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/equiquant.v1.MapService/SetLabels',
+            equiquant_dot_v1_dot_maps__pb2.SetLabelsRequest.SerializeToString,
+            equiquant_dot_v1_dot_maps__pb2.SetLabelsResponse.FromString,
             options,
             channel_credentials,
             insecure,

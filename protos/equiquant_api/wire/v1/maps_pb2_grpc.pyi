@@ -43,14 +43,16 @@ class MapServiceStub:
     """Deletes a map with its pins and producers."""
     ResetChannel: _grpc.UnaryUnaryMultiCallable[_maps_pb2.ResetChannelRequest, _maps_pb2.ResetChannelResponse]
     """Forgets what one channel has learned. Counts and producers' offsets stay."""
+    SetLabels: _grpc.UnaryUnaryMultiCallable[_maps_pb2.SetLabelsRequest, _maps_pb2.SetLabelsResponse]
+    """Replaces a map's labels."""
     CopyChannel: _grpc.StreamUnaryMultiCallable[_maps_pb2.CopyChannelRequest, _maps_pb2.CopyChannelResponse]
     """Replaces one channel with that of a snapshot."""
     MergeMap: _grpc.StreamUnaryMultiCallable[_maps_pb2.MergeMapRequest, _maps_pb2.MergeMapResponse]
     """Adds the masses of a snapshot to a scalar map with equal options."""
     ImportMap: _grpc.StreamUnaryMultiCallable[_maps_pb2.ImportMapRequest, _maps_pb2.ImportMapResponse]
-    """Creates a map from a snapshot."""
+    """Creates a map from a snapshot, with the pins that it holds."""
     ExportMap: _grpc.UnaryStreamMultiCallable[_maps_pb2.ExportMapRequest, _maps_pb2.ExportMapResponse]
-    """Gives a map's stored snapshot."""
+    """Gives a map's stored snapshot, with its pins inside."""
     Backup: _grpc.UnaryStreamMultiCallable[_maps_pb2.BackupRequest, _maps_pb2.BackupResponse]
     """Gives all maps, producers and pins as a SQLite store."""
 
@@ -69,14 +71,16 @@ class MapServiceAsyncStub(MapServiceStub):
     """Deletes a map with its pins and producers."""
     ResetChannel: _aio.UnaryUnaryMultiCallable[_maps_pb2.ResetChannelRequest, _maps_pb2.ResetChannelResponse]  # type: ignore[assignment]
     """Forgets what one channel has learned. Counts and producers' offsets stay."""
+    SetLabels: _aio.UnaryUnaryMultiCallable[_maps_pb2.SetLabelsRequest, _maps_pb2.SetLabelsResponse]  # type: ignore[assignment]
+    """Replaces a map's labels."""
     CopyChannel: _aio.StreamUnaryMultiCallable[_maps_pb2.CopyChannelRequest, _maps_pb2.CopyChannelResponse]  # type: ignore[assignment]
     """Replaces one channel with that of a snapshot."""
     MergeMap: _aio.StreamUnaryMultiCallable[_maps_pb2.MergeMapRequest, _maps_pb2.MergeMapResponse]  # type: ignore[assignment]
     """Adds the masses of a snapshot to a scalar map with equal options."""
     ImportMap: _aio.StreamUnaryMultiCallable[_maps_pb2.ImportMapRequest, _maps_pb2.ImportMapResponse]  # type: ignore[assignment]
-    """Creates a map from a snapshot."""
+    """Creates a map from a snapshot, with the pins that it holds."""
     ExportMap: _aio.UnaryStreamMultiCallable[_maps_pb2.ExportMapRequest, _maps_pb2.ExportMapResponse]  # type: ignore[assignment]
-    """Gives a map's stored snapshot."""
+    """Gives a map's stored snapshot, with its pins inside."""
     Backup: _aio.UnaryStreamMultiCallable[_maps_pb2.BackupRequest, _maps_pb2.BackupResponse]  # type: ignore[assignment]
     """Gives all maps, producers and pins as a SQLite store."""
 
@@ -124,6 +128,14 @@ class MapServiceServicer(metaclass=_abc_1.ABCMeta):
         """Forgets what one channel has learned. Counts and producers' offsets stay."""
 
     @_abc_1.abstractmethod
+    def SetLabels(
+        self,
+        request: _maps_pb2.SetLabelsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_maps_pb2.SetLabelsResponse, _abc.Awaitable[_maps_pb2.SetLabelsResponse]]:
+        """Replaces a map's labels."""
+
+    @_abc_1.abstractmethod
     def CopyChannel(
         self,
         request_iterator: _MaybeAsyncIterator[_maps_pb2.CopyChannelRequest],
@@ -145,7 +157,7 @@ class MapServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_maps_pb2.ImportMapRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_maps_pb2.ImportMapResponse, _abc.Awaitable[_maps_pb2.ImportMapResponse]]:
-        """Creates a map from a snapshot."""
+        """Creates a map from a snapshot, with the pins that it holds."""
 
     @_abc_1.abstractmethod
     def ExportMap(
@@ -153,7 +165,7 @@ class MapServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _maps_pb2.ExportMapRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_maps_pb2.ExportMapResponse], _abc.AsyncIterator[_maps_pb2.ExportMapResponse]]:
-        """Gives a map's stored snapshot."""
+        """Gives a map's stored snapshot, with its pins inside."""
 
     @_abc_1.abstractmethod
     def Backup(

@@ -25,6 +25,8 @@ from equiquant_api.errors import InvalidArgument
 if TYPE_CHECKING:
     from equiquant_client import Client
 
+Labels = Annotated[list[str] | None, typer.Option("--label", help="A label. Repeat it for more.", metavar="KEY=VALUE")]
+
 
 def create(
     client: "Client",
@@ -43,6 +45,7 @@ def create(
     seed: Annotated[int | None, typer.Option(help="A vector map's random seed.", show_default="0")] = None,
     rule: Rule = None,
     option: Annotated[list[str] | None, typer.Option(help="An option of the rule.", metavar="NAME=VALUE")] = None,
+    label: Labels = None,
     exist_ok: Annotated[bool, typer.Option("--exist-ok", help="Accept a map that has these options.")] = False,
 ) -> None:
     """Create an empty map. `push` makes one by itself, with fewer options.
@@ -81,18 +84,23 @@ def create(
         options = VectorOptions.checked(**vector, **given(rule=rule), columns=names, rule_options=rule_options)
     else:
         options = ScalarOptions.checked(**scalar, **given(rule=rule), **rule_options)
-    client.create(name, options, exist_ok=exist_ok)
+    client.create(name, options, labels=_labels(label), exist_ok=exist_ok)
     say(f"The {options.kind} map {name} is ready.")
 
 
-def list_maps(client: "Client", json: Json = False) -> None:
-    """List the maps, with what each channel has learned.
+def list_maps(
+    client: "Client",
+    prefix: Annotated[str, typer.Argument(help="List only the names that start so.")] = "",
+    label: Labels = None,
+    json: Json = False,
+) -> None:
+    """List the maps, with what each channel has learned. With --label, only those that have it.
 
     Example:
 
         equiquant list --json
     """
-    infos = client.list()
+    infos = client.list(prefix, _labels(label))
     if json:
         return print_json(infos)
     rows = (
@@ -114,12 +122,30 @@ def show(client: "Client", name: Name, json: Json = False) -> None:
         return print_json(info)
     options = info.options.model_dump()
     options |= options.pop("rule_options", {})
+    options["labels"] = ", ".join(f"{key}={value}" for key, value in info.labels.items())
     options["names"] = listed(info.names)
     shown = {key: value for key, value in options.items() if value not in (None, "", (None, None))}
     print_table(("map", name), ((key, str(value)) for key, value in shown.items()))
     print()
     rows = [("learned", *_by_channel(info.learned)), ("skipped", *_by_channel(info.skipped))]
     return print_table(("", "observed", "noise"), rows)
+
+
+def label(
+    client: "Client",
+    name: Name,
+    labels: Annotated[list[str], typer.Argument(help="Each as KEY=VALUE. KEY= removes one.", metavar="KEY=VALUE...")],
+) -> None:
+    """Set or remove some of a map's labels, and keep the others.
+
+    Example:
+
+        equiquant label mic site=lab-2 trial=
+    """
+    model = client.map(name)
+    changed = model.info().labels | _labels(labels)
+    model.set_labels({key: value for key, value in changed.items() if value})
+    say(f"Labelled {name}.")
 
 
 def delete(client: "Client", names: Annotated[list[str], typer.Argument(help="The maps.")]) -> None:
@@ -181,6 +207,16 @@ def copy_channel(
 
 def _by_channel(counts: dict[Channel, int]) -> tuple[int, int]:
     return counts["observed"], counts["noise"]
+
+
+def _labels(texts: list[str] | None) -> dict[str, str]:
+    labels = {}
+    for text in texts or ():
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise InvalidArgument(f"write a label as KEY=VALUE, got {text!r}")
+        labels[key] = value
+    return labels
 
 
 def _assignment(text: str) -> tuple[str, Any]:

@@ -12,10 +12,10 @@ from equiquant.server.registry.storage import Storage
 from equiquant.server.registry.stored import Entry
 from equiquant.server.threads import Threads
 from equiquant.store import PinRow
-from equiquant_api.checks import Source, check_name
+from equiquant_api.checks import Source, check_limit, check_name
 from equiquant_api.codebooks import Codebook
 from equiquant_api.errors import AlreadyExists, Damaged, NotFound
-from equiquant_api.limits import MIB
+from equiquant_api.limits import MAX_EXPORTED_PIN_BYTES, MIB
 from equiquant_api.wire import convert
 from equiquant_api.wire.v1.codebooks_pb2 import GetCodebooksResponse
 
@@ -28,6 +28,11 @@ class CacheKey(NamedTuple):
     pin: PinRow
     map_has_names: bool
     """A map may get its names after the pin was made, and the quantizer must then know them."""
+
+
+class StoredPin(NamedTuple):
+    row: PinRow
+    data: bytes
 
 
 class Cached(NamedTuple):
@@ -55,6 +60,26 @@ class Pins:
         if holder.uid != request_id:
             raise AlreadyExists(f"the map has a pin {label!r}, and pins never change; choose another label")
         return holder
+
+    async def for_export(self, entry: Entry) -> list[StoredPin]:
+        """Every pin with its bytes. They are refused once they outgrow what an import takes."""
+        pins = []
+        nbytes = 0
+        for pin in await self.all(entry):
+            data = await self._store_threads.run(self._store.pin_data, entry.uid, pin)
+            if data is not None:  # Or it has just been deleted.
+                pins.append(StoredPin(pin, data))
+                nbytes += len(data)
+                check_limit("the pins of one export, in bytes", nbytes, MAX_EXPORTED_PIN_BYTES)
+        return pins
+
+    def check_count(self, count: int) -> None:
+        check_limit("the pins of one map", count, self._max_pins)
+
+    async def add(self, uid: str, pins: Sequence[StoredPin]) -> None:
+        """Give an imported map its pins. Those that it has already, from an earlier attempt, stay."""
+        for pin in pins:
+            await self._store_threads.run(self._store.create_pin, uid, pin.row, pin.data, self._max_pins)
 
     async def all(self, entry: Entry) -> list[PinRow]:
         return await self._store_threads.run(self._store.pins, entry.uid)

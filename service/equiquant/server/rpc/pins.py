@@ -25,11 +25,11 @@ class PinService:
         await live.flush()  # A pin never describes samples that a crash could still take back.
         source = SOURCE.word(request.view.source)
         pin = await self._pins.create(live.row.uid, label, source, quantizer.codebooks, request_id)
-        return pb.CreatePinResponse(pin=_message(pin))
+        return pb.CreatePinResponse(pin=pin_to_message(pin))
 
     async def ListPins(self, request: pb.ListPinsRequest, _: object) -> pb.ListPinsResponse:
         entry = await self._registry.entry(request.map.name, request.map.uid)
-        return pb.ListPinsResponse(pins=map(_message, await self._pins.all(entry)))
+        return pb.ListPinsResponse(pins=map(pin_to_message, await self._pins.all(entry)))
 
     async def DeletePin(self, request: pb.DeletePinRequest, _: object) -> pb.DeletePinResponse:
         entry = await self._registry.entry(request.map.name, request.map.uid)
@@ -37,10 +37,10 @@ class PinService:
         return pb.DeletePinResponse()
 
 
-def _message(pin: PinRow) -> pb.Pin:
+def pin_to_message(pin: PinRow) -> pb.Pin:
     return pb.Pin(
         uid=pin.uid,
         label=pin.label,
         source=SOURCE.number(pin.source),
-        create_time=Timestamp(seconds=int(pin.created_at)),
+        create_time=Timestamp(seconds=int(pin.created_at), nanos=int(pin.created_at % 1 * 1e9)),
     )

@@ -48,7 +48,7 @@ class GrpcPort:
         readers = ReadingThreads()
         pins = Pins(registry.storage, readers, settings.max_pins)
         servicers: list[tuple[Any, object]] = [
-            (maps_pb2_grpc.add_MapServiceServicer_to_server, MapService(registry, readers)),
+            (maps_pb2_grpc.add_MapServiceServicer_to_server, MapService(registry, pins, readers)),
             (ingest_pb2_grpc.add_IngestServiceServicer_to_server, IngestService(registry, streams)),
             (
                 codebooks_pb2_grpc.add_CodebookServiceServicer_to_server,

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import IO, Any
 
-from equiquant import kinds
 from equiquant.kinds import Model
 from equiquant.scalar import ScalarMap
 from equiquant.server.rpc.inbox import Inbox
@@ -58,8 +57,8 @@ def spooled(snapshot: bytes) -> IO[bytes]:
 
 
 @asynccontextmanager
-async def uploaded_map(requests: Inbox[Any]) -> AsyncIterator[Callable[[], Model]]:
-    """Receive a snapshot, and give a function that loads it."""
+async def uploaded_snapshot(requests: Inbox[Any]) -> AsyncIterator[Callable[[], bytes]]:
+    """Receive a snapshot, and give a function that reads it."""
     with spool() as file:
         joiner = Joiner(file)
         async for request in requests:
@@ -67,8 +66,8 @@ async def uploaded_map(requests: Inbox[Any]) -> AsyncIterator[Callable[[], Model
             check_limit("the snapshot, in bytes", file.tell(), MAX_SNAPSHOT_BYTES)
         joiner.finish()
 
-        def load() -> Model:
+        def read() -> bytes:
             file.seek(0)
-            return kinds.from_bytes(file.read())
+            return file.read()
 
-        yield load
+        yield read
