@@ -33,13 +33,17 @@ class FineNoise:
     power: Floats
     mean: complex = 0.0
     frames: float = 0.0
+    wander: float = 0.0
+    """The variance of the frames' means: all that is too slow for `power` to show."""
 
     def joined(self, other: Self) -> Self:
         """With the other's frames added as the newer ones."""
         frames = min(self.frames + other.frames, MEMORY_FRAMES)
         share = min(other.frames / frames, 1) if frames else 0.0
         power = self.power + share * (other.power - self.power)
-        return type(self)(power, self.mean + share * (other.mean - self.mean), frames)
+        shift = other.mean - self.mean
+        wander = self.wander + share * (other.wander - self.wander) + share * (1 - share) * abs(shift) ** 2
+        return type(self)(power, self.mean + share * shift, frames, wander)
 
 
 class FineNoises:
@@ -71,6 +75,7 @@ class FineNoises:
             "power": np.array([each.power for each in self.columns]),
             "mean": np.array([(each.mean.real, each.mean.imag) for each in self.columns]),
             "frames": np.array([each.frames for each in self.columns], np.float64),
+            "wander": np.array([each.wander for each in self.columns], np.float64),
             **self._segments.arrays(),
         }
 
@@ -79,6 +84,7 @@ class FineNoises:
         power = arrays.take("power", np.float64, columns, self._framing.length)
         means = arrays.take("mean", np.float64, columns, 2).view(np.complex128)[:, 0]
         frames = arrays.take("frames", np.float64, columns)
-        snapshot.require(power.min() >= 0 and frames.min() >= 0, "the noise's spectrum is negative")
-        self.columns = [FineNoise(*fields) for fields in zip(power, means, frames, strict=True)]
+        wander = arrays.take("wander", np.float64, columns)
+        snapshot.require(min(power.min(), frames.min(), wander.min()) >= 0, "the noise's spectrum is negative")
+        self.columns = [FineNoise(*fields) for fields in zip(power, means, frames, wander, strict=True)]
         self._segments.restore(arrays)

@@ -189,6 +189,15 @@ class Waveforms:
     def _observe_column(self, column: int, samples: Array) -> Array:
         """Whether each whole frame of the samples is a pause."""
         tracker, offset = self.trackers[column], self._offsets["observed"][column]
-        pauses = [tracker.observe(analyse(block, self.framing, offset)) for block in blocks(samples, self.framing)]
+        was_proven = tracker.proven
+        pauses = [np.zeros(0, np.bool_)]
+        means = []
+        for block in blocks(samples, self.framing):
+            frames = analyse(block, self.framing, offset)
+            pauses.append(tracker.observe(frames))
+            means.append(frames.means)
         # Without a proof the pauses may hold a steady signal, which could not be taken back from the noise channel.
-        return np.asarray(np.concatenate([np.zeros(0, np.bool_), *pauses]) & tracker.proven)
+        is_pause = np.concatenate(pauses) & tracker.proven
+        if tracker.proven and not was_proven:  # Before the proof, a plateau of the signal passed for a pause too.
+            is_pause &= tracker.are_level(np.concatenate(means))
+        return np.asarray(is_pause)

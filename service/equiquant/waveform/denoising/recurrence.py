@@ -8,13 +8,13 @@ Where nothing recurs t is 0, and this is Wiener's filter on the samples.
 import numpy as np
 
 from equiquant.waveform.denoising.shapes import Shapes
-from equiquant.waveform.denoising.sharing import Gains, shared_out
+from equiquant.waveform.denoising.sharing import GROWTH, Gains, shared_out
 from equiquant.waveform.fine_noise import FRAME_STEPS, step_of
 from equiquant.waveform.frames import LEAST_COVERAGE, bridged
 from equiquant.waveform.framing import OVERLAP, Framing
 from equiquant.waveform.model import HISTORY, Knowledge
 from equiquant.waveform.wiener import hann, periodograms, present, share_above, taps_of, usable_frames
-from equiquant_api.arrays import Array
+from equiquant_api.arrays import Array, Floats
 
 # The taps reach this many steps each way. With a stretch and the step being filled, the filter is 11 steps behind.
 REACH_STEPS = 6
@@ -26,6 +26,10 @@ MEMORY_FRAMES = 128
 # The history is indexed anew this often, and the filter first runs through this much of it to measure those spectra.
 INDEX_STEPS = 64
 REHEARSAL_STEPS = 160
+# No spectrum shows what is slower than a frame. It is judged by the frames' means, and belongs to these bins.
+TREND_BINS = [-1, 0, 1]
+# A bin with this many times its usual power holds something new, of which filters made for the history know nothing.
+NOVELTY = 50.0
 
 
 class RecurrenceFilter:
@@ -58,6 +62,7 @@ class RecurrenceFilter:
         noise = knowledge.fine_noise
         assert noise is not None, "this filter suits only knowledge that has it"
         self._noise = noise.power
+        self._noise_wander = noise.wander
         self._noise_mean = noise.mean if self._framing.complex else noise.mean.real
 
     def push(self, samples: Array) -> Array:
@@ -98,6 +103,7 @@ class RecurrenceFilter:
         shapes = None
         if self._power is not None:
             self._level = history[present(history)].mean()
+            self._wander = float(frames.mean(axis=1).var())
             shapes = Shapes(history, self.step, self._power, self._noise)
         shapes = shapes if shapes and shapes.recur else None
         if not (shapes and self._shapes):
@@ -140,18 +146,37 @@ class RecurrenceFilter:
             gains = shared_out(self._power, self._noise, typical, rest, self._shapes.matches)
         else:
             gains = Gains(np.zeros_like(self._power), share_above(self._power, self._noise))
+        self._gains = gains.passing(self._trend(self._wander, GROWTH * self._noise_wander))
+        self._taps = self._taps_of(self._gains)
+
+    def _taps_of(self, gains: Gains) -> tuple[Array, Array]:
         reach, complex = REACH_STEPS * self.step, self._framing.complex
-        self._taps = taps_of(gains.typical, reach, complex), taps_of(gains.samples, reach, complex)
+        return taps_of(gains.typical, reach, complex), taps_of(gains.samples, reach, complex)
+
+    def _trend(self, wander: float, explained: float) -> Floats:
+        """For each bin, the share of a wander that is not explained. It is 0 but for the slowest bins."""
+        shares = np.zeros_like(self._noise)
+        shares[TREND_BINS] = share_above(np.array(wander), np.array(explained))
+        return shares
+
+    def _novelty(self, usual: Floats) -> Floats:
+        """For each bin of the frame around the step that is due, the share that neither history nor noise explains."""
+        frame = self._samples[self.step : (FRAME_STEPS + 1) * self.step]
+        frame = bridged(frame - self._level)
+        fast = share_above(periodograms(frame), NOVELTY * np.maximum(usual, self._noise))
+        slow = self._trend(abs(frame.mean()) ** 2, NOVELTY * max(self._wander, self._noise_wander))
+        return np.maximum(fast, slow)
 
     def _noise_in_step(self) -> Array:
         """The noise in the last step whose whole reach has its t."""
         step, reach = self.step, REACH_STEPS * self.step
-        if self._taps is None:
+        if self._taps is None or self._power is None:
             return np.zeros(step, self._framing.dtype)
         span = slice(FRAME_STEPS * step - 2 * reach - step, FRAME_STEPS * step)
         samples = self._samples[span] - self._level
         typical = bridged(np.where(present(samples), self._typical[span] - self._level, np.nan))
         samples = bridged(samples)
-        typical_taps, taps = self._taps
+        novelty = self._novelty(self._power)
+        typical_taps, taps = self._taps_of(self._gains.passing(novelty)) if novelty.any() else self._taps
         clean = np.convolve(typical, typical_taps, "valid") + np.convolve(samples, taps, "valid")
         return np.asarray(samples[reach:-reach] - clean + self._noise_mean)

@@ -31,6 +31,10 @@ class Gains(NamedTuple):
     typical: Floats
     samples: Floats
 
+    def passing(self, shares: Floats) -> "Gains":
+        """The gains that let this share of each bin of y through unfiltered."""
+        return Gains((1 - shares) * self.typical, self.samples + shares * (1 - self.samples))
+
 
 def shared_out(power: Floats, noise: Floats, typical: Floats, rest: Floats, matches: int) -> Gains:
     """The gains, given the spectra of y, of the noise, of t and of r."""

@@ -11,6 +11,8 @@ GREATEST_BURST = 20.0
 # Where the settled mean and the floor are this factor apart the noise has changed, and the mean counts as few frames.
 CHANGED = 1.5
 STALE_FRAMES = 40.0
+# A frame whose mean is more of the noise's deviations from the noise's mean holds a signal, however flat it is.
+LEVEL_DEVIATIONS = 3.0
 
 
 @kernel(inline=True)
@@ -23,6 +25,21 @@ def floor_is_noise(state: State) -> bool:
 
 
 @kernel(inline=True)
+def is_level(state: State, mean: complex) -> bool:
+    """Whether a frame with this mean lies at the noise's own level, and not on a plateau of the signal."""
+    status = state.status[0]
+    variance = total(state.floor) / len(state.floor)
+    return bool(abs(mean - complex(status.mean_real, status.mean_imag)) ** 2 <= LEVEL_DEVIATIONS**2 * variance)
+
+
+@kernel(inline=True)
+def follow_mean(state: State, mean: complex, step: float) -> None:
+    status = state.status[0]
+    status.mean_real += step * (mean.real - status.mean_real)
+    status.mean_imag += step * (mean.imag - status.mean_imag)
+
+
+@kernel(inline=True)
 def doubt_settled(state: State) -> None:
     """Let new pauses soon replace a mean that no longer fits the floor, even one that was labelled."""
     status = state.status[0]
@@ -32,14 +49,12 @@ def doubt_settled(state: State) -> None:
 
 
 @kernel(reorder=True)
-def settle(state: State, pace: Pace, power: Floats, mean: complex, expected: Floats, scratch: Floats) -> None:
-    """Add a frame to the settled means. Its bursts are measured against `expected`."""
+def settle(state: State, pace: Pace, power: Floats, expected: Floats, scratch: Floats) -> None:
+    """Add a frame to the settled spectra. Its bursts are measured against `expected`."""
     status = state.status[0]
     settled, bursts = state.settled, state.bursts
     status.settled_frames = min(status.settled_frames + 1, pace.settled)
     step = 1 / status.settled_frames
-    status.mean_real += step * (mean.real - status.mean_real)
-    status.mean_imag += step * (mean.imag - status.mean_imag)
     for k in range(len(power)):
         settled[k] += step * (power[k] - settled[k])
 

@@ -83,6 +83,11 @@ class Tracker:
         earlier = self._state.earlier
         return np.asarray((self._state.recent + earlier.sum(axis=0)) / (1 + earlier.any(axis=1).sum()))
 
+    def are_level(self, means: Array) -> Array:
+        """Which frames with these means lie at the noise's level, as that is known now."""
+        mean = complex(self._status["mean_real"], self._status["mean_imag"])
+        return np.asarray(np.abs(means - mean) ** 2 <= noise.LEVEL_DEVIATIONS**2 * self._state.floor.mean())
+
     def signal_power(self) -> Floats:
         """The usual power above the floor in each bin."""
         return self._state.signal.clip(min=0)
@@ -191,9 +196,17 @@ def _observe(
                 floor.follow_recent(state, pace, frame, evidence, quiet)
             floor.follow_floor(state, pace, frame, evidence, quiet)
             pauses[t] = activity < PAUSE_ACTIVITY and not measure.silent and noise.floor_is_noise(state)
+            level = noise.is_level(state, means[t])
             if pauses[t] and quiet:
                 noise.doubt_settled(state)
-                noise.settle(state, pace, frame, means[t], state.floor, scratch)
+                noise.settle(state, pace, frame, state.floor, scratch)
+                if level:
+                    noise.follow_mean(state, means[t], 1 / status.settled_frames)
+                elif (
+                    not status.proven or status.settled_frames == 1
+                ):  # With only a guess at the level, take the newest.
+                    noise.follow_mean(state, means[t], 1.0)
+            pauses[t] = pauses[t] and level
             status.frames += 1
             if status.frames % pace.span == 0:
                 review(state, pace, scratch)
@@ -208,12 +221,14 @@ def _label(state: State, pace: Pace, power: Floats, means: Array, measures: Arra
     for t in range(len(power)):
         if measures[t].coverage < LEAST_COVERAGE:
             continue
-        if not status.labelled and not status.proven:  # What was found so far may be a signal that never pauses.
+        # What was found so far may be a signal that never pauses, or a plateau of one.
+        if not status.labelled and not (status.proven and noise.is_level(state, means[t])):
             status.settled_frames = 0
             status.burst_frames = 0
             status.recent_frames = 0
         status.labelled = 1
-        noise.settle(state, pace, power[t], means[t], state.settled, scratch)
+        noise.settle(state, pace, power[t], state.settled, scratch)
+        noise.follow_mean(state, means[t], 1 / status.settled_frames)
         status.recent_frames = min(status.recent_frames + 1, pace.recent_labelled)
         for k in range(len(recent)):
             recent[k] += (power[t, k] - recent[k]) / status.recent_frames
