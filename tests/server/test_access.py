@@ -159,3 +159,13 @@ def test_a_weak_token_is_refused(token):
 def test_a_token_is_not_sent_to_another_machine_in_the_clear():
     with pytest.raises(InvalidArgument, match="in the clear"):
         Client("some.example:50061", token=READ)
+
+
+def test_tls_trusts_the_authorities_of_the_system(pem, tmp_path, monkeypatch):
+    monkeypatch.delenv("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", raising=False)
+    with Server(tmp_path, "--tls-cert", pem.server_cert, "--tls-key", pem.server_key) as server:
+        with server.client(tls=True, connect_seconds=0) as client, pytest.raises(Unavailable):
+            client.list()
+        monkeypatch.setenv("SSL_CERT_FILE", str(pem.ca))  # OpenSSL's way to replace the system's file.
+        with server.client(tls=True) as client:
+            assert client.list() == []

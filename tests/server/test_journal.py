@@ -39,6 +39,7 @@ def fill(model, rng):
     return model
 
 
+@pytest.mark.usefixtures("server")  # It fills the cache. A kernel that was just compiled may round differently.
 def test_replay_gives_the_bytes_that_learning_gave(own_server, rng, tmp_path):
     with own_server.client() as client:
         models = [

@@ -79,3 +79,13 @@ def test_an_old_sqlite_is_refused_by_name(monkeypatch, tmp_path):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
     with pytest.raises(Unavailable, match=r"needs 3\.35"):
         SqliteStore(tmp_path / "store")
+
+
+def test_a_commit_needs_room_in_both_the_log_and_the_file(tmp_path, monkeypatch):
+    with closing(SqliteStore(tmp_path / "store")) as store:
+        store.create(ROW, b"state", max_maps=9)
+        monkeypatch.setattr(store, "_free_bytes", lambda: 5_000_000)
+        store.commit([Commit(ROW, bytes(2_000_000), {})])
+        with pytest.raises(Unavailable, match="disk is full"):
+            store.commit([Commit(ROW, bytes(3_000_000), {})])
+        assert len(store.load(ROW.uid).snapshot) == 2_000_000

@@ -56,6 +56,12 @@ def serve(
     max_pins: Annotated[int, _limit("max-pins", "Pins of one map.")] = Settings.max_pins,
     memory_mib: Annotated[int, _limit("memory-mib", "Memory for loaded maps.")] = Settings.memory_mib,
     queue_mib: Annotated[int, _limit("queue-mib", "Input queued by all streams together.")] = Settings.queue_mib,
+    window_kib: Annotated[
+        int,
+        _option(
+            "window-kib", "Limits", "Input on its way, for each call. Distant senders need more.", min=64, max=65_536
+        ),
+    ] = Settings.window_kib,
     stall_seconds: Annotated[
         float, _limit("stall-seconds", "How long a client may leave a reply unread, or a short call unfinished.")
     ] = Settings.stall_seconds,
@@ -94,6 +100,7 @@ def serve(
         max_pins=max_pins,
         memory_mib=memory_mib,
         queue_mib=queue_mib,
+        window_kib=window_kib,
         stall_seconds=stall_seconds,
         drain_seconds=drain_seconds,
         metrics_maps=metrics_maps,

@@ -48,6 +48,7 @@ class Settings:
     max_pins: int = 1000
     memory_mib: int = 2048
     queue_mib: int = 256
+    window_kib: int = 128
     stall_seconds: float = 30.0
     drain_seconds: float = 0.0
     metrics_maps: int = 100

@@ -98,6 +98,9 @@ class PostgresStore(Store):
         statements = "; ".join([isolation, *SETTINGS])  # In one round trip.
         db.exec_driver_sql(statements.format(pause_seconds=PATIENT_PAUSE_SECONDS if patient else PAUSE_SECONDS))
 
+    def _check_room(self, nbytes: int) -> None:
+        """The disk is the database's affair."""
+
     def _is_full(self, error: BaseException | None) -> bool:
         return getattr(error, "sqlstate", None) == DISK_FULL
 

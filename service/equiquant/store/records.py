@@ -84,6 +84,10 @@ class Commit(NamedTuple):
     journal: bytes = b""
     """Is added to the map's journal."""
 
+    @property
+    def nbytes(self) -> int:
+        return len(self.snapshot or b"") + len(self.journal)
+
 
 class State(NamedTuple):
     """What a map is rebuilt from."""

@@ -35,6 +35,7 @@ PINS = select(*pins.c[PinRow._fields]).where(pins.c.map_uid == bindparam("uid"))
 PIN = PINS.where(pins.c.label == bindparam("label"))
 FENCED_UPDATE = maps.update().where(maps.c.uid == bindparam("own_uid"), maps.c.epoch == bindparam("own_epoch"))
 
+FULL = "the store failed (its disk is full); try again"
 PAGE_MAPS = 1000  # How many maps' rows a walk through all of them holds in memory at once.
 
 
@@ -66,6 +67,7 @@ class Store(ABC):
 
     def create(self, row: MapRow, snapshot: bytes, max_maps: int) -> MapRow | None:
         """Add a map. If its name is taken, change nothing and return the map that has it."""
+        self._check_room(len(snapshot))
         with self._transaction() as db:
             if not db.execute(self._add_map, row._asdict()).first():
                 if holder := db.execute(MAP_BY_NAME, {"name": row.name}).first():
@@ -110,6 +112,7 @@ class Store(ABC):
 
     def commit(self, commits: Sequence[Commit]) -> set[str]:
         """Store many maps' changes together. Returns the uids of those left out, as taken or deleted since."""
+        self._check_room(sum(commit.nbytes for commit in commits))
         fenced = set()
         with self._transaction() as db:
             # Every node locks rows in the same order, so that none deadlock.
@@ -142,6 +145,7 @@ class Store(ABC):
         The state stays what it was, so any node may do this at any time. If a snapshot has been written since, nothing
         changes.
         """
+        self._check_room(len(snapshot))
         with self._transaction() as db:
             still_there(db.execute(states.ROW.with_for_update(), {"uid": row.uid}).first())
             if commits and states.drop_journal(db, row) == commits:
@@ -293,8 +297,12 @@ class Store(ABC):
                 "the store is damaged where it keeps this map; delete the map, or restore a backup into a new store"
             )
         if self._is_full(error):
-            return Unavailable("the store failed (its disk is full); try again")
+            return Unavailable(FULL)
         return Unavailable("the store failed (the server's log has the cause); try again")
+
+    @abstractmethod
+    def _check_room(self, nbytes: int) -> None:
+        """Refuse to write so much if that could leave the store unable to delete anything."""
 
     @abstractmethod
     def _is_full(self, error: BaseException | None) -> bool:

@@ -1,6 +1,7 @@
 """The embedded store: one file, which one process holds."""
 
 import os
+import shutil
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ from sqlalchemy import Connection, PoolProxiedConnection, QueuePool, create_engi
 from sqlalchemy.dialects.sqlite import insert
 
 from equiquant.store.schema import VERSION, maps, metadata
-from equiquant.store.sql import Store, stored_version
+from equiquant.store.sql import FULL, Store, stored_version
 from equiquant_api.errors import Damaged, InvalidArgument, Unavailable
 from equiquant_api.limits import MIB
 
@@ -26,7 +27,9 @@ PRAGMAS = (
 )
 INCREMENTAL = 2  # The value of `auto_vacuum` with which a file can shrink a little at a time.
 SHRINK_PAGES = 256  # 1 MiB: commits wait only milliseconds for it, and it fits in the reserve.
-RESERVE_BYTES = 4 * MIB  # Deleting a map of the largest size writes under 1 MiB of log, beside its producers and pins.
+# The log holds up to 4 MiB that the file has yet to grow by. A small commit and a deletion each add up to 1 MiB.
+RESERVE_BYTES = 8 * MIB
+SMALL_COMMIT_BYTES = MIB
 PRIMARY_CODE = 0xFF  # The bits that an extended result code shares with its primary one.
 
 
@@ -109,7 +112,8 @@ class SqliteStore(Store):
     def _keep_reserve(self) -> None:
         """Hold some of the disk for `delete`, if there is room. Random bytes cannot be compressed away."""
         with suppress(OSError):
-            if not self._reserve.exists() or self._reserve.stat().st_size < RESERVE_BYTES:
+            is_kept = self._reserve.exists() and self._reserve.stat().st_size == RESERVE_BYTES
+            if not is_kept and self._free_bytes() > 2 * RESERVE_BYTES:
                 self._reserve.write_bytes(os.urandom(RESERVE_BYTES))
 
     def _pragma(self, pragma: str) -> None:
@@ -168,6 +172,14 @@ class SqliteStore(Store):
 
     def _set_up(self, db: Connection, patient: bool, steady: bool) -> None:
         """SQLite sets no limit on a pause, and the only connection is always steady."""
+
+    def _check_room(self, nbytes: int) -> None:
+        """A commit that fits in the log, but not in the file too, would keep the log from ever being emptied."""
+        if nbytes > SMALL_COMMIT_BYTES and self._free_bytes() < 2 * nbytes:
+            raise Unavailable(FULL)
+
+    def _free_bytes(self) -> int:
+        return shutil.disk_usage(self._path.parent).free
 
     def _is_full(self, error: BaseException | None) -> bool:
         return _code(error) == sqlite3.SQLITE_FULL

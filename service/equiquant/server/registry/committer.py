@@ -51,7 +51,7 @@ class Committer:
         transaction = self._threads.run(self._store.commit, commits)
         await asyncio.wait([transaction])
         error = transaction.exception()
-        state_bytes = sum(len(commit.snapshot or b"") + len(commit.journal) for commit in commits)
+        state_bytes = sum(commit.nbytes for commit in commits)
         self._listener(time.perf_counter() - start, state_bytes, error is None)
         if isinstance(error, Damaged) and len(group) > 1:
             for waiting in group:  # The transaction stored nothing, and only some of its maps may be at fault.

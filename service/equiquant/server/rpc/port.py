@@ -29,7 +29,6 @@ OPTIONS = [
     ("grpc.so_reuseport", 0),  # Or a second server would silently share the port.
     # gRPC would otherwise widen each stream's window to megabytes, and buffer that much outside the input queue.
     ("grpc.http2.bdp_probe", 0),
-    ("grpc.http2.lookahead_bytes", 128 * 1024),
     ("grpc.http2.max_frame_size", MAX_MESSAGE_BYTES),
     # gRPC cancels new calls once this many wait for the event loop; a restart brings every stream back at once.
     ("grpc.server.max_pending_requests", 10_000),
@@ -42,7 +41,8 @@ class GrpcPort:
     """Binds when it is made, so that a port in use is reported at once, and answers from `start` on."""
 
     def __init__(self, settings: Settings, registry: Registry, streams: Slots, interceptor: Interceptor) -> None:
-        server = aio.server(interceptors=[interceptor], options=OPTIONS)
+        window = ("grpc.http2.lookahead_bytes", settings.window_kib * 1024)
+        server = aio.server(interceptors=[interceptor], options=[*OPTIONS, window])
         self._server = server
         self._health = health.aio.HealthServicer()
         readers = ReadingThreads()
