@@ -71,7 +71,7 @@ class PostgresStore(Store):
                 db.execution_options(isolation_level="AUTOCOMMIT").execute(select(1))
         except exc.DBAPIError as error:
             if not self._down:
-                log.error("the store is down", extra={"cause": str(error.orig)})
+                log.error("the store failed", extra={"cause": str(error.orig)})
             self._down = True
             raise Unavailable(DOWN) from None
         self._down = False
