@@ -1,6 +1,7 @@
 """Stores and backups of earlier formats open with all that they held."""
 
 import shutil
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
@@ -8,7 +9,8 @@ import pytest
 from sqlalchemy import text
 
 from equiquant.server.registry.backups import restore
-from equiquant.store import FILE_NAME, Commit, FileRow, MapRow, ProducerRow, migrations, open_backup, schema
+from equiquant.store import FILE_NAME, Commit, FileRow, MapRow, ProducerRow, migrations, open_backup, open_store, schema
+from equiquant_api.errors import Damaged
 
 FORMAT_1 = Path(__file__).parents[1] / "formats" / "snapshot-1-store-1" / FILE_NAME
 ONE, TWO, THREE, OLD, NEW, ROWS = (digit * 20 for digit in "123abc")
@@ -101,3 +103,30 @@ def test_a_backup_of_format_1_restores_and_stays_as_it_was(reopen, tmp_path):
         assert restore(origin, store) == 2
         assert [producer.offset for producer in store.named_producers(store.get("scalar-mer").uid)] == [7]
     assert backup.read_bytes() == FORMAT_1.read_bytes()
+
+
+def test_a_damaged_page_in_format_1_fails_only_its_map(tmp_path):
+    path = Path(shutil.copyfile(FORMAT_1, tmp_path / FILE_NAME))
+    with closing(sqlite3.connect(path)) as db:
+        (page_bytes,) = db.execute("PRAGMA page_size").fetchone()
+        by_size = db.execute("SELECT map_uid, data FROM equiquant_snapshots ORDER BY length(data)").fetchall()
+    (sound, sound_snapshot), (broken, broken_snapshot) = by_size
+    content = path.read_bytes()
+    # The snapshot's first page of its own. It begins with the number of the next, without which the rest is lost.
+    starts = range(0, len(content), page_bytes)
+    places = {start: broken_snapshot.find(content[start + 4 : start + page_bytes]) for start in starts}
+    with path.open("r+b") as file:
+        file.seek(min((start for start in starts if places[start] >= 0), key=places.get))
+        file.write(bytes(page_bytes))
+
+    for _ in range(2):
+        with closing(open_store(tmp_path, None)) as store:
+            assert store.load(sound).snapshot == sound_snapshot
+            with pytest.raises(Damaged, match="no snapshot"):
+                store.load(broken)
+    with closing(open_store(tmp_path, None)) as store:
+        assert store.commit([Commit(store.take(sound), b"later", {})]) == set()
+        store.delete(broken)
+        assert store.load(sound).snapshot == b"later"
+        store.delete(sound)
+        assert list(store.rows()) == []

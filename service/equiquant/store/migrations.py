@@ -1,6 +1,6 @@
 """Brings the tables of an earlier release up to date. All steps run in the transaction that opens the store."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
@@ -22,6 +22,18 @@ def _number_snapshot_pieces(db: Connection) -> None:
     snapshots.create(db)
     db.exec_driver_sql("INSERT INTO equiquant_snapshots SELECT map_uid, 0, data FROM equiquant_whole_snapshots")
     db.exec_driver_sql("DROP TABLE equiquant_whole_snapshots")
+
+
+def set_aside_snapshots(db: Connection, readable: Iterable[str]) -> None:
+    """Give a SQLite store of format 1 a new table of snapshots, with only those of the maps that have these uids.
+
+    The old one stays under another name, since dropping it would have to follow its damaged pages.
+    """
+    db.exec_driver_sql("ALTER TABLE equiquant_snapshots RENAME TO equiquant_damaged_snapshots")
+    db.exec_driver_sql("CREATE TABLE equiquant_snapshots (map_uid TEXT PRIMARY KEY, data BLOB NOT NULL)")
+    copy = "INSERT INTO equiquant_snapshots SELECT map_uid, data FROM equiquant_damaged_snapshots WHERE map_uid = ?"
+    for uid in readable:
+        db.exec_driver_sql(copy, (uid,))
 
 
 def _add_file_records(db: Connection) -> None:

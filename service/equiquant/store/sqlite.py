@@ -6,10 +6,11 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from sqlalchemy import Connection, PoolProxiedConnection, QueuePool, create_engine, event, exc
+from sqlalchemy import Connection, PoolProxiedConnection, QueuePool, create_engine, event, exc, select
 from sqlalchemy.dialects.sqlite import insert
 
-from equiquant.store.schema import VERSION, maps, metadata
+from equiquant.store.migrations import set_aside_snapshots
+from equiquant.store.schema import VERSION, maps, metadata, snapshots
 from equiquant.store.sql import FULL, Store, stored_version
 from equiquant_api.errors import Damaged, InvalidArgument, Unavailable
 from equiquant_api.limits import MIB
@@ -148,12 +149,36 @@ class SqliteStore(Store):
         if self._scratch:
             self._pragma("synchronous = OFF")
             self._pragma("journal_mode = MEMORY")
-        with self._engine.begin() as db:
-            self._prepare(db)
+        try:
+            with self._engine.begin() as db:
+                self._prepare(db)
+        except exc.DBAPIError as error:
+            if not self._is_damage(error.orig):
+                raise
+            self._prepare_around_damage()
         if not self._scratch:
             self._let_shrink()
             self._pragma("journal_mode = WAL")
             self._keep_reserve()
+
+    def _prepare_around_damage(self) -> None:
+        """Migrate a store of format 1 without the snapshots that cannot be read. Only their maps are then damaged."""
+        with self._engine.begin() as db:
+            uids = db.scalars(select(maps.c.uid)).all() if stored_version(db) == 1 else []
+        readable = [uid for uid in uids if self._has_readable_snapshot(uid)]
+        with self._engine.begin() as db:
+            if len(readable) < len(uids):
+                set_aside_snapshots(db, readable)
+            self._prepare(db)
+
+    def _has_readable_snapshot(self, uid: str) -> bool:
+        """In a transaction of its own, since SQLite lets none write that has met damage."""
+        try:
+            with self._transaction() as db:
+                db.execute(select(snapshots.c.data).where(snapshots.c.map_uid == uid)).all()
+        except Damaged:
+            return False
+        return True
 
     def _let_shrink(self) -> None:
         """This rewrites a new or migrated file, once. Without room for that, it is tried again at the next start."""

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from equiquant.store.records import MapRow, State
 from equiquant.store.schema import journal, maps, snapshots
-from equiquant_api.errors import NotFound
+from equiquant_api.errors import Damaged, NotFound
 from equiquant_api.limits import MIB
 
 PIECE_BYTES = MIB  # A statement for each costs little beside writing so much.
@@ -26,6 +26,8 @@ def read(db: Connection, uid: str) -> State:
     snapshot = io.BytesIO()
     for piece in db.scalars(PIECES, {"uid": uid}):
         snapshot.write(piece)
+    if not snapshot.tell():
+        raise Damaged(f"the store is damaged, and has no snapshot of map {row.name!r}; delete it, or restore a backup")
     return State(row, snapshot.getvalue(), db.scalars(JOURNAL, {"uid": uid}).all())
 
 
