@@ -45,6 +45,66 @@ except eq.Displaced as error:
     assert complaint.count("was left open") == complaint.count("taken over") == 1
 
 
+def test_sys_exit_in_a_block_waits_for_longer_than_ctrl_c(own_server):
+    code = """
+eq.endings.INTERRUPTED_SECONDS = 0
+with eq.Client(address) as client, client.map("mic").stream() as stream:
+    print(flush=True); input()
+    stream.send(np.ones(1000))
+    sys.exit(0)
+"""
+    with own_server.client() as client:
+        model = client.create_scalar("mic")
+        leaving = program(own_server, code)
+        leaving.stdout.readline()
+        own_server.pause()
+        print(file=leaving.stdin, flush=True)
+        time.sleep(0.5)
+        assert leaving.poll() is None
+        own_server.resume()
+        assert leaving.communicate(timeout=SOON_SECONDS) == ("", "")
+        assert model.info().learned["observed"] == 1000
+
+
+def test_sys_exit_says_what_could_not_be_stored(own_server):
+    head = """
+import signal
+signal.signal(signal.SIGALRM, lambda *_: sys.exit(0))
+client = eq.Client(address, retry_seconds=1)
+stream = client.map("mic").stream()
+print(flush=True); input()
+stream.send([1])
+"""
+    complaints = {
+        "with stream: sys.exit(0)": "0 of the 1 rows sent",
+        "with client: sys.exit(0)": "0 of the 1 rows sent",
+        "with stream: signal.setitimer(signal.ITIMER_REAL, 0.3)": "ended before the stream into map 'mic'",
+    }
+    with own_server.client() as client:
+        client.create_scalar("mic")
+    programs = {program(own_server, head + ending): complaint for ending, complaint in complaints.items()}
+    for each in programs:
+        each.stdout.readline()
+    own_server.kill()
+    for each, complaint in programs.items():
+        assert complaint in each.communicate("\n", timeout=SOON_SECONDS)[1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_forked_worker_stores_its_open_stream_after_its_last_thread(server, client, name):
+    model = client.create_scalar(name)
+    code = f"""
+import multiprocessing, threading
+def work():
+    stream = eq.Client(address).map({name!r}).stream()
+    stream.send(np.ones(1000))
+    threading.Timer(0.3, stream.send, [np.ones(10)]).start()
+multiprocessing.get_context("fork").Process(target=work).start()
+"""
+    assert program(server, code).communicate(timeout=SOON_SECONDS) == ("", "")
+    assert model.info().learned["observed"] == 1010
+
+
 BLOCKED = {
     "an open stream": """
 stream = eq.Client(address, retry_seconds=600).map("mic").stream()

@@ -9,6 +9,7 @@ import os
 import threading
 
 from equiquant_api.errors import InvalidArgument
+from equiquant_client.endings import close_at_end_of_worker
 
 _starting = threading.Lock()
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
@@ -20,6 +21,7 @@ def background_loop() -> asyncio.AbstractEventLoop:
         if not _loops:
             loop = _loops[os.getpid()] = asyncio.new_event_loop()
             threading.Thread(target=loop.run_forever, name="equiquant-streams", daemon=True).start()
+            close_at_end_of_worker()
     if os.getpid() not in _loops:
         raise InvalidArgument("gRPC does not survive a fork; start worker processes with the 'spawn' method")
     return _loops[os.getpid()]

@@ -23,7 +23,7 @@ from equiquant_api.wire.v1 import maps_pb2 as pb
 from equiquant_api.wire.v1.types_pb2 import MapRef
 from equiquant_client.calls import MapCalls
 from equiquant_client.connection import Connection
-from equiquant_client.endings import patience_after
+from equiquant_client.endings import patience_after, report_beside
 from equiquant_client.retries import Patience
 from equiquant_client.scalar_map import RemoteScalarMap
 from equiquant_client.trust import File, credentials
@@ -244,7 +244,7 @@ class Client:
         except EquiquantError as error:
             if raised is None:
                 raise
-            raised.add_note(f"Closing a stream failed too: {error}")
+            report_beside(raised, f"Closing a stream failed too: {error}")
 
     def _get(self, name: str) -> pb.Map:
         request = pb.GetMapRequest(map=MapRef(name=check_name("map", name)))

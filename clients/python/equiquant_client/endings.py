@@ -1,9 +1,12 @@
 """Closes streams that their owner has left open: when a client closes, and when the program ends."""
 
+import asyncio
 import atexit
 import logging
+import multiprocessing
 import os
 import sys
+import threading
 import time
 from collections.abc import Iterable
 from typing import Protocol
@@ -29,8 +32,15 @@ unsettled: set[Closable] = set()
 
 def patience_after(raised: BaseException | None) -> float | None:
     """How many seconds closing may take after this exception; None for as long as it needs."""
-    is_interruption = raised is not None and not isinstance(raised, Exception)
+    is_interruption = isinstance(raised, KeyboardInterrupt | asyncio.CancelledError)  # The second is asyncio's Ctrl-C.
     return INTERRUPTED_SECONDS if is_interruption else None
+
+
+def report_beside(raised: BaseException, failure: str) -> None:
+    """Tell of a failure to close while another exception is on its way. Python prints none like `SystemExit`."""
+    raised.add_note(failure)
+    if not isinstance(raised, Exception):
+        log.error("equiquant: %s", failure)
 
 
 def close_all(streams: Iterable[Closable], seconds: float | None) -> dict[Closable, EquiquantError]:
@@ -56,6 +66,21 @@ def _close_at_exit() -> None:
     uncaught = getattr(sys, "last_value", None)
     for stream, error in close_all(unsettled, patience_after(uncaught)).items():
         log.error("equiquant: a stream into map %r was left open, and failed: %s", stream.name, error)
+
+
+def close_at_end_of_worker() -> None:
+    """Call once in a process. A forked `multiprocessing` worker skips `atexit`, but does wait for its threads."""
+    if multiprocessing.parent_process():
+        threading.Thread(target=_close_after_other_threads, name="equiquant-ending", daemon=False).start()
+
+
+def _close_after_other_threads() -> None:
+    def is_awaited(thread: threading.Thread) -> bool:
+        return thread.is_alive() and not thread.daemon and thread is not threading.current_thread()
+
+    while other := next(filter(is_awaited, threading.enumerate()), None):
+        other.join()
+    _close_at_exit()
 
 
 if hasattr(os, "register_at_fork"):

@@ -28,7 +28,7 @@ from equiquant_api.wire.tensors import wire_type
 from equiquant_api.wire.v1.ingest_pb2 import Open
 from equiquant_client.background import background_loop
 from equiquant_client.connection import Connection
-from equiquant_client.endings import patience_after, unsettled
+from equiquant_client.endings import patience_after, report_beside, unsettled
 from equiquant_client.outbox import Outbox
 from equiquant_client.segments import PER_ROW_TYPE, PerRow
 from equiquant_client.sender import Sender
@@ -145,6 +145,9 @@ class Stream:
                 self._sender.closing = True
                 self._wake_sender()
                 wait_for(lambda: self._ended)
+        except SystemExit as leaving:  # From a signal's handler.
+            report_beside(leaving, f"The program ended before the stream into map {self.name!r} was known to be stored")
+            raise
         finally:
             self.abort()
         self._wait_until(lambda: self._ended)
@@ -164,7 +167,7 @@ class Stream:
             if raised is None:
                 raise
             if raised is not error:
-                raised.add_note(f"Closing the stream failed too: {error}")
+                report_beside(raised, f"Closing the stream into map {self.name!r} failed too: {error}")
 
     def _queue(
         self,
