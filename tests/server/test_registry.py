@@ -286,3 +286,21 @@ def test_the_workspace_runs_large_work_alone_and_never_keeps_small_work_waiting(
         assert await large == 50 * MIB
 
     asyncio.run(main())
+
+
+def test_a_clock_that_has_gone_back_is_named_and_not_taken_for_damage(run, monkeypatch):
+    async def scenario(registry, _):
+        await registry.create("timed", lambda: ScalarMap(half_life_seconds=60), "timed")
+        live = await registry.writing("timed")
+        now = time.time()
+        async with live.feed(Opening("token")) as feed:
+            for rows in (ROWS, ROWS, 1):
+                await live.learn(feed, delivery(1, rows=rows)._replace(arrived_at=now))
+                await live.stored()
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time", lambda: now - 259_200)
+            with pytest.raises(Unavailable, match="clock is 259,200 s behind"):
+                await registry.storage.load(live.row)
+        assert learned_rows((await registry.storage.load(live.row)).model.info()) == 2 * ROWS + 1
+
+    run(scenario)
