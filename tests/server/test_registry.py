@@ -304,3 +304,69 @@ def test_a_clock_that_has_gone_back_is_named_and_not_taken_for_damage(run, monke
         assert learned_rows((await registry.storage.load(live.row)).model.info()) == 2 * ROWS + 1
 
     run(scenario)
+
+
+async def read_endlessly(registry, name):
+    def endless(_):
+        while True:
+            time.sleep(0.005)
+            checkpoint()
+
+    live = await registry.reading(name)
+    await ReadingThreads().run(endless, live.model)
+
+
+def test_a_map_keeps_its_room_during_a_long_read(run):
+    async def scenario(registry, _):
+        reading = asyncio.create_task(read_endlessly(registry, "a"))
+        while "a" not in registry.memory.maps:
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(0.2)
+        loading = asyncio.create_task(registry.reading("b"))
+        await asyncio.sleep(1)
+        loaded = list(registry.memory.maps)
+        reading.cancel()
+        await asyncio.wait_for(loading, 10)
+        assert loaded == ["a"]
+
+    run(scenario)
+
+
+def test_deleting_a_map_stops_the_reads_of_a_copy_that_was_unloaded(run):
+    async def scenario(registry, _):
+        reading = asyncio.create_task(read_endlessly(registry, "b"))
+        await asyncio.sleep(0.1)
+        await registry.memory.maps["b"].retire("it is in the way")
+        await registry.delete("b")
+        with pytest.raises(NotFound):
+            await asyncio.wait_for(reading, 10)
+
+    run(scenario)
+
+
+def test_a_map_that_is_slow_to_leave_does_not_keep_another_from_making_room(run, monkeypatch):
+    monkeypatch.setattr(memory, "SHORTEST_TENURE_SECONDS", 0)
+    monkeypatch.setattr(memory, "TENURE_FACTOR", 0)
+    monkeypatch.setattr("equiquant.server.registry.live.OVERDUE_SECONDS", 60)
+
+    async def scenario(small, columns):
+        registry = Registry(small.store, Settings(memory_mib=2), lambda *_: None)
+        for name in ("waiting", "slow", "brief"):
+            await registry.create(name, lambda: ScalarMap(columns=columns * 3 // 2), name)
+        ends = {"slow": threading.Event(), "brief": threading.Event()}
+        changes = []
+        for name, end in ends.items():
+            live = await registry.writing(name)
+            changes.append(asyncio.create_task(live.change(name, lambda _, end=end: end.wait())))
+        await asyncio.sleep(0.05)
+        loading = asyncio.create_task(registry.writing("waiting"))
+        await asyncio.sleep(0.2)
+        ends["brief"].set()
+        try:
+            await asyncio.wait_for(loading, 10)
+            assert list(registry.memory.maps) == ["slow", "waiting"]
+        finally:
+            ends["slow"].set()
+        await asyncio.gather(*changes)
+
+    run(scenario)

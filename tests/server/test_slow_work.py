@@ -33,6 +33,7 @@ def test_a_map_that_learns_slowly_is_read_saved_deleted_and_stopped(own_server, 
     with own_server.client(timeout=30) as client:
         field, stream = slow_field(client, rng, "deleted")
         assert field.quantize([[0.1, 0.2]]).codes.shape == (1,)
+        field.pin("early")
         assert field.report().rows == 5
         assert client.import_map("exported", field).info().learned["observed"] == 5
         client.backup(tmp_path / "backup")

@@ -15,6 +15,7 @@ UNNAMED_WIDTH = 16  # For work that reads no loaded map, such as quantizing with
 SLICE_SECONDS = 0.05  # Of processor time. Work that ends sooner is never paused.
 # How many slow jobs run at once, on average. Each more would make every quick one wait longer for the GIL.
 SLOW_AT_ONCE = 2
+LONG_JOB_SECONDS = 0.1  # Less than a map's shortest tenure, so a solve that follows its loading is long by then.
 NAP_SECONDS = 0.1  # How soon a paused job notices that it is abandoned.
 
 
@@ -25,6 +26,12 @@ class Lane:
         self.places = asyncio.Semaphore(width)
         self.fault: EquiquantError | None = None
         """Set this to stop all work in the lane."""
+        self.running: dict[object, float] = {}
+        """The jobs that have a place, and since when on the monotonic clock."""
+
+    @property
+    def has_long_job(self) -> bool:
+        return any(time.monotonic() - began >= LONG_JOB_SECONDS for began in self.running.values())
 
     def enter(self) -> None:
         """Put the rest of the present call's reading in this lane."""
@@ -85,12 +92,14 @@ class ReadingThreads(Threads):
     async def _run_in(self, lane: Lane, work: Callable[[], Result]) -> Result:
         def leave(ended: asyncio.Future[Result]) -> None:
             ended.exception()  # Or asyncio would log that of an abandoned job.
+            del lane.running[job]
             lane.places.release()
 
         # A job keeps its place until its thread has really stopped, which may be after its caller has gone.
         await lane.places.acquire()
         job = SlicedJob(work, lane, self._slow_jobs)
         ended = asyncio.get_running_loop().run_in_executor(self, job)
+        lane.running[job] = time.monotonic()
         ended.add_done_callback(leave)
         try:
             return await asyncio.shield(ended)

@@ -92,8 +92,13 @@ class LiveMap:
 
     @property
     def idle(self) -> bool:
-        """Whether all is stored, and nobody is changing the map or streaming into it."""
-        return self._pacer.idle and not self._feeds() and not self._turn.locked()
+        """Whether all is stored, and nobody is reading the map, changing it or streaming into it."""
+        return self._pacer.idle and not (self._feeds() or self.changing or self.readers.lane.running)
+
+    @property
+    def changing(self) -> bool:
+        """Whether somebody has the map's turn."""
+        return self._turn.locked()
 
     def mirrors(self, row: MapRow) -> bool:
         """Whether no other node has taken the map (if this one owns it) or changed it (if not)."""

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from equiquant.kinds import state_bytes
@@ -17,6 +17,7 @@ OVERHEAD_BYTES = 32_768  # What a loaded map's Python objects take.
 TENURE_FACTOR = 10
 SHORTEST_TENURE_SECONDS = 0.25
 LOOK_SECONDS = 0.02  # How often a map that waits for room looks for some.
+LEAVING_SECONDS = 1.0  # How long it waits for one map to go, before it asks another too.
 
 
 @dataclass
@@ -92,9 +93,12 @@ class Memory:
             return
         async with self._waiting:
             while not (unless() or self._unload_idle(nbytes, spared)):
-                victim = next((live for live in self.maps.values() if live is not spared and self._may_go(live)), None)
+                candidates = (live for live in self.maps.values() if live is not spared and self._may_go(live))
+                victim = min(candidates, key=lambda live: live.changing, default=None)  # A change may prove slow.
                 if victim:
-                    await victim.retire(_unloaded(victim))
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(LEAVING_SECONDS):
+                            await victim.retire(_unloaded(victim))
                 else:
                     await asyncio.sleep(LOOK_SECONDS)
 
@@ -108,7 +112,10 @@ class Memory:
         return True
 
     def _may_go(self, live: LiveMap) -> bool:
-        return time.monotonic() >= self._tenancies[live].safe_until and not live.readers.held_up
+        """Slow work would keep the map in memory anyway. One with a fault is on its way out already."""
+        if live.fault or live.readers.held_up or live.readers.lane.has_long_job:
+            return False
+        return time.monotonic() >= self._tenancies[live].safe_until
 
 
 def _cost(options: Options) -> int:

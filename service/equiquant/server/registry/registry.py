@@ -10,6 +10,7 @@ from contextlib import suppress
 from weakref import WeakValueDictionary
 
 from equiquant.kinds import Model, state_bytes
+from equiquant.server.lanes import Lane
 from equiquant.server.registry.backups import Backup, Backups
 from equiquant.server.registry.committer import CommitListener
 from equiquant.server.registry.files import Files
@@ -56,6 +57,8 @@ class Registry:
         self._backups = Backups(self.storage)
         self._creating = asyncio.Semaphore(2)  # Bounds the memory of imported maps that wait for room.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        # By uid. Reads may outlive the copy of a map that they began on, so all of its copies share a lane.
+        self._lanes: WeakValueDictionary[str, Lane] = WeakValueDictionary()
         self._closed = False
 
     async def create(self, name: str, make: Callable[[], Model], request_id: str, exist_ok: bool = False) -> Entry:
@@ -82,8 +85,8 @@ class Registry:
             async with self._lock(name):
                 row = await self._row(name, uid)
                 await self._store_threads.run(self.store.delete, row.uid)
-                if live := self.memory.maps.get(name):
-                    live.readers.lane.fault = _not_found(name)
+                if lane := self._lanes.pop(row.uid, None):
+                    lane.fault = _not_found(name)
                 self._unload(name, _not_found(name))
                 log.info("deleted a map", extra={"map": name})
                 self.upkeep.shrink()
@@ -210,6 +213,7 @@ class Registry:
             files=Files(row.uid, self.store, self._store_threads, self._settings.max_producers),
             on_close=self._discard,
         )
+        live.readers.lane = self._lanes.setdefault(row.uid, live.readers.lane)
         live.owned = owned
         live.confirmed_at = confirmed_at
         self.memory.add(live, time.monotonic() - loading_since)

@@ -21,8 +21,10 @@ class PinService:
         label = check_name("pin", request.label)
         request_id = given_or_random(request.request_id)
         live = await self._registry.reading(request.map.name, request.map.uid, latest=True)
-        quantizer = await self._threads.run(quantizer_in, live.model, request.view)
-        await live.flush()  # A pin never describes samples that a crash could still take back.
+        model = await live.readers.model()
+        quantizer = await self._threads.run(quantizer_in, model, request.view)
+        if model is live.model:  # A stand-in is stored already.
+            await live.flush()  # A pin never describes samples that a crash could still take back.
         source = SOURCE.word(request.view.source)
         pin = await self._pins.create(live.row.uid, label, source, quantizer.codebooks, request_id)
         return pb.CreatePinResponse(pin=pin_to_message(pin))
