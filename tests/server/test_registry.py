@@ -18,7 +18,7 @@ from equiquant.server.registry.readers import LANE_WIDTH
 from equiquant.server.registry.workspace import Workspace
 from equiquant.server.rpc.traffic import InputQueue
 from equiquant.server.settings import Settings
-from equiquant.store import open_store
+from equiquant.store import Commit, open_store, sqlite
 from equiquant_api.limits import MIB
 from equiquant_api.wire.tensors import fill_tensor
 from equiquant_api.wire.v1.ingest_pb2 import IngestRequest
@@ -368,5 +368,36 @@ def test_a_map_that_is_slow_to_leave_does_not_keep_another_from_making_room(run,
         finally:
             ends["slow"].set()
         await asyncio.gather(*changes)
+
+    run(scenario)
+
+
+def test_a_snapshot_without_room_fails_no_other_commit_of_its_group(run, monkeypatch):
+    async def scenario(registry, _):
+        monkeypatch.setattr(registry.store, "_free_bytes", lambda: MIB)
+        large = Commit(registry.store.get("a"), bytes(2 * MIB), {})
+        small = Commit(registry.store.get("b"), b"small", {})
+        commit = registry.storage.committer.commit
+        refusal, _ = await asyncio.gather(commit(large), commit(small), return_exceptions=True)
+        assert isinstance(refusal, Unavailable)
+        assert registry.store.load(small.row.uid).snapshot == b"small"
+
+    run(scenario)
+
+
+def test_a_journal_without_room_to_be_folded_keeps_no_other_from_it(run, monkeypatch):
+    async def scenario(registry, columns):
+        for name in "ab":
+            live = await registry.writing(name)
+            async with live.feed(Opening("token")) as feed:
+                for rows in (ROWS, ROWS, 1):
+                    await live.learn(feed, delivery(columns, rows=rows))
+                    await live.stored()
+        first, _ = registry.store.with_journal(time.time())
+        free_bytes = iter([0])
+        monkeypatch.setattr(sqlite, "SMALL_COMMIT_BYTES", 0)
+        monkeypatch.setattr(registry.store, "_free_bytes", lambda: next(free_bytes, 100 * MIB))
+        await registry.upkeep.fold_journals(before=time.time())
+        assert registry.store.with_journal(time.time()) == [first]
 
     run(scenario)

@@ -8,7 +8,7 @@ from pathlib import Path
 from equiquant.store.backups import NewBackup, open_backup
 from equiquant.store.postgres import PostgresStore
 from equiquant.store.records import RANDOM, Commit, FileKey, FileRow, MapRow, PinRow, ProducerRow, State, StoredMap
-from equiquant.store.sql import Store
+from equiquant.store.sql import Store, found_no_room
 from equiquant.store.sqlite import FILE_NAME, SqliteStore
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "State",
     "Store",
     "StoredMap",
+    "found_no_room",
     "open_backup",
     "open_store",
 ]

@@ -313,6 +313,11 @@ class Store(ABC):
         """Whether it means that the database's own files are corrupt."""
 
 
+def found_no_room(error: BaseException | None) -> bool:
+    """Whether a transaction failed on a full disk. It has then stored nothing, and a smaller one may fit."""
+    return isinstance(error, Unavailable) and error.args == (FULL,)
+
+
 def _upsert(insert: Any, table: Table) -> Any:
     """A statement that adds a row, or replaces the one that has its key."""
     replaced = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}

@@ -5,7 +5,7 @@ import time
 from typing import NamedTuple, Protocol
 
 from equiquant.server.threads import Threads
-from equiquant.store import Commit, Store
+from equiquant.store import Commit, Store, found_no_room
 from equiquant_api.errors import Damaged, Unavailable
 
 
@@ -53,7 +53,7 @@ class Committer:
         error = transaction.exception()
         state_bytes = sum(commit.nbytes for commit in commits)
         self._listener(time.perf_counter() - start, state_bytes, error is None)
-        if isinstance(error, Damaged) and len(group) > 1:
+        if (isinstance(error, Damaged) or found_no_room(error)) and len(group) > 1:
             for waiting in group:  # The transaction stored nothing, and only some of its maps may be at fault.
                 await self._store_group([waiting])
             return

@@ -35,7 +35,7 @@ class Upkeep:
     async def fold_journals(self, before: float) -> None:
         """Replace the journals that began before this time by snapshots, whoever has their maps."""
         for row in await self._threads.run(self._store.with_journal, before):
-            with suppress(NotFound, Damaged):
+            with suppress(NotFound, Damaged, Unavailable):  # On a full disk, a smaller map may still have room.
                 await self._fold(row)
 
     def shrink(self) -> None:
