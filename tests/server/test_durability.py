@@ -109,8 +109,9 @@ def test_a_damaged_snapshot_fails_its_own_map_and_is_kept(own_server):
         sound, broken = client.create_scalar("sound"), client.create_scalar("broken")
         for model in (sound, broken):
             model.update([1, 2])
+        whole = broken.to_bytes()  # Before the pin, which an export would hold too.
+        for model in (sound, broken):
             model.pin("v1")
-        whole = broken.to_bytes()
         own_server.stop()
         where = "WHERE map_uid = (SELECT uid FROM equiquant_maps WHERE name = 'broken')"
         edit_store(own_server, f"UPDATE equiquant_snapshots SET data = substr(data, 1, 200) {where}")
@@ -166,8 +167,8 @@ def test_a_backup_of_a_running_server_restores(own_server, tmp_path, rng):
         stream.send(rng.random(5000))
         eventually(lambda: model.info().learned["observed"])
         client.backup(tmp_path / "backup")
-        model.pin("later")
         state, backup = model.to_bytes(), (tmp_path / "backup").read_bytes()
+        model.pin("later")
         streams = [stream, model.stream()]
         for stream in streams:
             stream.send([1])
