@@ -82,6 +82,14 @@ def test_an_ambiguous_date_is_refused_until_its_format_is_given(read):
     assert read(["02/01/2024"] * 2, "mdy") == [MIDNIGHT + 86_400] * 2
 
 
+def test_a_spreadsheets_days_are_not_taken_for_seconds(read):
+    with pytest.raises(InvalidArgument, match=r"1 January 1970 \(unix\) or 31 January 2024 \(excel\).*--time-format"):
+        read(["45322", "45322.5"])
+    assert read(["45322", "45322.5"], "excel") == [MIDNIGHT, MIDNIGHT + 43_200]
+    assert read(["45322", "45322.5"], "unix") == [45322, 45322.5]
+    assert read(["45322", "90000"]) == [45322, 90000]
+
+
 @pytest.mark.parametrize(
     ("cells", "cause"),
     [

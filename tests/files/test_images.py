@@ -1,5 +1,8 @@
 """Images give their pixels as stored, and upright."""
 
+import struct
+import zlib
+
 import imagecodecs
 import numpy as np
 import pytest
@@ -67,6 +70,25 @@ def test_a_turned_tiff_is_set_upright(tmp_path, rng, orientation, dtype):
 def test_netpbm_is_not_rescaled(tmp_path, content, rows):
     (path := tmp_path / "a.pnm").write_bytes(content)
     assert read(path).tolist() == rows
+
+
+@pytest.mark.parametrize("photometric", ["minisblack", "miniswhite"])
+@pytest.mark.parametrize(("bits", "stored"), [(2, [0, 1, 2, 3]), (4, [1, 11]), (8, [27])])
+def test_a_shallow_tiff_is_neither_stretched_nor_inverted(tmp_path, bits, stored, photometric):
+    tifffile.imwrite(path := tmp_path / "a.tif", np.array([[0b00011011]], np.uint8), photometric=photometric)
+    with tifffile.TiffFile(path, mode="r+") as file:
+        file.pages.first.tags["BitsPerSample"].overwrite(bits)
+        file.pages.first.tags["ImageWidth"].overwrite(len(stored))
+    assert read(path).ravel().tolist() == stored
+
+
+@pytest.mark.parametrize(("bits", "stored"), [(2, [0, 1, 2, 3]), (4, [1, 11])])
+def test_a_shallow_png_is_not_stretched(tmp_path, bits, stored):
+    header = struct.pack(">IIB4x", len(stored), 1, bits)
+    chunks = [b"IHDR" + header, b"IDAT" + zlib.compress(bytes([0, 0b00011011])), b"IEND"]
+    framed = [struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks]
+    (path := tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+    assert read(path).ravel().tolist() == stored
 
 
 def test_a_complex_tiff_makes_a_complex_table(tmp_path):

@@ -73,6 +73,11 @@ SAME = {
     "total": PLAIN + "Total,282,24\n",
     "minus sign": PLAIN.replace("-", "\N{MINUS SIGN}"),
     "line break in a cell": PLAIN.replace("10:01", '"one\n""two"", 3"'),
+    "padded with NULs": PLAIN + "\0" * 5001,
+    "utf-16 padded with NULs": PLAIN.encode("utf-16") + bytes(600),
+    "NULs where the power failed": PLAIN.replace("10:02", "\0" * 512 + "10:02"),
+    "an open quotation in comments": '# rig,"4\n' + PLAIN.replace("10:01", '# "a pause\n10:01') + 'Total,1,2\n# "end\n',
+    "fortran": PLAIN.replace("1.5", "0.15D+01").replace("-20.25", "-2025.d-2").replace("300.75", "3.0075D+02"),
     "inch mark": PLAIN.replace("10:01", '5" disk'),
     "row index": ",level,count\n0,1.5,7\n1,-20.25,8\n2,300.75,9\n",
 }
@@ -114,6 +119,17 @@ def test_a_table_reads_the_same_however_it_was_saved(read, form):
         ("Temp (°C),I (µA)\n1,2\n".encode("cp1252"), ["Temp (°C)", "I (µA)"], [[1, 2]]),
         ("Temp (°C),I (µA)\n1,2\n", ["Temp (°C)", "I (µA)"], [[1, 2]]),
         ("x,400\n1.5,2\n3.5,4\n", ["x", "400"], [[1.5, 2], [3.5, 4]]),
+        ("n\n1 000\n2 000\n3 000\n", ["n"], [[1000], [2000], [3000]]),
+        ("mass (g)\n1 250.5\n7 500\n", ["mass (g)"], [[1250.5], [7500]]),
+        ("998\n1 250\n-1 250 300\n", ["0"], [[998], [1250], [-1250300]]),
+        ("a;b\n1 000;2\n2 500;3\n", ["a", "b"], [[1000, 2], [2500, 3]]),
+        ("t v\n5 250\n9 300\n", ["t", "v"], [[5, 250], [9, 300]]),
+        ("1 250\n2 300\n3 100\n", ["0", "1"], [[1, 250], [2, 300], [3, 100]]),
+        ("5  250\n9  300\n", ["0", "1"], [[5, 250], [9, 300]]),
+        ("5 250\n9 300\n7 20\n", ["0", "1"], [[5, 250], [9, 300], [7, 20]]),
+        ("id,x\n# 1,4\nA,5\n# 3,6\n# 4, a remark\nB,7\n", ["x"], [[4], [5], [6], [7]]),
+        ("t,x\n1,5\n# 2,6\n3,7\n", ["t", "x"], [[1, 5], [3, 7]]),
+        ("A,1.5,2.5\nB,3.5,4.5\nC,5.5,6.5\n", ["1", "2"], [[1.5, 2.5], [3.5, 4.5], [5.5, 6.5]]),
         ("sep=,\nx\n1\n", ["x"], [[1]]),
         ("#id,x\n#1,5\n# was,6\n#2,7\n", ["x"], [[5], [7]]),
         ("when,x\nJan 5 2026 10:00,1\nJan 6 2026 10:00,2\n", ["x"], [[1], [2]]),
@@ -161,6 +177,11 @@ def test_small_tables(read, content, names, rows):
         ("49,5\n50,25\n", "two numbers or one"),
         ("a\tb\n1,234\t5\n", "decimals or thousands"),
         ("0,1\n0.5,0.25\n0.75,0.5\n", "names or data"),
+        ("12 500\n7 250\n", "--delimiter space for two, or --delimiter , for one"),
+        ("Total count\n1 000\n2 500\n", "two numbers or one"),
+        ("id,x\n# 1,5\n# 2,6\n", "outside its comments"),
+        (PLAIN + "10:03,4,1" + "\0" * 99, "line 5, column 'count'"),
+        (bytes(999), "binary"),
         ("", "no numbers"),
         (HEADER, "no numbers"),
         (b"PK\3\4\x14\0\0\0\x08\0 1,2\n", "not a format"),
@@ -173,6 +194,8 @@ def test_what_is_wrong_or_ambiguous_is_named(read, content, cause):
 
 def test_options_settle_what_is_ambiguous(read):
     assert read("49,5\n", delimiter=",")[1].tolist() == [[49, 5]]
+    assert read("12 500\n", delimiter=" ")[1].tolist() == [[12, 500]]
+    assert read("12 500\n", delimiter=",")[1].tolist() == [[12500]]
     assert read("49,5\n", decimal=",")[1].tolist() == [[49.5]]
     assert read("a\tb\n1,234\t5\n", decimal=",")[1].tolist() == [[1.234, 5]]
     assert read('n\n987\n"1,013"\n', decimal=".")[1].tolist() == [[987], [1013]]
@@ -234,6 +257,8 @@ def test_a_column_that_is_mostly_missing_is_kept(read, missing):
     [
         "country,1990,2000,2005\nPeru,1.5,2.5,3.5\nChad,4.5,5.5,6.5\n",
         "country,1990,1991,1992\nPeru,15,7,35\nChad,4,55,6\n",
+        "sample,400.5,401.5\nA,0.5,0.6\nB,0.7,0.2\n",
+        "sample;1800,5;1799,5;1798,5;1797,5\nA;900;2500;1200;40\nB;3000;10;700;1900\n",
         "time,1,2\n10:00,5,7\n10:01,6,8\n",
     ],
 )
@@ -273,6 +298,40 @@ def test_what_is_left_out_is_named_with_the_reason(tmp_path):
     )
     assert np.concatenate(list(table.batches([4]))).tolist() == [[1]]
     assert messages == [f"{path}: leaving out line 3, which is a total."]
+
+
+def test_an_unnamed_first_column_of_fractions_is_not_called_row_numbers(tmp_path):
+    (path := tmp_path / "a.csv").write_text(",x\n0.5,1\n0.25,2\n")
+    assert describe(open_table(path, Dialect()), [1]) == "column x; not 0 (no name, so taken for an index)"
+
+
+RUN = "Rate,10\ntime,x\n10:00,1\n10:01,2\n10:02,3\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "values", "told"),
+    [
+        (RUN + RUN.replace("Rate,10", "Rate,20"), [1, 2, 3, 1, 2, 3], None),
+        (RUN + "Gain,5\n\n" + RUN, [1, 2, 3, 1, 2, 3], "line 6, taken for a setting"),
+        (RUN + "Rate,20\n10:03,4\n10:04,5\n", [1, 2, 3, 4, 5], "line 6, taken for a setting"),
+        ("Rate,9,Hz\n\nid,x\nA,1\nRate,2\nB,3\nRate,8\n\nid,x\nC,4\n", [1, 2, 3, 4], "line 7, taken for a setting"),
+        ("id,x\nA,1\n# of cells,2\n# a remark\nB,3\n", [1, 3], "line 3, taken for a comment"),
+        ("# 3,2\nA,1\nB,3\n", [1, 3], "line 1, taken for a comment"),
+    ],
+)
+def test_a_line_that_is_left_out_and_might_be_data_is_named(tmp_path, content, values, told):
+    (path := tmp_path / "a.csv").write_text(content)
+    messages = []
+    table = open_table(path, Dialect(), notify=messages.append)
+    assert np.concatenate(list(table.batches(table.numeric))).ravel().tolist() == values
+    assert [told in message for message in messages] == ([True] if told else [])
+
+
+def test_a_block_may_end_anywhere_in_a_repeated_heading(read, monkeypatch):
+    first = RUN + "10:03,4\n" * 100
+    for size in range(len(first), len(first) + len(RUN)):
+        monkeypatch.setattr(text, "BLOCK_BYTES", size)
+        assert read(first + "Gain,5\n" + RUN + "\0" * 2000)[1].ravel().tolist() == [1, 2, 3, *[4] * 100, 1, 2, 3]
 
 
 @pytest.mark.parametrize("suffix", [".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip"])

@@ -12,11 +12,15 @@ import pyarrow as pa
 from equiquant.files.dialect import TimeFormat
 from equiquant_api.arrays import Floats
 
-FORMATS: tuple[TimeFormat, ...] = ("ymd", "dmy", "mdy", "unix")
+FORMATS: tuple[TimeFormat, ...] = ("ymd", "dmy", "mdy", "unix", "excel")
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 # As seconds this is the year 5138, and as milliseconds 1973. A larger number is in a unit that is 1,000 times finer.
 MOST_SECONDS = 1e11
+# A spreadsheet counts days from 30 December 1899. Only its numbers for 1970 to 2100 are taken for dates.
+EXCEL_1970 = 25_569
+EXCEL_2100 = 73_051
+SECONDS_PER_DAY = 86_400
 CENTURY_TURN = 69  # As in POSIX, the years 69 to 99 are of the 1900s.
 
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d*)?(?:e[-+]?\d+)?")
@@ -74,8 +78,8 @@ def find_format(batches: Iterable[Sequence[str]]) -> TimeFormat:
 def seconds_of(cell: str, time_format: TimeFormat) -> float | None:
     """The cell's time, or None if it is not one in this format."""
     text = " ".join(cell.lower().split())
-    if time_format == "unix":
-        return float(_in_seconds(np.array(float(text.replace(",", "."))))) if _NUMBER.fullmatch(text) else None
+    if time_format in ("unix", "excel"):
+        return _seconds_of_number(float(text.replace(",", ".")), time_format) if _NUMBER.fullmatch(text) else None
     parts = _SPELLING.fullmatch(text) or _SPELLING.fullmatch(_YEAR_LAST.sub(r"\g<day> \g<year> \g<clock>", text))
     if parts is None:
         return None
@@ -103,6 +107,12 @@ def seconds_of_array(times: pa.Array, time_format: TimeFormat) -> Floats | None:
     cells = texts.to_pylist()
     by_cell = {cell: math.nan if cell is None else seconds_of(cell, time_format) for cell in set(cells)}
     return None if None in by_cell.values() else np.array([by_cell[cell] for cell in cells], np.float64)
+
+
+def _seconds_of_number(number: float, time_format: TimeFormat) -> float | None:
+    if time_format == "unix":
+        return float(_in_seconds(np.array(number)))
+    return (number - EXCEL_1970) * SECONDS_PER_DAY if EXCEL_1970 <= number < EXCEL_2100 else None
 
 
 def _as_floats(numbers: pa.Array) -> Floats:

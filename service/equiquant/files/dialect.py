@@ -5,8 +5,8 @@ from typing import Literal
 
 from equiquant_api.errors import InvalidArgument
 
-TimeFormat = Literal["ymd", "dmy", "mdy", "unix"]
-"""The order of a date's year, month and day; or a number counted from 1970."""
+TimeFormat = Literal["ymd", "dmy", "mdy", "unix", "excel"]
+"""The order of a date's year, month and day; or seconds from 1970; or a spreadsheet's count of days."""
 
 
 @dataclass(frozen=True)

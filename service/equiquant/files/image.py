@@ -15,6 +15,8 @@ from equiquant_api.errors import InvalidArgument
 
 PNG_SIGNATURE = b"\x89PNG"
 PNG_BIT_DEPTH = slice(24, 25)
+PNG_DEPTH_AND_COLOUR = slice(24, 26)
+PNG_STRETCHES = {b"\2\0": 255 // 3, b"\4\0": 255 // 15}  # What Pillow multiplies a grey of two or four bits by.
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 NETPBM_SIGNATURES = (b"P2", b"P3", b"P5", b"P6")  # Grey and colour, as text and as bytes.
 GREY_MODES = ("1", "L", "LA")
@@ -53,6 +55,8 @@ class Picture(Table):
                 pixels = self._netpbm(content)
             elif content.startswith(PNG_SIGNATURE) and content[PNG_BIT_DEPTH] == bytes([16]):
                 pixels = self._deep_png(content)
+            elif content.startswith(PNG_SIGNATURE) and content[PNG_DEPTH_AND_COLOUR] in PNG_STRETCHES:
+                pixels = self._with_pillow(content) // PNG_STRETCHES[content[PNG_DEPTH_AND_COLOUR]]
             else:
                 pixels = self._with_pillow(content)
         except InvalidArgument:
@@ -112,7 +116,10 @@ class Picture(Table):
             alphas = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
             colours = 3 if is_rgb else page.samplesperpixel - sum(kind in alphas for kind in page.extrasamples)
             is_shallow = page.bitspersample <= 8 and page.sampleformat == tifffile.SAMPLEFORMAT.UINT
-            if not (is_rgb or is_grey) or (is_shallow and (is_rgb or colours == 1)):
+            # Pillow would stretch two or four bits to eight, and invert a grey whose zero is white.
+            is_plain = page.bitspersample == 8 and page.photometric != tifffile.PHOTOMETRIC.MINISWHITE
+            suits_pillow = is_shallow and (is_rgb or colours == 1) and (is_plain or page.bitspersample == 1)
+            if not (is_rgb or is_grey) or suits_pillow:
                 if not is_shallow:
                     raise self.fault(f"it has {page.bitspersample} bits a colour, and is neither grey nor RGB")
                 return self._with_pillow(content)

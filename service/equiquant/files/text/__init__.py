@@ -12,6 +12,7 @@ Each builds on those above it:
     heading         those two together
     layout          the heading, the decimal mark and the columns of numbers
     lines, footer   where a block of rows ends, and what stands below the data
+    asides          comments and repeated headings among the data
     parser          a block of rows as numbers
     table           the whole, as a `Table`
 """

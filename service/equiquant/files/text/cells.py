@@ -12,28 +12,27 @@ MISSING = {
 
 _SIGN = r"[-+\N{MINUS SIGN}]?"
 _SPACERS = "'\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+_EXPONENT = r"(?:e[-+]?|d[-+])\d+"  # Fortran writes 1.5D+02. Without its sign, 3D2 is more often a label.
 _INFINITY = r"inf|infinity|\N{INFINITY}"
 
 
 def _plain(decimal: str) -> str:
     bare_point = r"|\." if decimal == "." else ""  # 12. is a number, but 12, is the start of a list.
-    return rf"(?:\d+(?:[{decimal}]\d+{bare_point})?|[{decimal}]\d+)(?:e[-+]?\d+)?|{_INFINITY}"
+    return rf"(?:\d+(?:[{decimal}]\d+{bare_point})?|[{decimal}]\d+)(?:{_EXPONENT})?|{_INFINITY}"
 
 
 def _grouped(separators: str, decimal: str) -> str:
     """Digits in thousands. Four groups with nothing after them are more often a network address."""
-    return rf"(?!\d+(?:\.\d+){{3}}$)[1-9]\d{{0,2}}(?:[{separators}{_SPACERS}]\d{{3}})+(?:[{decimal}]\d+)?"
+    groups = rf"(?:[{separators}{_SPACERS}]\d{{3}})+|(?: \d{{3}})+"
+    return rf"(?!\d+(?:\.\d+){{3}}$)[1-9]\d{{0,2}}(?:{groups})(?:[{decimal}]\d+)?"
 
 
 PLAIN = {mark: re.compile(rf"{_SIGN}(?:{_plain(mark)})", re.I) for mark in ".,"}
 """For each decimal mark, the numbers that have no thousands separator."""
-GROUPED = {
-    ".": re.compile(_SIGN + _grouped(",", ".")),
-    # A plain space groups digits only before a decimal comma. Otherwise it may as well stand between two numbers.
-    ",": re.compile(rf"{_SIGN}(?:{_grouped('.', ',')}|[1-9]\d{{0,2}}(?: \d{{3}})+,\d+)"),
-}
+GROUPED = {".": re.compile(_SIGN + _grouped(",", ".")), ",": re.compile(_SIGN + _grouped(".", ","))}
 """For each decimal mark, the numbers that have one."""
 NUMBER = re.compile("|".join(pattern.pattern for pattern in [*PLAIN.values(), *GROUPED.values()]), re.I)
+_AS_PYTHON_WRITES = str.maketrans({",": ".", "\N{MINUS SIGN}": "-", "\N{INFINITY}": "inf", "d": "e", "D": "e"})
 
 _DAY_OR_MONTH = r"(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _STAMP = re.compile(
@@ -104,12 +103,13 @@ def fits(cell: str, decimal: str) -> bool:
     return bool(PLAIN[decimal].fullmatch(cell) or GROUPED[decimal].fullmatch(cell))
 
 
-def to_number(cell: str, decimal: str, allow_thousands: bool) -> float | None:
+def to_number(cell: str, decimal: str, is_decimal_known: bool) -> float | None:
     """NaN for a missing value, and None for what is not a number."""
     if cell in MISSING or cell.lstrip("+-").lower() == "nan":
         return math.nan
     if not PLAIN[decimal].fullmatch(cell):
-        if not (allow_thousands and GROUPED[decimal].fullmatch(cell)):
+        may_be_either = not is_decimal_known and ("." in cell or "," in cell)
+        if may_be_either or not GROUPED[decimal].fullmatch(cell):
             return None
         cell = re.sub(rf"[^-\N{{MINUS SIGN}}\d{decimal}]", "", cell)
-    return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("\N{INFINITY}", "inf"))
+    return float(cell.translate(_AS_PYTHON_WRITES))

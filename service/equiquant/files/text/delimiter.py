@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 from equiquant.files.text.body import data_like, typical_rows
-from equiquant.files.text.cells import GROUPED, NUMBER, Kind, fits
+from equiquant.files.text.cells import GROUPED, NUMBER, Kind, fits, is_bracketed
 from equiquant.files.text.rows import Row, split_rows
 from equiquant_api.errors import InvalidArgument
 
@@ -50,7 +51,7 @@ def find_split(lines: Sequence[str], first_line: int, decimal: str | None) -> Sp
     if (best.delimiter == "," or not best.rows_of_names) and _is_one_column(splits[0].rows, decimal):
         return Split.of(lines, ONE_COLUMN, first_line)
     if " " in text and _is_spaced(spaced := Split.of(lines, " ", first_line), best):
-        return spaced
+        return best if _spaces_group_digits(spaced, lines, first_line) else spaced
     return best
 
 
@@ -58,11 +59,41 @@ def _is_spaced(spaced: Split, other: Split) -> bool:
     """Dates and titles have numbers between spaces too, so spaces must do far better than any other delimiter."""
     if len(spaced.numbers) == 1 and spaced.width >= 2 * len(spaced.numbers[0]):
         return False  # One line of prose is no table.
-    if len(spaced.numbers) > 2 * len(other.numbers):
+    unspaced = [numbers for numbers in other.numbers if other.width > 1 or " " not in numbers[0]]
+    if len(spaced.numbers) > 2 * len(unspaced):
         return True
     # Cut at its commas, 1,5 2,5 has numbers as well.
     is_all_numbers = all(len(numbers) == spaced.width for numbers in spaced.numbers)
     return other.delimiter == "," and is_all_numbers and spaced.digits > other.digits
+
+
+def _spaces_group_digits(spaced: Split, lines: Sequence[str], first_line: int) -> bool:
+    """Whether the spaces in the data lie inside numbers, as in 1 000, and not between them."""
+    data = data_like(spaced.rows)
+    written = [lines[row.line - first_line].strip() for row in data]
+    cut = [line for line in written if " " in line]
+    if not cut or not all(map(NUMBER.fullmatch, written)):
+        return False
+    above = [row for row in spaced.rows if row.line < data[0].line and row.filled]
+    names = [cell for row in above[-1:] for cell in row.cells if not is_bracketed(cell)]
+    # Two columns would be of one width, and would have no zeros in front.
+    is_uneven = len({len(row.cells) for row in data}) > 1 or any(" 0" in line for line in cut)
+    if is_uneven and len(names) < 2:
+        return True
+    if not is_uneven and (len(names) > 1 or _is_counted(data)):
+        return False
+    if len(names) == 1:
+        return True
+    raise InvalidArgument(
+        f"{cut[0]!r} may be two numbers or one; "
+        "give --delimiter space for two, or --delimiter , for one with spaces between thousands"
+    )
+
+
+def _is_counted(rows: Sequence[Row]) -> bool:
+    """Whether each row starts with its number."""
+    counts = [int(row.cells[0]) for row in rows if row.cells[0].isdecimal()]
+    return len(counts) == len(rows) > 2 and all(after == before + 1 for before, after in pairwise(counts))
 
 
 def _is_one_column(rows: Sequence[Row], decimal: str | None) -> bool:

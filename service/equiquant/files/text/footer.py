@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from equiquant.files.text.cells import Kind, is_fault
-from equiquant.files.text.layout import ROW_INDEX, Layout
-from equiquant.files.text.lines import Block, count
+from equiquant.files.text.layout import ROW_INDEX, UNNAMED_INDEX, Layout
+from equiquant.files.text.lines import Block, count, line_start
 from equiquant.files.text.rows import Row, split_rows
 
 _TOTAL = r"(?:grand )?(?:total|sum)s?\b"
@@ -35,7 +35,7 @@ def without_footer(blocks: Iterable[Block], layout: Layout, notify: Callable[[st
         if row.filled and not row.is_comment:
             summary = "a statistic" if _is_statistic(row, layout) else "a total"
             notify(f"leaving out line {row.line:,}, which is {summary if row.has_number else 'a note'}.")
-    last = _line_start(data.text, len(data.text.rstrip()))
+    last = line_start(data.text, len(data.text.rstrip()))
     if STARTS_WITH_TOTAL.match(data.text, last):
         line = data.first_line + count(data.text[:last], b"\n")
         notify(f"line {line:,} is read as data; remove it if it is a total.")
@@ -47,11 +47,11 @@ def _footer_start(text: bytes, earlier: bytes, layout: Layout) -> int:
     for _ in range(LONGEST_FOOTER):
         if not end:
             break
-        begin = _line_start(text, end - 1)
+        begin = line_start(text, end - 1)
         line = text[begin:end]
-        if line.count(b'"') % 2:  # The end of a cell of several lines.
-            break
         row = next(_rows(Block(0, line), layout))
+        if line.count(b'"') % 2 and not row.is_comment:  # The end of a cell of several lines.
+            break
         is_lone_total = _is_total(row, layout) and not STARTS_WITH_TOTAL.search(earlier + text[:begin])
         if is_lone_total or _is_statistic(row, layout) or _is_note(row, layout):
             start = begin
@@ -70,7 +70,8 @@ def _is_total(row: Row, layout: Layout) -> bool:
 def _is_statistic(row: Row, layout: Layout) -> bool:
     """Such as `Mean` under a column of times or numbers. Among rows with labels of their own, `Max` may be a name."""
     # The whole column decides, since in a short table the statistics may be most of the rows that shape the body.
-    is_out_of_place = layout.body.width > 1 and layout.left_out.get(0) in (None, ROW_INDEX, Kind.STAMP.value)
+    has_no_labels = layout.left_out.get(0) in (None, ROW_INDEX, UNNAMED_INDEX, Kind.STAMP.value)
+    is_out_of_place = layout.body.width > 1 and has_no_labels
     return is_out_of_place and not row.is_comment and bool(STATISTIC.fullmatch(row.cell(0)))
 
 
@@ -79,10 +80,6 @@ def _is_note(row: Row, layout: Layout) -> bool:
     if layout.body.width == 1 or len(row.cells) != 1 or row.is_comment:
         return False
     return row.kind(0) is Kind.WORD and not is_fault(row.cells[0])
-
-
-def _line_start(text: bytes, position: int) -> int:
-    return text.rfind(b"\n", 0, position) + 1
 
 
 def _rows(block: Block, layout: Layout) -> Iterator[Row]:

@@ -7,15 +7,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
+import numpy as np
+
 from equiquant.files.dialect import Dialect
-from equiquant.files.text.cells import Kind, is_fault
+from equiquant.files.text.cells import Kind, is_fault, to_number
 from equiquant.files.text.head import Head
 from equiquant.files.text.names import clear_names, likeliest_names, named_as
 from equiquant.files.text.rows import Row
 from equiquant.files.text.settings import ends_in_settings, first_sound, like_data_above
+from equiquant_api.arrays import Floats
 from equiquant_api.errors import InvalidArgument
 
 YEARS = range(1900, 2101)
+FEWEST_STEPS = 3  # Fewer steps than these are often even by chance.
+EVEN_STEPS = 1.1  # The longest step over the shortest. A spectrometer's wavelengths are rounded, and drift a little.
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ def _refuse_too_few_names(head: Head, above: Sequence[Row], first: Row) -> None:
 
 def _refuse_numbers_as_names(head: Head, first: Row) -> None:
     below = next((row for row in head.rows if row.line > first.line), None)
-    if below and _may_be_names(head, first, below):
+    if below and (_may_be_names(head, first, below) or _is_axis(head, first)):
         line = first.line
         raise InvalidArgument(f"line {line} may be names or data; give --header-line {line} or --data-line {line}")
 
@@ -82,6 +87,36 @@ def _may_be_names(head: Head, first: Row, below: Row) -> bool:
     if all("." in below.cell(column) for column in columns):
         return is_scale or numbers == list(range(len(numbers)))
     return is_scale and all(_is_year(first.cell(column)) and not _is_year(below.cell(column)) for column in columns)
+
+
+def _is_axis(head: Head, first: Row) -> bool:
+    """Over labelled rows, whether the numbers run one way as wavelengths do, and are unlike all that lie below."""
+    body = head.body
+    below = [row for row in head.rows if row.line > first.line and body.is_sound(row)]
+    if not body.has_labels or len(body.numeric) < 2 or not below:
+        return False
+    axis = _numbers(first, body.numeric)
+    values = np.array([_numbers(row, body.numeric) for row in below])
+    steps = np.diff(axis)
+    if not (all(steps > 0) or all(steps < 0)) or np.isnan(values).all():
+        return False
+    low = np.nanmin(values)
+    high = np.nanmax(values)
+    spread = high - low
+    lies_apart = axis.min() > high + spread or axis.max() < low - spread
+    return bool(lies_apart) or (_is_even(axis) and not any(map(_is_even, values)))
+
+
+def _numbers(row: Row, columns: Sequence[int]) -> Floats:
+    """With either decimal mark, since the file's is not yet known. NaN for what is not a finite number."""
+    cells = (row.cell(column).replace(",", ".") for column in columns)
+    numbers = np.array([to_number(cell, ".", is_decimal_known=False) for cell in cells], float)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _is_even(numbers: Floats) -> bool:
+    steps = np.abs(np.diff(numbers))
+    return len(steps) >= FEWEST_STEPS and bool(steps.max() < EVEN_STEPS * steps.min())
 
 
 def _is_year(cell: str) -> bool:

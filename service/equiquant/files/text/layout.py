@@ -16,6 +16,7 @@ from equiquant_api.errors import InvalidArgument
 
 SETTINGS = "settings beside the data"
 ROW_INDEX = "row numbers"
+UNNAMED_INDEX = "no name, so taken for an index"
 EMPTY_SO_FAR = "empty in the first lines"
 
 
@@ -91,8 +92,11 @@ def _why_left_out(column: int, data: Sequence[Row], body: Body, names: Row | Non
         return f"text such as {example[:20]!r}"
     if kind is Kind.STAMP:
         return Kind.STAMP.value
+    if column or not names or names.cell(0):
+        return None
     # Beside named columns, a first one without a name is the row index that pandas and R write.
-    return ROW_INDEX if names and column == 0 and not names.cell(0) else None
+    is_whole = all(row.cell(0).isdecimal() for row in data if row.kind(0) is Kind.NUMBER)
+    return ROW_INDEX if is_whole else UNNAMED_INDEX
 
 
 def _names(row: Row, width: int) -> list[str]:

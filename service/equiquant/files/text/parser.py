@@ -12,9 +12,10 @@ from pyarrow import csv
 
 from equiquant.files.dates import seconds_of, seconds_of_array
 from equiquant.files.table import Table
+from equiquant.files.text.asides import Asides
 from equiquant.files.text.cells import GROUPED, MISSING, Kind, to_number
 from equiquant.files.text.layout import Layout, decimals_or_thousands
-from equiquant.files.text.lines import Block, count, without_comments
+from equiquant.files.text.lines import Block, count, starts_a_line, without_comments
 from equiquant.files.text.rows import Row, split_rows
 from equiquant_api.arrays import Array
 
@@ -27,9 +28,7 @@ class Parser:
         self._layout = layout
         self._columns = columns
         self._arrow_names = list(map(str, range(max(layout.body.width, max(columns) + 1))))
-        self._above_by_label: dict[str, list[Row]] = {}
-        for row in layout.above:
-            self._above_by_label.setdefault(_label(row), []).append(row)
+        self._asides = Asides(layout, table.notify)
         wanted = list(map(str, columns))
         types = {str(column): pa.string() if column == table.time_column else pa.float64() for column in columns}
         self._conversion = csv.ConvertOptions(
@@ -51,6 +50,8 @@ class Parser:
 
     def parse_regular(self, block: Block) -> Array | None:
         """None if Arrow cannot read the block."""
+        if self._asides.may_hide_settings(block.text):
+            return None
         values = self._arrow(block.text)
         if values is None or self._may_have_false_rows(block.text, values):
             return self._arrow(self._tidy(block.text))
@@ -60,7 +61,7 @@ class Parser:
         """The block's rows of data: no comments, no empty lines, and no repeat of the lines above the data."""
         lines = Block(block.first_line, self._tidy(block.text)).lines()
         rows = split_rows(lines, self._layout.delimiter, block.first_line)
-        return [row for row in rows if row.cells and not self._repeats_heading(row)]
+        return self._asides.without_headings([row for row in rows if row.cells])
 
     def _arrow(self, text: bytes) -> Array | None:
         try:
@@ -89,8 +90,7 @@ class Parser:
         starts = [b"# ", b"##"]
         if np.isnan(values[:, 0]).any():
             starts += [self._layout.delimiter.encode(), b'""']
-        # To look for one byte is far faster than to look for three.
-        return any(text.startswith(start) or b"\n" + start in text for start in starts if start[:1] in text)
+        return any(starts_a_line(text, start) for start in starts)
 
     def _tidy(self, text: bytes) -> bytes:
         """Without the padding, comments and blank rows that Arrow stumbles over. Every line keeps its number."""
@@ -124,18 +124,6 @@ class Parser:
                     "though each is a row of data; remove the mark"
                 )
 
-    def _repeats_heading(self, row: Row) -> bool:
-        """Names and units must come again word for word. A setting may have another value."""
-        layout = self._layout
-        alike = self._above_by_label.get(_label(row))
-        if not alike:
-            return False
-        if any(_words(above) == _words(row) for above in alike):
-            return not layout.body.is_sound(row) or not layout.body.has_labels
-        names = layout.heading.names
-        are_settings = names is not None and all(above.line < names.line for above in alike)
-        return are_settings and layout.body.is_labelled(row) and not layout.body.has_labels
-
     def _values(self, row: Row) -> list[float]:
         layout = self._layout
         if len(row.cells) != layout.body.width:
@@ -146,7 +134,7 @@ class Parser:
             if column == self._table.time_column and cell not in MISSING:
                 value = seconds_of(cell, self._table.time_format)
             else:
-                value = to_number(cell, layout.decimal, allow_thousands=layout.is_decimal_known)
+                value = to_number(cell, layout.decimal, layout.is_decimal_known)
             if value is None:
                 raise self._table.fault(self._explain_cell(row, column))
             values.append(value)
@@ -194,12 +182,3 @@ class Parser:
             header = f"--header-line {heading.names.line} " if heading.names else ""
             return f", or give {header}--data-line {heading.sound_line} if the data starts there"
         return ""
-
-
-def _label(row: Row) -> str:
-    """Where files were joined, each may bring its byte-order mark."""
-    return " ".join(row.cell(0).strip('\ufeff"').split())
-
-
-def _words(row: Row) -> list[list[str]]:
-    return [cell.split() for cell in row.cells[1 : row.extent]]

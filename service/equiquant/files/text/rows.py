@@ -60,13 +60,23 @@ def split_rows(lines: Sequence[str], delimiter: str, first_line: int = 1) -> Ite
     """A comment is split without its mark, since it may hold the names."""
     if delimiter == " ":
         lines = [line.strip(" ") for line in lines]
-    comments = {index for index, line in enumerate(lines) if line.startswith("#") and re.match(COMMENT, line)}
-    bare = (line.lstrip("# ") if index in comments else line for index, line in enumerate(lines))
-    reader = csv.reader(bare, delimiter=delimiter, skipinitialspace=True)
     start = 0
+
+    def is_comment(index: int) -> bool:
+        return index == start and lines[index].startswith("#") and bool(re.match(COMMENT, lines[index]))
+
+    # The reader takes a line only when it needs one, so `start` tells a row's first line from the rest of a cell.
+    bare = (_remark(line) if is_comment(index) else line for index, line in enumerate(lines))
+    reader = csv.reader(bare, delimiter=delimiter, skipinitialspace=True)
     for cells in reader:
-        yield Row(first_line + start, first_line + reader.line_num, list(map(str.strip, cells)), start in comments)
+        yield Row(first_line + start, first_line + reader.line_num, list(map(str.strip, cells)), is_comment(start))
         start = reader.line_num
+
+
+def _remark(comment: str) -> str:
+    """A comment ends with its line, so a quotation that it leaves open means nothing."""
+    text = comment.lstrip("# ")
+    return text.replace('"', "") if text.count('"') % 2 else text
 
 
 def column_kind(rows: Sequence[Row], column: int) -> Kind:

@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import lzma
+import re
 import sys
 import zipfile
 import zlib
@@ -20,6 +21,8 @@ from equiquant.files.output import STANDARD
 from equiquant_api.errors import InvalidArgument
 
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+# Loggers fill a file with NULs ahead of their rows. UTF-16 never has four in a row.
+PADDING = re.compile(rb"(?<=[\r\n])\0{4,}|(?<!\0)\0{4,}+\Z")
 
 
 class Unreadable(InvalidArgument):
@@ -50,7 +53,8 @@ def read_chunks(path: Path, size: int) -> Iterator[Chunk]:
 
 def as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     first = next(chunks, b"")
-    encoding = chardet.detect(first, include_encodings=ENCODINGS, compat_names=False)["encoding"]
+    sample = PADDING.sub(b"", first) if b"\0" in first else first
+    encoding = chardet.detect(sample or first, include_encodings=ENCODINGS, compat_names=False)["encoding"]
     if not encoding:
         raise Unreadable(
             "it is binary, and not a format that can be read; use CSV, Parquet, NPY, a workbook, "
@@ -71,6 +75,17 @@ def with_line_feeds(chunks: Iterator[bytes]) -> Iterator[bytes]:
         ended_in_return = chunk.endswith(b"\r")
         if ended_in_return or _has_bare_return(chunk):
             chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        yield chunk
+
+
+def without_padding(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """NULs go where they start a line. Within one they show that it was cut short, and stay to be an error."""
+    at_line_start = True
+    for chunk in chunks:
+        if b"\0" in chunk:
+            chunk = re.sub(rb"\n\0+", b"\n", chunk.lstrip(b"\0") if at_line_start else chunk)
+        if chunk:
+            at_line_start = chunk.endswith(b"\n")
         yield chunk
 
 

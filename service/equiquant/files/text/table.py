@@ -10,13 +10,14 @@ from itertools import chain, islice
 import numpy as np
 
 from equiquant.files.table import Request, Table
+from equiquant.files.text.asides import Asides
 from equiquant.files.text.cells import Kind
 from equiquant.files.text.footer import without_footer
 from equiquant.files.text.layout import EMPTY_SO_FAR, Layout, find_layout
-from equiquant.files.text.lines import Block, count, end_of_rows
+from equiquant.files.text.lines import Block, count, end_of_rows, starts_a_line
 from equiquant.files.text.parser import Parser
 from equiquant.files.text.rows import LONGEST_ROW, column_kind
-from equiquant.files.text.source import Unreadable, as_utf8, read_chunks, with_line_feeds
+from equiquant.files.text.source import Unreadable, as_utf8, read_chunks, with_line_feeds, without_padding
 from equiquant_api.arrays import Array
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.limits import MIB
@@ -42,6 +43,8 @@ class Text(Table):
         self.names = layout.names
         self.left_out = dict(layout.left_out)
         self.reading = f"{layout.delimiter} {layout.decimal} {layout.heading.data_line}"
+        self._asides = Asides(layout, self.notify)
+        self._asides.tell_of_comments_above()
         if doubtful := layout.heading.doubtful:
             self.notify(
                 f"taking line {doubtful[-1].line} and those above it for settings; "
@@ -83,7 +86,7 @@ class Text(Table):
 
     def _utf8(self) -> Iterator[bytes]:
         """The file's text, cut anywhere."""
-        return with_line_feeds(as_utf8(self._bytes()))
+        return without_padding(with_line_feeds(as_utf8(self._bytes())))
 
     def _bytes(self) -> Iterator[bytes]:
         for chunk in read_chunks(self.path, BLOCK_BYTES):
@@ -118,6 +121,8 @@ class Text(Table):
                 return head, layout
             if len(head) >= BLOCK_BYTES:
                 break
+        if starts_a_line(head, b"# "):
+            raise self.fault("no numbers were found in it outside its comments; remove the # from any row of data")
         raise self.fault("no numbers were found in it; it should be a table with a row for each sample")
 
     def _layout_of(self, head: bytes) -> Layout | None:
@@ -133,8 +138,9 @@ class Text(Table):
 
     def _blocks(self, chunks: Iterable[bytes], is_whole: bool = True) -> Iterator[Block]:
         """The rows of data. Only in the whole text is the end a footer, and an open quotation a fault."""
-        blocks = self._below_heading(chunks, is_whole)
-        return without_footer(blocks, self._layout, self.notify) if is_whole else blocks
+        blocks = map(self._asides.unmark_labels, self._below_heading(chunks, is_whole))
+        whole = self._asides.keep_headings_whole(blocks)
+        return without_footer(whole, self._layout, self.notify) if is_whole else whole
 
     def _below_heading(self, chunks: Iterable[bytes], is_whole: bool) -> Iterator[Block]:
         data_line = self._layout.heading.data_line
