@@ -47,8 +47,11 @@ class Asides:
 
     def may_hide_settings(self, text: bytes) -> bool:
         """Whether the text may have a setting that Arrow would take for a row of data."""
-        starts = (quote + label.encode() for label in self._labels_like_data for quote in (b"", b'"'))
-        return not self._body.has_labels and any(starts_a_line(text, start) for start in starts)
+        if self._body.has_labels:
+            return False
+        # Among times and numbers, a label's first letter is seldom found at all.
+        labels = [label for label in map(str.encode, self._labels_like_data) if label[:1] in text]
+        return any(starts_a_line(text, label) or starts_a_line(text, b'"' + label) for label in labels)
 
     def without_headings(self, rows: Sequence[Row]) -> list[Row]:
         """A heading is the names again, with the settings that stand right above them."""
