@@ -1,6 +1,7 @@
 """Checks of names, choices, times and records, which fail as `InvalidArgument`."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Literal, Self, TypeVar, get_args
@@ -19,6 +20,9 @@ CHANNELS: tuple[Channel, ...] = get_args(Channel)
 SOURCES: tuple[Source, ...] = get_args(Source)
 METHODS: tuple[Method, ...] = get_args(Method)
 OBJECTIVES: tuple[Objective, ...] = get_args(Objective)
+
+# Unicode's control characters, lone surrogates, and separators of lines and paragraphs.
+CONTROL_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
 
 Choice = TypeVar("Choice", bound=str)
 
@@ -93,8 +97,8 @@ def check_labels(labels: object) -> dict[str, str]:
     check_limit("labels", len(labels), MAX_LABELS)
     for key, value in labels.items():
         check_name("label", key)
-        if not (isinstance(value, str) and value.isprintable()):
-            raise InvalidArgument(f"the label {key} must be one line of text, got {value!r:.80}")
+        if not (isinstance(value, str) and value and CONTROL_CATEGORIES.isdisjoint(map(unicodedata.category, value))):
+            raise InvalidArgument(f"the label {key} must be one line of text that is not empty, got {value!r:.80}")
         check_limit(f"the length of the label {key}", len(value), MAX_LABEL_VALUE)
     return dict(sorted(labels.items()))
 

@@ -52,12 +52,17 @@ def test_labels_outlast_learning_and_a_kill(tmp_path):
             assert ("mic" in run_cli("list", "--label", label, "--server", server.address).stdout) == is_listed
 
 
-@pytest.mark.parametrize("labels", [["a"], {"a b": "c"}, {"a": 1}, {"a": "two\nlines"}, {"a": "x" * 257}])
+@pytest.mark.parametrize("labels", [["a"], {"a b": "c"}, {"a": 1}, {"a": ""}, {"a": "two\nlines"}, {"a": "x" * 257}])
 def test_bad_labels_are_refused(client, name, labels):
     for model in (ScalarMap(), client.create_scalar(name)):
         with pytest.raises((InvalidArgument, LimitExceeded), match="label"):
             model.set_labels(labels)
         assert model.info().labels == {}
+
+
+def test_a_label_may_be_any_line_of_text(client, name):
+    labels = {"rate": "10\u00a0kHz", "site": "東京\u3000本社"}
+    assert client.create_scalar(name, labels=labels).info().labels == labels
 
 
 @pytest.fixture
@@ -75,6 +80,7 @@ def test_an_import_has_the_labels_and_pins_of_its_export(client, name, pinned):
     assert copy.pins() == pinned.pins()
     assert copy.codebooks(pin="v2") == pinned.codebooks(pin="v2") != copy.codebooks(pin="v1")
     assert from_bytes(pinned.to_bytes()).codebooks() == pinned.codebooks()
+    assert not client.import_map(f"{name}-bare", pinned.export(pins=False)).pins()
     copy.delete_pin("v1")
     copy.merge(pinned)
     assert (len(copy.pins()), len(pinned.pins())) == (1, 2)

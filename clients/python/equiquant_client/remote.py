@@ -85,8 +85,17 @@ class RemoteMap(MapVerbs, Generic[MapOptions]):
         return info
 
     def to_bytes(self) -> bytes:
+        return self.export()
+
+    def export(self, pins: bool = True) -> bytes:
+        """Give a snapshot, as `to_bytes` does.
+
+        Args:
+            pins: Whether the map's pins go with it, for `Client.import_map`. They may take up to 128 MiB.
+        """
+
         def download() -> bytes:
-            request = maps_pb2.ExportMapRequest(map=self._ref)
+            request = maps_pb2.ExportMapRequest(map=self._ref, without_pins=not pins)
             responses = self._connection.maps.ExportMap(request, metadata=self._calls.metadata())
             snapshot = io.BytesIO()
             join_chunks((response.chunk for response in responses), snapshot)
@@ -217,6 +226,7 @@ class AsyncMap(Twin[RemoteMap[Any]], Generic[MapOptions]):
     set_labels = awaitable(RemoteMap.set_labels)
     info = awaitable(RemoteMap.info)
     to_bytes = awaitable(RemoteMap.to_bytes)
+    export = awaitable(RemoteMap.export)
     producers = awaitable(RemoteMap.producers)
     delete_producer = awaitable(RemoteMap.delete_producer)
     pin = awaitable(RemoteMap.pin)

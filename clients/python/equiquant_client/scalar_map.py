@@ -132,11 +132,13 @@ class RemoteScalarMap(RemoteMap[ScalarOptions], ScalarVerbs):
         return convert.intervals_from_message(self._calls.unary(self._connection.codebooks.GetIntervals, request))
 
     def merge(self, other: MapOrBytes) -> None:
-        self._calls.upload(self._connection.maps.MergeMap, maps_pb2.MergeMapRequest(map=self._ref), other)
+        self._calls.upload(
+            self._connection.maps.MergeMap, maps_pb2.MergeMapRequest(map=self._ref), _without_pins(other)
+        )
 
     def copy_channel(self, other: MapOrBytes, channel: Channel = "noise") -> None:
         first = maps_pb2.CopyChannelRequest(map=self._ref, channel=channel_number(channel))
-        self._calls.upload(self._connection.maps.CopyChannel, first, other)
+        self._calls.upload(self._connection.maps.CopyChannel, first, _without_pins(other))
 
     def watch(
         self,
@@ -221,3 +223,7 @@ class AsyncScalarMap(AsyncMap[ScalarOptions]):
                 yield rest
 
     denoise_stream.__doc__ = ScalarVerbs.denoise_stream.__doc__
+
+
+def _without_pins(other: MapOrBytes) -> MapOrBytes:
+    return other.export(pins=False) if isinstance(other, RemoteMap) else other

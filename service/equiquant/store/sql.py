@@ -65,8 +65,10 @@ class Store(ABC):
     def close(self) -> None:
         self._engine.dispose()
 
-    def create(self, row: MapRow, snapshot: bytes, max_maps: int) -> MapRow | None:
-        """Add a map. If its name is taken, change nothing and return the map that has it."""
+    def create(
+        self, row: MapRow, snapshot: bytes, max_maps: int, its_pins: Iterable[tuple[PinRow, bytes]] = ()
+    ) -> MapRow | None:
+        """Add a map with its pins. If its name is taken, change nothing and return the map that has it."""
         self._check_room(len(snapshot))
         with self._transaction() as db:
             if not db.execute(self._add_map, row._asdict()).first():
@@ -76,6 +78,8 @@ class Store(ABC):
             if _count(db, select(maps)) > max_maps:
                 raise LimitExceeded(f"the store is at its limit of {max_maps:,} maps; delete some, or raise --max-maps")
             states.add_snapshot(db, row.uid, snapshot)
+            for pin, data in its_pins:
+                db.execute(self._add_pin, pin._asdict() | {"map_uid": row.uid, "data": data})
         return None
 
     def get(self, name: str) -> MapRow | None:

@@ -799,6 +799,9 @@ class ExportMapRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MAP_FIELD_NUMBER: _builtins.int
+    WITHOUT_PINS_FIELD_NUMBER: _builtins.int
+    without_pins: _builtins.bool
+    """Leave its pins out."""
     @_builtins.property
     def map(self) -> _types_pb2.MapRef:
         """The map to export."""
@@ -807,10 +810,11 @@ class ExportMapRequest(_message.Message):
         self,
         *,
         map: _types_pb2.MapRef | None = ...,
+        without_pins: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["map", b"map"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["map", b"map"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["map", b"map", "without_pins", b"without_pins"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -215,6 +215,8 @@ def _labels(texts: list[str] | None) -> dict[str, str]:
         key, equals, value = text.partition("=")
         if not equals:
             raise InvalidArgument(f"write a label as KEY=VALUE, got {text!r}")
+        if key in labels:
+            raise InvalidArgument(f"the label {key} is given twice, and a map has one value for it")
         labels[key] = value
     return labels
 

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 def export(
-    client: "Client", name: Name, file: Annotated[Path, typer.Argument(help="The snapshot; - is standard output.")]
+    client: "Client",
+    name: Name,
+    file: Annotated[Path, typer.Argument(help="The snapshot; - is standard output.")],
+    pins: Annotated[bool, typer.Option(help="Whether the map's pins go with it.")] = True,
 ) -> None:
     """Save a map as a snapshot, for `import` or Python's equiquant.from_bytes.
 
@@ -28,7 +31,7 @@ def export(
     if file == STANDARD and sys.stdout.isatty():
         raise InvalidArgument("a snapshot is not text; name a file, or redirect standard output")
     with writing(file) as target:
-        size = target.write(client.map(name).to_bytes())
+        size = target.write(client.map(name).export(pins))
     say(f"Exported {name}: {size:,} bytes.")
 
 

@@ -14,13 +14,14 @@ from equiquant.server.threads import Threads
 from equiquant.store import PinRow
 from equiquant_api.checks import Source, check_limit, check_name
 from equiquant_api.codebooks import Codebook
-from equiquant_api.errors import AlreadyExists, Damaged, NotFound
+from equiquant_api.errors import AlreadyExists, Damaged, LimitExceeded, NotFound
 from equiquant_api.limits import MAX_EXPORTED_PIN_BYTES, MIB
 from equiquant_api.wire import convert
 from equiquant_api.wire.v1.codebooks_pb2 import GetCodebooksResponse
 
 CACHE_BYTES = 64 * MIB  # Room for a few thousand pins of the usual size.
 CACHE_ENTRY_BYTES = 16_384  # What a quantizer's Python objects are charged, beside its arrays.
+WITHOUT_PINS = "delete what is in the way, or export the map without its pins"
 
 
 class CacheKey(NamedTuple):
@@ -62,24 +63,25 @@ class Pins:
         return holder
 
     async def for_export(self, entry: Entry) -> list[StoredPin]:
-        """Every pin with its bytes. They are refused once they outgrow what an import takes."""
+        """Every pin with its bytes. What an import would not take is refused now, while the map is still here."""
         pins = []
         nbytes = 0
         for pin in await self.all(entry):
             data = await self._store_threads.run(self._store.pin_data, entry.uid, pin)
-            if data is not None:  # Or it has just been deleted.
-                pins.append(StoredPin(pin, data))
-                nbytes += len(data)
-                check_limit("the pins of one export, in bytes", nbytes, MAX_EXPORTED_PIN_BYTES)
+            if data is None:  # It has just been deleted.
+                continue
+            nbytes += len(data)
+            if nbytes > MAX_EXPORTED_PIN_BYTES:
+                raise LimitExceeded(f"the pins take over {MAX_EXPORTED_PIN_BYTES // MIB} MiB; {WITHOUT_PINS}")
+            try:
+                await self._threads.run(decode_pin, entry, pin.label, data)
+            except Damaged:
+                raise Damaged(f"pin {pin.label!r} cannot be read; {WITHOUT_PINS}") from None
+            pins.append(StoredPin(pin, data))
         return pins
 
     def check_count(self, count: int) -> None:
         check_limit("the pins of one map", count, self._max_pins)
-
-    async def add(self, uid: str, pins: Sequence[StoredPin]) -> None:
-        """Give an imported map its pins. Those that it has already, from an earlier attempt, stay."""
-        for pin in pins:
-            await self._store_threads.run(self._store.create_pin, uid, pin.row, pin.data, self._max_pins)
 
     async def all(self, entry: Entry) -> list[PinRow]:
         return await self._store_threads.run(self._store.pins, entry.uid)

@@ -5,7 +5,7 @@ import hashlib
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from weakref import WeakValueDictionary
 
@@ -24,7 +24,7 @@ from equiquant.server.registry.upkeep import Upkeep
 from equiquant.server.registry.workspace import Workspace
 from equiquant.server.settings import Settings
 from equiquant.server.threads import Result
-from equiquant.store import FileKey, FileRow, MapRow, ProducerRow, Store
+from equiquant.store import FileKey, FileRow, MapRow, PinRow, ProducerRow, Store
 from equiquant_api.checks import check_name
 from equiquant_api.errors import AlreadyExists, EquiquantError, NotFound, Unavailable
 from equiquant_api.limits import MIB
@@ -61,13 +61,20 @@ class Registry:
         self._lanes: WeakValueDictionary[str, Lane] = WeakValueDictionary()
         self._closed = False
 
-    async def create(self, name: str, make: Callable[[], Model], request_id: str, exist_ok: bool = False) -> Entry:
+    async def create(
+        self,
+        name: str,
+        make: Callable[[], Model],
+        request_id: str,
+        exist_ok: bool = False,
+        pins: Sequence[tuple[PinRow, bytes]] = (),
+    ) -> Entry:
         """Store the map that `make` returns. Its uid derives from the request's id, by which a retry knows it."""
         uid = hashlib.sha256(f"{check_name('map', name)}/{request_id}".encode()).hexdigest()[:UID_DIGITS]
         async with self._lock(name), self._creating:
             model = await self._learning_threads.run(make)
             row = MapRow(uid, name, info_text(model.info()))
-            holder = await self._store_threads.run(self.store.get, name) or await self._insert(row, model)
+            holder = await self._store_threads.run(self.store.get, name) or await self._insert(row, model, pins)
         entry = self._entry(holder or row)
         if entry.uid == uid or (exist_ok and satisfies(entry.info.options, model.options)):
             return entry
@@ -149,13 +156,13 @@ class Registry:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 await asyncio.gather(*waits, return_exceptions=True)
 
-    async def _insert(self, row: MapRow, model: Model) -> MapRow | None:
+    async def _insert(self, row: MapRow, model: Model, pins: Sequence[tuple[PinRow, bytes]]) -> MapRow | None:
         """Store a new map and keep it loaded, or return the one that another node has just given its name."""
         nbytes = SAVING_COPIES * state_bytes(model.options)
         async with self.memory.room_for(model.options), self.storage.workspace.reserve(nbytes):
             snapshot = await self._learning_threads.run(model.to_bytes)
             asked = time.monotonic()
-            holder = await self._store_threads.run(self.store.create, row, snapshot, self._settings.max_maps)
+            holder = await self._store_threads.run(self.store.create, row, snapshot, self._settings.max_maps, pins)
             if holder is None:
                 log.info("created a map", extra={"map": row.name})
                 rebuilt = Rebuilt(row, model, Journal(len(snapshot)))

@@ -103,15 +103,12 @@ class MapService:
             async with self._transfers:
                 pins = await self._threads.run(lambda: pins_in(read()))
             self._pins.check_count(len(pins))
-            entry = await self._registry.create(name, lambda: kinds.from_bytes(read()), request_id)
-        await asyncio.shield(
-            self._pins.add(entry.uid, pins)
-        )  # A map that exists gets its pins, though the caller has gone.
+            entry = await self._registry.create(name, lambda: kinds.from_bytes(read()), request_id, pins=pins)
         return pb.ImportMapResponse(map=_message(entry))
 
     async def ExportMap(self, request: pb.ExportMapRequest, _: object) -> AsyncIterator[pb.ExportMapResponse]:
         entry = await self._registry.entry(request.map.name, request.map.uid)
-        with await self._spool_export(entry) as file:
+        with await self._spool_export(entry, request.without_pins) as file:
             for chunk in to_chunks(file):
                 yield pb.ExportMapResponse(chunk=chunk)
 
@@ -124,9 +121,10 @@ class MapService:
             count = len(backup.left_out)
             raise Damaged(f"the backup holds all but {count:,} damaged: {', '.join(backup.left_out)}")
 
-    async def _spool_export(self, entry: Entry) -> IO[bytes]:
+    async def _spool_export(self, entry: Entry, without_pins: bool) -> IO[bytes]:
         async with self._transfers:
-            pins = await self._pins.for_export(entry)
+            # Without its options a map's pins mean nothing, but its bytes can still be saved.
+            pins = [] if without_pins or not entry.known else await self._pins.for_export(entry)
             return await self._registry.export(entry.name, entry.uid, lambda data: spooled(with_pins(data, pins)))
 
     async def _combine(
