@@ -1,13 +1,14 @@
 """Work that takes minutes holds up nobody, and stops when it is no longer wanted."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
 import pytest
 
 from equiquant_client import NotFound, Unavailable
-from tests.servers import eventually
+from tests.servers import Server, eventually
 
 HOURS_OF_ROWS = 200_000
 
@@ -62,3 +63,20 @@ def test_a_solve_stops_when_its_caller_has_gone(own_server, rng):
         assert falls_idle(own_server)
         assert process.cpu_times().user - before < 2  # Of a minute or so.
         assert len(wide.codebook("clean", column=999).values) == 32
+
+
+def test_the_writers_of_a_slow_map_leave_room_for_those_of_another(tmp_path, rng):
+    with Server(tmp_path, "--queue-mib", "32") as server, server.client(timeout=30) as client:
+        other = client.create_scalar("other")
+        field, stream = slow_field(client, rng, "slow")
+        rows = rng.random((100_000, 2))  # Twenty of these are more than the whole queue.
+        with ThreadPoolExecutor(20) as writers:
+            for _ in range(20):
+                writers.submit(field.update, rows)
+            try:
+                eventually(lambda: server.metric("equiquant_queued_bytes")[0] > 16_000_000)
+                assert other.update(np.ones(300_000)).learned == 300_000
+            finally:
+                stream.abort()
+                client.delete("slow")
+        eventually(lambda: server.metric("equiquant_queued_bytes")[0] == 0)

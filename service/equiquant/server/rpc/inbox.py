@@ -34,6 +34,7 @@ class Inbox(Generic[Request]):
         self._context = context
         self._parse = parse
         self._queue = queue
+        self._map_name = ""
         self._current_bytes = 0  # Of the request that is being dealt with,
         self._next_bytes = 0  # and of one that has been read and not yet handed out.
         self._peeked: Request | None = None
@@ -46,6 +47,11 @@ class Inbox(Generic[Request]):
             raise InvalidArgument("the call ended before its first request")
         self._peeked = request
         return request
+
+    def charge_to(self, map_name: str) -> None:
+        """Count the call's requests as this map's. Call it straight after `first`."""
+        self._queue.charge(self._current_bytes, map_name)
+        self._map_name = map_name
 
     def __aiter__(self) -> Self:
         return self
@@ -66,7 +72,7 @@ class Inbox(Generic[Request]):
 
     def release(self) -> None:
         """Stop counting the current request as queued."""
-        self._queue.remove(self._current_bytes)
+        self._queue.remove(self._current_bytes, self._map_name)
         self._current_bytes = 0
 
     def __enter__(self) -> Self:
@@ -76,7 +82,7 @@ class Inbox(Generic[Request]):
         if self._reading_ahead:
             self._reading_ahead.cancel()
             self._reading_ahead = None
-        self._queue.remove(self._next_bytes)
+        self._queue.remove(self._next_bytes, self._map_name)
         self._next_bytes = 0
         self.release()
 
@@ -86,7 +92,7 @@ class Inbox(Generic[Request]):
         return request
 
     async def _read_when_room(self) -> Request | None:
-        await self._queue.room()
+        await self._queue.room(self._map_name)
         return await self._read()
 
     async def _read(self) -> Request | None:
@@ -98,7 +104,7 @@ class Inbox(Generic[Request]):
             raise Unavailable(f"the client sent nothing for {self.stall_seconds:g} seconds; try again") from None
         if data is aio.EOF:
             return None
-        self._queue.add(len(data))
+        self._queue.add(len(data), self._map_name)
         self._next_bytes = len(data)
         return parsed(self._parse, data)
 

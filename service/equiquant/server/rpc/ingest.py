@@ -39,6 +39,7 @@ class IngestService:
 
     async def Ingest(self, requests: Inbox[pb.IngestRequest], _: object) -> AsyncIterator[pb.IngestResponse]:
         message, opening = _read_opening(await requests.first())
+        requests.charge_to(check_name("map", message.map.name))
         if not message.brief:
             requests.stall_seconds = None
         with nullcontext() if message.brief else self._streams.slot():
