@@ -121,7 +121,9 @@ def test_a_damaged_snapshot_fails_its_own_map_and_is_kept(own_server):
             with pytest.raises(Damaged, match=r"'broken' cannot be read.*kept"):
                 call()
         assert sound.update([3]).learned == 1
-        assert broken.to_bytes() == whole[:200]
+        with pytest.raises(Damaged, match="without its pins"):
+            broken.to_bytes()
+        assert broken.export(pins=False) == whole[:200]
         client.delete("broken")
         assert [info.name for info in client.list()] == ["sound"]
 
