@@ -7,7 +7,7 @@ from PIL import Image
 from equiquant import InvalidArgument, ScalarMap, VectorMap, plots
 from equiquant.vector.lattice import links
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning", "ignore:.*deprecated - use")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning", "ignore:.*deprecated.*use")
 
 
 def drawn(model, *columns, **options):

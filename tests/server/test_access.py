@@ -19,7 +19,7 @@ from tests.servers import Server
 
 WRITE, SECOND, READ = "write-token-0123456789", "second-write-token-01234", "read-token-0123456789"
 WRITES = {
-    *("CreateMap", "DeleteMap", "ResetChannel", "CopyChannel", "MergeMap", "ImportMap"),
+    *("CreateMap", "DeleteMap", "SetLabels", "ResetChannel", "CopyChannel", "MergeMap", "ImportMap"),
     *("Ingest", "DeleteProducer", "BeginFile", "EndFile", "CreatePin", "DeletePin"),
 }
 PATHS = [
