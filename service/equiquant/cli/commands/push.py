@@ -44,7 +44,10 @@ def push(
     ] = None,
     time_format: Annotated[
         TimeFormat | None,
-        typer.Option(help="The order of its year, month and day, or Unix time.", show_default="found from the file"),
+        typer.Option(
+            help="The order of its year, month and day, or Unix time, or a spreadsheet's days.",
+            show_default="found from the file",
+        ),
     ] = None,
     each: Annotated[bool, typer.Option("--each", help="Make a map for each file, named after it.")] = False,
     again: Annotated[bool, typer.Option("--again", help="Learn a finished or changed file once more.")] = False,
