@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from equiquant.clean.mixture.centring import FARTHEST, Centred, in_units
+from equiquant.clean.mixture.centring import FARTHEST, Centred, in_units, probe
 from equiquant.clean.mixture.spectrum import Spectrum
 from equiquant_api.arrays import Floats
 
@@ -13,12 +13,14 @@ from equiquant_api.arrays import Floats
 LEAST_UNIT = 1e-4  # Of an observed column's spread.
 LEAST_VARIANCE = 1e-4  # Along any direction, in the columns' units.
 MOST_AXES = 64
+CORE = 9.0  # In median sizes of a column's offsets. For a Gaussian that is six standard deviations.
+FEWEST_CORE_ROWS = 128  # With fewer, one median of many columns may be small by chance.
 ROWS_PER_AXIS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Whitening:
-    """A linear map of offsets, after which the noise has unit variance in every direction in which it varies."""
+    """A linear map of offsets, after which the noise's core has unit variance in each direction in which it varies."""
 
     units: Floats
     """Each column's scale. Zero for one that is constant in both channels."""
@@ -28,7 +30,7 @@ class Whitening:
     @classmethod
     def of(cls, observed: Centred, noise: Centred, chosen: slice) -> Self:
         """From the chosen rows of the noise."""
-        usual = noise.offsets[chosen][noise.usual[chosen]]
+        usual = _drawn_in(noise.offsets[chosen][noise.usual[chosen]])
         units = np.maximum(_deviations(usual, noise.spreads), LEAST_UNIT * observed.spreads)
         units = np.where(units > 0, units, noise.spreads)
         spectrum = Spectrum.of(in_units(usual, units))
@@ -41,6 +43,21 @@ class Whitening:
 
     def restore(self, white: Floats) -> Floats:
         return (white @ self.outward) * self.units
+
+
+def _drawn_in(offsets: Floats) -> Floats:
+    """The rows, each shortened to lie within the core of every column.
+
+    The variance of a heavy tail says nothing of the other rows, and no detail far below the unit is fitted.
+    """
+    some = probe(offsets)
+    if len(some) < FEWEST_CORE_ROWS:
+        return offsets
+    lower, upper = np.quantile(some, [0.25, 0.75], axis=0, method="lower")
+    # A column that mostly repeats one value has no core to measure.
+    sizes = np.where(upper > lower, np.quantile(np.abs(some), 0.5, axis=0, method="lower"), 0)
+    excess = np.abs(in_units(offsets, sizes)).max(axis=1) / CORE
+    return np.asarray(offsets / excess.clip(1)[:, None])
 
 
 def _deviations(offsets: Floats, spreads: Floats) -> Floats:

@@ -15,6 +15,7 @@ from equiquant.clean.mixture.em import Problem
 from equiquant.clean.mixture.gaussians import Mixture, with_eigenvalues
 from equiquant.clean.mixture.points import Points
 from equiquant.clean.mixture.search import search
+from equiquant.clean.mixture.tail import Tail
 from equiquant.clean.mixture.threads import one_thread
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import Channel
@@ -64,12 +65,12 @@ class CleanModel:
         if halved:
             white_noise = white_noise[1::2]
             usual_noise = usual_noise[1::2]
-        stray = _strays(radii(white_observed), radii(white_noise))
+        stray = _strays(white_observed, white_noise)
         if stray.any():
             white_observed = white_observed[~stray]
         subspace = Subspace.of(white_observed, white_noise[usual_noise])
         signal_start, noise_start = last._starts(observed, noise, whitening, subspace) if last else (None, None)
-        noise_mixture = _fit_noise(Points(white_noise @ subspace.axes), noise_start, explore)
+        noise_mixture = _fit_noise(white_noise @ subspace.axes, noise_start, explore)
         signal = _fit_signal(Points(white_observed @ subspace.axes), noise_mixture, signal_start, explore)
         return cls(
             observed_centre=observed.centre,
@@ -171,17 +172,22 @@ def _trust(squares: Array, dim: int) -> Floats:
     return np.asarray((limit / np.maximum(squares, limit))[:, None] ** 2)
 
 
-def _strays(lengths: Floats, noise_lengths: Floats) -> Array:
-    """Which rows lie far beyond both the noise and nearly all other rows."""
+def _strays(observed: Floats, noise: Floats) -> Array:
+    """Which white rows lie far beyond both the noise and nearly all other rows."""
+    lengths = radii(observed)
     bulk = np.quantile(lengths, 1 - STRAY_SHARE, method="lower")
-    noise_reach = np.sort(noise_lengths)[-NOISE_OUTLIERS - 1 :][0]
+    tail = Tail.of(noise)
+    noise_reach = tail.reach if tail else np.sort(radii(noise))[-NOISE_OUTLIERS - 1 :][0]
     return np.asarray(lengths > STRAY_REACH * max(bulk, noise_reach))
 
 
-def _fit_noise(points: Points, start: Mixture | None, explore: bool) -> Mixture:
+def _fit_noise(rows: Floats, start: Mixture | None, explore: bool) -> Mixture:
+    points = Points(rows)
     blur = Mixture.single(np.zeros(points.dim), NARROWEST_NOISE * np.eye(points.dim))
     most = min(max(points.count // (shrinkage.ROWS_PER_AXIS * points.dim), 1), MOST_NOISE_COMPONENTS)
     fitted = search(Problem(points, blur, shrinkage.of_noise), most, start, explore)
+    if tail := Tail.of(rows):
+        fitted = tail.added_to(fitted)
     return fitted.widened(NARROWEST_NOISE + points.lost_variance)
 
 
