@@ -140,10 +140,26 @@ def test_drums_and_chords_in_a_hall_are_unharmed(rng):
         assert snr_db(taught(music).denoise(music), music) > 25
 
 
-def test_a_lasting_hum_is_removed(rng):
+@pytest.mark.parametrize("pitches", [(220, 277, 330), (110, 165, 220, 277, 330, 440)])
+@pytest.mark.parametrize("vibrato", [0, 0.015])
+def test_a_held_chord_under_louder_music_stays(rng, pitches, vibrato):
+    time = np.arange(12 * RATE) / RATE
+    wavering = [time + vibrato * np.sin(2 * np.pi * 5 * time + pitch) / (2 * np.pi * 5) for pitch in pitches]
+    chord = 0.1 * sum(np.sin(2 * np.pi * pitch * each) for pitch, each in zip(pitches, wavering, strict=True))
+    drums = rng.normal(size=len(time)) * np.exp(-25 * (time % 0.5))
+    for music in chord + drums, chord + 0.6 * notes(rng, 12):
+        assert snr_db(taught(music).denoise(music), music) > 25
+
+
+def test_a_hum_is_reported_but_removed_only_if_labelled(rng):
     clean = notes(rng, 12)
-    noisy = clean + 0.6 * np.sin(2 * np.pi * 100 * np.arange(len(clean)) / RATE) + rng.normal(0, 0.02, len(clean))
-    assert snr_db(taught(noisy).denoise(noisy), clean) > snr_db(noisy, clean) + 10
+    hum = 0.6 * np.sin(2 * np.pi * 100 * np.arange(len(clean)) / RATE)
+    noise, under = hum + rng.normal(0, 0.02, (2, len(clean)))
+    noisy = clean + under
+    model = taught(noisy)
+    assert model.report().noise_level == pytest.approx(hum.std(), rel=0.1)
+    assert snr_db(model.denoise(noisy), clean + hum) > 30
+    assert snr_db(taught(noisy, noise[: 2 * RATE]).denoise(noisy), clean) > snr_db(noisy, clean) + 10
 
 
 def test_a_carrier_that_starts_after_the_noise_is_known_stays(rng, scene):
@@ -174,10 +190,10 @@ def test_a_gap_stays_a_gap_and_spoils_nothing(rng, scene, slow):
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1e30])
-def test_units_and_the_noises_offset_do_not_matter(scene, scale):
+def test_units_and_the_baseline_do_not_matter(scene, scale):
     _, noisy = scene
     moved = (noisy + 500) * scale
-    np.testing.assert_allclose(taught(moved).denoise(moved) / scale, taught(noisy).denoise(noisy), atol=0.02)
+    np.testing.assert_allclose(taught(moved).denoise(moved) / scale - 500, taught(noisy).denoise(noisy), atol=0.02)
 
 
 @pytest.mark.parametrize("rate", [30, 360, 1000, 4000, 8000, 44_100, 1e6])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from equiquant import from_bytes
+from equiquant import ScalarMap, from_bytes
 from tests.waveform.signals import RATE, taught
 
 
@@ -23,6 +23,23 @@ def test_a_plateau_is_no_pause(rng, labelled):
     model = taught(noisy, rng.normal(0, 0.2, 2 * RATE) if labelled else None)
     assert rms(model.denoise(noisy) - clean) < 0.1
     assert abs(model.codebook("noise").thresholds).max() < 1
+
+
+def test_a_level_that_was_only_found_stays(rng):
+    clean = 20 + switched(8)
+    noisy = clean + rng.normal(0, 0.2, len(clean))
+    assert rms(taught(noisy).denoise(noisy) - clean) < 0.1
+
+
+@pytest.mark.parametrize("labels_first", [False, True])
+def test_a_merged_map_takes_off_the_labelled_mean_alone(rng, labels_first):
+    clean = 20 + switched(8)
+    noisy = clean + rng.normal(3, 0.2, len(clean))
+    labelled = ScalarMap(sample_rate=RATE)
+    labelled.update(rng.normal(3, 0.2, 2 * RATE), "noise")
+    model, other = (labelled, taught(noisy)) if labels_first else (taught(noisy), labelled)
+    model.merge(other)
+    assert rms(model.denoise(noisy) - clean) < 0.1
 
 
 def test_labelled_noise_overrules_a_level_that_was_found(rng):

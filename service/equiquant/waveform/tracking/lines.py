@@ -1,12 +1,15 @@
 """The narrow peaks of a floor. One that lasts may be a hum; one that came a moment ago is more likely a note."""
 
 from equiquant.jit import kernel
-from equiquant.waveform.tracking.state import State
+from equiquant.waveform.smoothing import total
+from equiquant.waveform.tracking.state import TINY, State
 from equiquant_api.arrays import Floats
 
 # A line is a peak that is narrower than twice LINE_REACH bins, and stands LINE_HEIGHT times above their least.
 LINE_REACH = 8
 LINE_HEIGHT = 4.0
+TONAL_SHARE = 0.3
+"""A floor is tonal if its lines hold more than this share. With less, the noise outweighs any note in it."""
 LASTING_SPANS = 32.0
 """A line that has stood for this many spans has outlasted a chord."""
 
@@ -25,10 +28,42 @@ def find_lines(state: State, eroded: Floats, broad: Floats) -> None:
     for k in range(bins):
         broad[k] = min(floor[k], -LINE_HEIGHT * broad[k])
         line_spans[k] = line_spans[k] + 1 if broad[k] < floor[k] else 0.0
-    # A rumble falls away from the lowest bins, and is no note.
     for k in range(min(LINE_REACH, bins)):
-        if floor[k] <= LINE_HEIGHT * floor[1] and line_spans[1]:
+        if _is_rumble(state, k):
             line_spans[k] = max(line_spans[k], LASTING_SPANS)
+
+
+@kernel()
+def is_tonal(state: State) -> bool:
+    """Whether the floor may be a held chord, which lasts as a hum does."""
+    floor = state.floor
+    on_lines = 0.0
+    for k in range(len(floor)):
+        on_lines += floor[k] if _may_be_note(state, k) else 0.0
+    return bool(on_lines > TONAL_SHARE * total(floor))
+
+
+@kernel()
+def spare_lines(state: State, noise_share: Floats) -> None:
+    """Count as noise only the hiss that lies under all bins, at each line and around it, where weaker notes hide."""
+    floor = state.floor
+    bins = len(floor)
+    hiss = LINE_HEIGHT * floor.min()
+    for k in range(bins):
+        if _may_be_note(state, k):
+            for near in range(max(k - LINE_REACH, 0), min(k + LINE_REACH + 1, bins)):
+                noise_share[near] = min(noise_share[near], hiss / (floor[near] + TINY))
+
+
+@kernel(inline=True)
+def _may_be_note(state: State, k: int) -> bool:
+    return bool(state.line_spans[k] > 0 and not _is_rumble(state, k))
+
+
+@kernel(inline=True)
+def _is_rumble(state: State, k: int) -> bool:
+    """A rumble falls away from the lowest bins, and is no note."""
+    return bool(k < LINE_REACH and state.line_spans[1] > 0 and state.floor[k] <= LINE_HEIGHT * state.floor[1])
 
 
 @kernel()

@@ -7,6 +7,7 @@ import numpy as np
 from equiquant.jit import kernel
 from equiquant.waveform.smoothing import blur, box
 from equiquant.waveform.tracking.floor import only_labels
+from equiquant.waveform.tracking.lines import is_tonal, spare_lines
 from equiquant.waveform.tracking.state import GREATEST_RATIO, NEARBY, TINY, State
 from equiquant_api.arrays import Array, Floats
 
@@ -27,6 +28,7 @@ class Outlook(NamedTuple):
     signal: Floats
     bursts: Floats
     noise_mean: Array
+    """0 unless noise has been labelled."""
 
     @classmethod
     def empty(cls, frames: int, bins: int) -> "Outlook":
@@ -53,5 +55,9 @@ def look_out(state: State, outlook: Outlook, row: int) -> None:
         blend = floor[k] + (settled[k] - floor[k]) * maturity / (1 + discord * discord)
         floor[k] = (max(blend, settled[k]) if labels_rule else blend) + TINY
         noise_share[k] = min(max(ceiling[k], labelled * settled[k]) / floor[k], 1.0)
-    known = status.proven > 0 or labelled > 0
-    outlook.noise_mean[row] = complex(status.mean_real, status.mean_imag) if known else 0j
+
+    # Without labels, the level and the lines of the pauses may be the signal's own.
+    outlook.noise_mean[row] = complex(status.mean_real, status.mean_imag) if labelled else 0j
+    if not labelled and is_tonal(state):
+        spare_lines(state, noise_share)
+        outlook.bursts[row] = 0.0  # Over a chord, soft notes pass for pauses, and were learned as bursts of noise.

@@ -127,6 +127,8 @@ class Tracker:
         share = self._share_of(other, "settled_frames", of_noise=True)
         self._average(other, share, "settled")
         self._average(other, self._share_of(other, "burst_frames", of_noise=True), "bursts")
+        if self.labelled != other.labelled:  # A level that was only found may be the signal's baseline.
+            share = float(other.labelled)
         for name in ("mean_real", "mean_imag"):
             ours[name] += share * (theirs[name] - ours[name])
         np.maximum(self._state.ceiling, other._state.ceiling, out=self._state.ceiling)
