@@ -81,6 +81,17 @@ def test_a_recorded_ecg_under_each_electrode_noise():
         np.testing.assert_array_equal(taught(noisy, rate=360).denoise(noisy), noisy)
 
 
+def test_a_lurch_of_the_baseline_is_not_taken_for_a_new_event():
+    start, rows = 324_000, 108_000
+    clean = np.load(recordings("ecg/*.npy")[0])[start : start + rows].astype(float)
+    clean = sosfiltfilt(butter(2, 0.5, "highpass", fs=360, output="sos"), clean)
+    noise, under = np.load(recordings("electrode_noise/*.npy")[0])[start : start + 2 * rows, 0].reshape(2, -1) * 1.0
+    scale = 0.7 * clean.std() / under.std()
+    noisy = clean + scale * under
+    cleaned = taught(noisy, scale * noise, 360).denoise(noisy)
+    assert snr_db(cleaned, clean) > snr_db(wiener(noisy, scale * noise), clean)
+
+
 @pytest.mark.parametrize("rate", [10, 360, 16_000])
 def test_a_steady_random_signal_gets_the_linear_filter(rng, rate):
     clean = coloured(rng, 60_000, 0.95)

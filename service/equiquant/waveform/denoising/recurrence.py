@@ -29,7 +29,8 @@ REHEARSAL_STEPS = 160
 # No spectrum shows what is slower than a frame. It is judged by the frames' means, and belongs to these bins.
 TREND_BINS = [-1, 0, 1]
 # A bin with this many times its usual power holds something new, of which filters made for the history know nothing.
-NOVELTY = 50.0
+# An electrode's baseline lurches to over 50 times its own.
+NOVELTY = 500.0
 
 
 class RecurrenceFilter:
