@@ -29,41 +29,37 @@ def find_lines(state: State, eroded: Floats, broad: Floats) -> None:
         broad[k] = min(floor[k], -LINE_HEIGHT * broad[k])
         line_spans[k] = line_spans[k] + 1 if broad[k] < floor[k] else 0.0
     for k in range(min(LINE_REACH, bins)):
-        if _is_rumble(state, k):
+        if _is_rumble(floor, line_spans, k):
             line_spans[k] = max(line_spans[k], LASTING_SPANS)
 
 
 @kernel()
 def is_tonal(state: State) -> bool:
     """Whether the floor may be a held chord, which lasts as a hum does."""
-    floor = state.floor
+    floor, line_spans = state.floor, state.line_spans
     on_lines = 0.0
     for k in range(len(floor)):
-        on_lines += floor[k] if _may_be_note(state, k) else 0.0
+        if line_spans[k] > 0 and not _is_rumble(floor, line_spans, k):
+            on_lines += floor[k]
     return bool(on_lines > TONAL_SHARE * total(floor))
 
 
 @kernel()
 def spare_lines(state: State, noise_share: Floats) -> None:
     """Count as noise only the hiss that lies under all bins, at each line and around it, where weaker notes hide."""
-    floor = state.floor
+    floor, line_spans = state.floor, state.line_spans
     bins = len(floor)
     hiss = LINE_HEIGHT * floor.min()
     for k in range(bins):
-        if _may_be_note(state, k):
+        if line_spans[k] > 0 and not _is_rumble(floor, line_spans, k):
             for near in range(max(k - LINE_REACH, 0), min(k + LINE_REACH + 1, bins)):
                 noise_share[near] = min(noise_share[near], hiss / (floor[near] + TINY))
 
 
 @kernel(inline=True)
-def _may_be_note(state: State, k: int) -> bool:
-    return bool(state.line_spans[k] > 0 and not _is_rumble(state, k))
-
-
-@kernel(inline=True)
-def _is_rumble(state: State, k: int) -> bool:
+def _is_rumble(floor: Floats, line_spans: Floats, k: int) -> bool:
     """A rumble falls away from the lowest bins, and is no note."""
-    return bool(k < LINE_REACH and state.line_spans[1] > 0 and state.floor[k] <= LINE_HEIGHT * state.floor[1])
+    return bool(k < LINE_REACH and line_spans[1] > 0 and floor[k] <= LINE_HEIGHT * floor[1])
 
 
 @kernel()
