@@ -11,6 +11,13 @@ def own_server(tmp_path):
         yield running
 
 
+@pytest.fixture(scope="module")
+def quiet_server(tmp_path_factory):
+    """For tests that wait for gauges. Maps are measured in turn, so other modules' large maps would delay them."""
+    with Server(tmp_path_factory.mktemp("server"), "--metrics-maps", 10_000) as running:
+        yield running
+
+
 @pytest.fixture
 def channel(server):
     """For calls made without our client, as from another language."""

@@ -12,6 +12,11 @@ from equiquant_api.wire.v1 import codebooks_pb2 as pb
 from tests.servers import eventually
 
 
+@pytest.fixture(scope="module")
+def server(quiet_server):
+    return quiet_server
+
+
 def test_a_pin_is_compared_with_its_own_source(client, name, rng):
     model = client.create_scalar(name)
     model.update(rng.normal(0, 3, 20_000))

@@ -13,6 +13,11 @@ from equiquant_api.samples import Rows
 from tests.servers import eventually
 
 
+@pytest.fixture(scope="module")
+def server(quiet_server):
+    return quiet_server
+
+
 class Watched:
     """A map that learns as it does on a server."""
 

@@ -4,6 +4,11 @@ import pytest
 from tests.servers import eventually
 
 
+@pytest.fixture(scope="module")
+def server(quiet_server):
+    return quiet_server
+
+
 def test_counts_by_map_and_channel_go_with_their_map(server, client, name):
     client.create_scalar(name, columns=2).update([[1, np.nan], [2, 3]], "noise")
     assert server.metric("equiquant_samples_learned_total", map=name) == [0, 3]

@@ -56,7 +56,9 @@ class Service(RuleBasedStateMachine):
         old, snapshot = self.client.map(name), self.client.map(other).to_bytes()
         self.client.delete(name)
         self.client.import_map(name, snapshot)
-        self.maps[name] = Expected(from_bytes(self.maps[other].model.to_bytes()))
+        copy = Expected(from_bytes(self.maps[other].model.to_bytes()))
+        copy.pins = dict(self.maps[other].pins)
+        self.maps[name] = copy
         with pytest.raises(NotFound):
             old.update([1])
 
@@ -106,7 +108,7 @@ class Service(RuleBasedStateMachine):
     def agrees(self):
         for name, expected in self.maps.items():
             remote = self.client.map(name)
-            assert remote.to_bytes() == expected.model.to_bytes()
+            assert remote.export(pins=False) == expected.model.to_bytes()
             assert {producer.name: producer.offset for producer in remote.producers()} == expected.offsets
             assert {pin.label: remote.codebook(pin=pin.label) for pin in remote.pins()} == expected.pins
 

@@ -11,6 +11,11 @@ from tests.servers import eventually
 from tests.waveform.signals import RATE, notes, pieces, snr_db, taught
 
 
+@pytest.fixture(scope="module")
+def server(quiet_server):
+    return quiet_server
+
+
 def test_each_sender_has_a_segment_of_its_own(client, name, rng):
     """It takes 1,024 rows to make a frame."""
     model = client.create_scalar(name, sample_rate=RATE)
