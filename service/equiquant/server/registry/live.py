@@ -261,9 +261,9 @@ class LiveMap:
     async def _in_thread(self, work: Callable[[], Result]) -> Result:
         """Do a step's work on the model. Closing the map stops it."""
         self._check()
-        self._work = self._storage.learning_threads.run(work)
         try:
-            with self.readers.changing(OVERDUE_SECONDS + self._journal.loading_seconds):
+            with self.readers.changing(OVERDUE_SECONDS + self._journal.loading_seconds) as change:
+                self._work = self._storage.learning_threads.run(change.run, work)
                 result: Result = await self._work
         except asyncio.CancelledError:
             self._check()

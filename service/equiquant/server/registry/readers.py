@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from equiquant.kinds import Model, state_bytes
 from equiquant.server.lanes import Lane
@@ -20,12 +20,34 @@ LARGE_LANE_WIDTH = 2
 LARGE_BYTES = 32 * MIB
 
 
-class Change(NamedTuple):
-    """One that is under way."""
+class Change:
+    """One that is under way. Only its time in a thread counts, since it locks nothing while it waits for one."""
 
-    ended: asyncio.Event
-    overdue_at: float
-    """On the monotonic clock."""
+    def __init__(self, patience_seconds: float) -> None:
+        self.ended = asyncio.Event()
+        self._patience_seconds = patience_seconds
+        self._overdue_at: float | None = None
+
+    def run(self, work: Callable[[], Answer]) -> Answer:
+        """Called in the thread."""
+        self._overdue_at = time.monotonic() + self._patience_seconds
+        return work()
+
+    @property
+    def overdue(self) -> bool:
+        return not self.ended.is_set() and self._overdue_at is not None and time.monotonic() >= self._overdue_at
+
+    async def wait(self) -> None:
+        """Wait until it has ended, is overdue, or has found no thread for as long."""
+        if self._overdue_at is None:
+            await self._wait_at_most(self._patience_seconds)
+        while self._overdue_at is not None and not (self.overdue or self.ended.is_set()):
+            await self._wait_at_most(self._overdue_at - time.monotonic())
+
+    async def _wait_at_most(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.ended.wait()
 
 
 class Readers:
@@ -48,7 +70,7 @@ class Readers:
     @property
     def held_up(self) -> bool:
         """Whether a change is overdue."""
-        return self._change is not None and time.monotonic() >= self._change.overdue_at
+        return self._change is not None and self._change.overdue
 
     async def model(self) -> Model:
         """The model to read, in a thread."""
@@ -71,11 +93,11 @@ class Readers:
         return answer
 
     @contextmanager
-    def changing(self, patience_seconds: float) -> Iterator[None]:
-        change = Change(asyncio.Event(), time.monotonic() + patience_seconds)
+    def changing(self, patience_seconds: float) -> Iterator[Change]:
+        change = Change(patience_seconds)
         self._change = change
         try:
-            yield
+            yield change
         finally:
             self._change = None
             change.ended.set()
@@ -88,10 +110,8 @@ class Readers:
 
     async def _dated_model(self) -> Dated:
         if change := self._change:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(change.overdue_at - time.monotonic()):
-                    await change.ended.wait()
-            if not change.ended.is_set():
+            await change.wait()
+            if change.overdue:
                 version = self._stored_version
                 return Dated(await self._stand_ins.get(None, version, self._dated_stand_in), version)
         return Dated(self._model, self.version)
