@@ -119,6 +119,11 @@ def test_every_sample_is_learned_once_through_every_kind_of_failure(cluster, pos
                 postgres.start()
             recovers()
 
+            # The streams went to whichever nodes were healthy first. Writes bring each back to its map's own.
+            eventually(lambda: cluster.status(drained)["status"] == "UP")
+            for model in models:
+                model.update([0.0], "noise")
+            recovers()
             assert open_calls(drained) > 0
             assert drained.stop() == 0
             recovers()
@@ -128,5 +133,5 @@ def test_every_sample_is_learned_once_through_every_kind_of_failure(cluster, pos
         for model, stream in zip(models, streams, strict=True):
             stored = equiquant.from_bytes(client.map(model.name).to_bytes())
             assert stream.offset == len(sent) * BATCH_ROWS
-            assert stored.info().learned == {"observed": stream.offset, "noise": 1}
+            assert stored.info().learned == {"observed": stream.offset, "noise": 2}
             assert stored.codebook().probabilities == pytest.approx(counts / len(sent), abs=1e-9)
