@@ -52,6 +52,26 @@ def test_a_commit_outlives_the_store(reopen):
         assert store.producer(row.uid, "rig").offset == 2**53 + 1
 
 
+def test_a_map_that_takes_a_stored_producer_for_new_is_left_out_whole(store):
+    right, wrong = created(store, "right"), created(store, "wrong")
+    store.commit([Commit(wrong, None, {"~old": producer("~old", 1)})])
+    positions = {name: producer(name, 2) for name in ("~new", "~old")}
+    commits = [Commit(row, b"changed", positions, presumed_new=set(positions)) for row in (right, wrong)]
+    assert store.commit(commits) == {wrong.uid}
+    assert store.dump(right.uid) == ((right, b"changed", []), list(positions.values()), [], ())
+    assert store.dump(wrong.uid) == ((wrong, b"empty", []), [producer("~old", 1)], [], ())
+
+
+def test_a_group_of_commits_may_need_several_statements_of_each_kind(store, monkeypatch):
+    monkeypatch.setattr("equiquant.store.commits.MAPS_AT_ONCE", 4)
+    rows = [created(store, f"map-{index}")._replace(revision=2) for index in range(10)]
+    snapshots = [bytes([index]) * 400_000 * index or None for index in range(10)]
+    commits = [Commit(row, data, {}, journal=row.name.encode()) for row, data in zip(rows, snapshots, strict=True)]
+    assert store.commit(commits) == set()
+    for row, data in zip(rows, snapshots, strict=True):
+        assert store.load(row.uid) == (row, data or b"empty", [row.name.encode()])
+
+
 def test_a_taken_name_gives_its_holder(store):
     row = created(store, "mic")
     assert store.create(MapRow("other", "mic", "{}"), b"other", max_maps=1) == row

@@ -20,6 +20,9 @@ SETTINGS = (
     # Acknowledged means stored, even on a database tuned for other work.
     "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'",
 )
+# The default compression would take most of a commit's time. Not every build has this one.
+QUICK_COMPRESSION = "SET LOCAL default_toast_compression = lz4"
+HAS_QUICK_COMPRESSION = "SELECT 1 FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)"
 PAUSE_SECONDS = 3
 PATIENT_PAUSE_SECONDS = 60
 CHECK_SECONDS = 5.0  # How long a database may take over `SELECT 1` before it counts as down.
@@ -48,6 +51,7 @@ class PostgresStore(Store):
         from equiquant.store.postgres_driver import connect, parameters_of
 
         parameters = parameters_of(url)
+        self._settings = list(SETTINGS)
         self._down = False
         self._statement_seconds = math.inf  # A migration takes as long as it takes.
         self._checker = _engine(lambda: connect(parameters, lambda seconds: seconds > CHECK_SECONDS), pool_size=1)
@@ -90,12 +94,14 @@ class PostgresStore(Store):
                 self._set_up(db, patient=True, steady=False)
                 db.execute(select(func.pg_advisory_xact_lock(SCHEMA_LOCK)))  # Nodes may start together.
                 self._prepare(db)
+                if db.exec_driver_sql(HAS_QUICK_COMPRESSION).first():
+                    self._settings.append(QUICK_COMPRESSION)
         except exc.DBAPIError as error:
             raise Unavailable(f"cannot open the PostgreSQL store: {' '.join(str(error.orig).split())}") from None
 
     def _set_up(self, db: Connection, patient: bool, steady: bool) -> None:
         isolation = f"SET TRANSACTION ISOLATION LEVEL {'REPEATABLE READ' if steady else 'READ COMMITTED'}"
-        statements = "; ".join([isolation, *SETTINGS])  # In one round trip.
+        statements = "; ".join([isolation, *self._settings])  # In one round trip.
         db.exec_driver_sql(statements.format(pause_seconds=PATIENT_PAUSE_SECONDS if patient else PAUSE_SECONDS))
 
     def _check_room(self, nbytes: int) -> None:
@@ -109,4 +115,9 @@ class PostgresStore(Store):
 
 
 def _engine(connect: Any, pool_size: int, **options: Any) -> Engine:
-    return create_engine("postgresql+psycopg://", creator=connect, pool_size=pool_size, hide_parameters=True, **options)
+    engine = create_engine(
+        "postgresql+psycopg://", creator=connect, pool_size=pool_size, hide_parameters=True, **options
+    )
+    # Many rows go into one INSERT. psycopg would send a statement for each, and the database would plan each.
+    engine.dialect.use_insertmanyvalues_wo_returning = True
+    return engine

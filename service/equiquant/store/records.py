@@ -1,6 +1,6 @@
 """What goes into a store and comes out of it. Times are Unix seconds."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -83,6 +83,8 @@ class Commit(NamedTuple):
     """None deletes a file's record."""
     journal: bytes = b""
     """Is added to the map's journal."""
+    presumed_new: Collection[str] = ()
+    """Producers that were taken for new without asking the store. If it has one of them, nothing is stored."""
 
     @property
     def nbytes(self) -> int:

@@ -2,13 +2,14 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
-from sqlalchemy import Connection, Engine, Select, Table, bindparam, exc, func, inspect, select
+from sqlalchemy import Connection, Engine, Select, bindparam, exc, func, inspect, select
 
 from equiquant.store import states
+from equiquant.store.commits import CommitWriter, NotNew
 from equiquant.store.migrations import migrate
 from equiquant.store.records import RANDOM, Commit, FileKey, FileRow, MapRow, PinRow, ProducerRow, State, StoredMap
 from equiquant.store.schema import VERSION, files, formats, journal, maps, metadata, pins, producers
@@ -33,7 +34,6 @@ CHANNEL_FILES = FILES.where(files.c.channel == bindparam("channel"))
 FILE = CHANNEL_FILES.where(files.c.id == bindparam("id"))
 PINS = select(*pins.c[PinRow._fields]).where(pins.c.map_uid == bindparam("uid"))
 PIN = PINS.where(pins.c.label == bindparam("label"))
-FENCED_UPDATE = maps.update().where(maps.c.uid == bindparam("own_uid"), maps.c.epoch == bindparam("own_epoch"))
 
 FULL = "the store failed (its disk is full); try again"
 PAGE_MAPS = 1000  # How many maps' rows a walk through all of them holds in memory at once.
@@ -53,7 +53,7 @@ class Store(ABC):
     def __init__(self, engine: Engine, insert: Callable[..., Any]) -> None:
         """`insert` is the dialect's own, which knows ON CONFLICT."""
         self._engine = engine
-        self._upserts = {table: _upsert(insert(table), table) for table in (producers, files)}
+        self._writer = CommitWriter(insert)
         self._add_map = insert(maps).on_conflict_do_nothing().returning(maps.c.uid)
         self._add_pin = insert(pins).on_conflict_do_nothing()
         try:
@@ -115,27 +115,16 @@ class Store(ABC):
             db.execute(maps.delete().where(maps.c.uid == uid))
 
     def commit(self, commits: Sequence[Commit]) -> set[str]:
-        """Store many maps' changes together. Returns the uids of those left out, as taken or deleted since."""
+        """Store many maps' changes together, and return the uids of those that were left out.
+
+        Those have been taken or deleted since, or took a producer for new that is not.
+        """
         self._check_room(sum(commit.nbytes for commit in commits))
-        fenced = set()
-        with self._transaction() as db:
-            # Every node locks rows in the same order, so that none deadlock.
-            for commit in sorted(commits, key=lambda commit: commit.row.uid):
-                row = commit.row
-                values = {name: getattr(row, name) for name in ("info", "revision", "observed_at", "noise_at")}
-                if not db.execute(FENCED_UPDATE, values | {"own_uid": row.uid, "own_epoch": row.epoch}).rowcount:
-                    fenced.add(row.uid)
-                    continue
-                if commit.snapshot is not None:
-                    states.drop_journal(db, row)
-                    states.replace_snapshot(db, row.uid, commit.snapshot)
-                if commit.journal:
-                    states.add_to_journal(db, row.uid, row.revision, commit.journal)
-                self._save(db, producers, row.uid, filter(None, commit.producers.values()))
-                self._save(db, files, row.uid, filter(None, commit.files.values()))
-                _delete(db, producers, row.uid, [{"name": name} for name, kept in commit.producers.items() if not kept])
-                _delete(db, files, row.uid, [key._asdict() for key, kept in commit.files.items() if not kept])
-        return fenced
+        try:
+            with self._transaction() as db:
+                return self._writer.write(db, commits)
+        except NotNew as mistake:
+            return mistake.uids | self.commit([commit for commit in commits if commit.row.uid not in mistake.uids])
 
     def with_journal(self, before: float) -> list[MapRow]:
         """The maps whose journal began before this time."""
@@ -153,7 +142,7 @@ class Store(ABC):
         with self._transaction() as db:
             still_there(db.execute(states.ROW.with_for_update(), {"uid": row.uid}).first())
             if commits and states.drop_journal(db, row) == commits:
-                states.replace_snapshot(db, row.uid, snapshot)
+                states.replace_snapshots(db, {row.uid: snapshot})
             else:
                 db.rollback()
 
@@ -246,18 +235,13 @@ class Store(ABC):
                     raise AlreadyExists(f"the store already has a map named {row.name!r}; restore into an empty one")
                 states.add_snapshot(db, row.uid, stored.state.snapshot)
                 if stored.state.journal:
-                    states.add_to_journal(db, row.uid, row.revision, b"".join(stored.state.journal))
-                self._save(db, producers, row.uid, stored.producers)
-                self._save(db, files, row.uid, stored.files)
+                    states.add_to_journals(db, [(row, b"".join(stored.state.journal))])
+                self._writer.save(db, producers, row.uid, stored.producers)
+                self._writer.save(db, files, row.uid, stored.files)
                 for pin, data in stored.pins:
                     db.execute(self._add_pin, pin._asdict() | {"map_uid": row.uid, "data": data})
                 count += 1
         return count
-
-    def _save(self, db: Connection, table: Table, uid: str, rows: Iterable[ProducerRow | FileRow]) -> None:
-        values = [row._asdict() | {"map_uid": uid} for row in rows]
-        if values:
-            db.execute(self._upserts[table], values)
 
     def _prepare(self, db: Connection) -> None:
         """Create the tables of a new store, or bring those of an earlier release up to date."""
@@ -320,19 +304,6 @@ class Store(ABC):
 def found_no_room(error: BaseException | None) -> bool:
     """Whether a transaction failed on a full disk. It has then stored nothing, and a smaller one may fit."""
     return isinstance(error, Unavailable) and error.args == (FULL,)
-
-
-def _upsert(insert: Any, table: Table) -> Any:
-    """A statement that adds a row, or replaces the one that has its key."""
-    replaced = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
-    return insert.on_conflict_do_update(index_elements=table.primary_key, set_=replaced)
-
-
-def _delete(db: Connection, table: Table, uid: str, keys: Sequence[Mapping[str, str]]) -> None:
-    """Delete some of a map's rows. Each key gives the other columns of the table's primary key."""
-    if keys:
-        statement = table.delete().where(*(column == bindparam(column.name) for column in table.primary_key))
-        db.execute(statement, [{"map_uid": uid, **key} for key in keys])
 
 
 def stored_version(db: Connection) -> int | None:

@@ -2,10 +2,12 @@
 
 import io
 import time
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
+from equiquant.store.batches import Values, execute_all
 from equiquant.store.records import MapRow, State
 from equiquant.store.schema import journal, maps, snapshots
 from equiquant_api.errors import Damaged, NotFound
@@ -16,7 +18,10 @@ PIECE_BYTES = MIB  # A statement for each costs little beside writing so much.
 ROW = select(maps).where(maps.c.uid == bindparam("uid"))
 PIECES = select(snapshots.c.data).where(snapshots.c.map_uid == bindparam("uid")).order_by(snapshots.c.piece)
 JOURNAL = select(journal.c.data).where(journal.c.map_uid == bindparam("uid")).order_by(journal.c.revision)
-DELETE_PIECES = snapshots.delete().where(snapshots.c.map_uid == bindparam("uid"))
+ADD_PIECE = snapshots.insert()
+ADD_TO_JOURNAL = journal.insert()
+DELETE_SNAPSHOTS = snapshots.delete().where(snapshots.c.map_uid.in_(bindparam("uids", expanding=True)))
+DELETE_JOURNALS = journal.delete().where(journal.c.map_uid.in_(bindparam("uids", expanding=True)))
 DELETE_JOURNAL = journal.delete().where(journal.c.map_uid == bindparam("uid"), journal.c.revision <= bindparam("last"))
 
 
@@ -32,18 +37,26 @@ def read(db: Connection, uid: str) -> State:
 
 
 def add_snapshot(db: Connection, uid: str, snapshot: bytes) -> None:
-    whole = memoryview(snapshot)
-    for piece, start in enumerate(range(0, len(whole), PIECE_BYTES)):
-        db.execute(snapshots.insert(), {"map_uid": uid, "piece": piece, "data": whole[start : start + PIECE_BYTES]})
+    execute_all(db, ADD_PIECE, _pieces({uid: snapshot}))
 
 
-def replace_snapshot(db: Connection, uid: str, snapshot: bytes) -> None:
-    db.execute(DELETE_PIECES, {"uid": uid})
-    add_snapshot(db, uid, snapshot)
+def replace_snapshots(db: Connection, by_uid: Mapping[str, bytes]) -> None:
+    db.execute(DELETE_SNAPSHOTS, {"uids": list(by_uid)})
+    execute_all(db, ADD_PIECE, _pieces(by_uid))
 
 
-def add_to_journal(db: Connection, uid: str, revision: int, data: bytes) -> None:
-    db.execute(journal.insert(), {"map_uid": uid, "revision": revision, "written_at": time.time(), "data": data})
+def replace_states(db: Connection, by_uid: Mapping[str, bytes]) -> None:
+    """Put snapshots in place of these maps' old ones and their whole journals."""
+    if by_uid:
+        db.execute(DELETE_JOURNALS, {"uids": list(by_uid)})
+        replace_snapshots(db, by_uid)
+
+
+def add_to_journals(db: Connection, entries: Iterable[tuple[MapRow, bytes]]) -> None:
+    """Add to each map's journal, under its row's revision."""
+    now = time.time()
+    rows = ({"map_uid": row.uid, "revision": row.revision, "written_at": now, "data": data} for row, data in entries)
+    execute_all(db, ADD_TO_JOURNAL, rows)
 
 
 def drop_journal(db: Connection, row: MapRow) -> int:
@@ -56,3 +69,10 @@ def still_there(row: Any) -> Any:
     if row is None:
         raise NotFound("the map was deleted during the call")
     return row
+
+
+def _pieces(by_uid: Mapping[str, bytes]) -> Iterator[Values]:
+    for uid, snapshot in by_uid.items():
+        whole = memoryview(snapshot)
+        for piece, start in enumerate(range(0, len(whole), PIECE_BYTES)):
+            yield {"map_uid": uid, "piece": piece, "data": whole[start : start + PIECE_BYTES]}
