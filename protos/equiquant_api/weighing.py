@@ -29,13 +29,17 @@ class InvalidRow(InvalidArgument):
     row = 0
 
 
-def batch_time(options: Options, timestamp: Timestamp, rows: int) -> float | Floats | None:
-    """The Unix seconds by which a batch fades, or each of its rows. None for a map that keeps no clock."""
+def batch_time(options: Options, timestamp: Timestamp, rows: int, now: float | None = None) -> float | Floats | None:
+    """The Unix seconds by which a batch fades, or each of its rows. None for a map that keeps no clock.
+
+    `now` is when the batch arrived, by default the present.
+    """
     if options.kind == "vector" or not options.half_life_seconds:
         if timestamp is not None:
             raise InvalidArgument("this map keeps no clock: leave timestamp out, or create it with half_life_seconds")
         return None
-    now = time.time()
+    if now is None:
+        now = time.time()
     if timestamp is None:
         return now
     if isinstance(timestamp, float) and -np.inf < timestamp <= now:  # The usual case, for a fraction of the cost.

@@ -3,6 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from time import time as now
 from typing import Generic, Self, TypeVar
 
@@ -18,7 +19,7 @@ from equiquant_api.limits import MAX_STATE_BYTES
 from equiquant_api.options import ScalarOptions, VectorOptions
 from equiquant_api.results import Drift, Learned, MapInfo
 from equiquant_api.rows import RowFormat
-from equiquant_api.samples import Samples
+from equiquant_api.samples import Rows, Samples
 from equiquant_api.verbs import MapVerbs
 from equiquant_api.weighing import Timestamp, batch_time, batch_weights
 
@@ -39,7 +40,7 @@ class Map(MapVerbs, ABC, Generic[MapOptions]):
         self.row_format = RowFormat(self.options)
         self._keeps_clock = options.kind == "scalar" and options.half_life_seconds is not None
         self._has_segments = options.kind == "scalar" and options.sample_rate is not None
-        self._lock = threading.Lock()
+        self._lock: AbstractContextManager[object] = threading.Lock()
         self._labels: dict[str, str] = {}
         self._learned = dict.fromkeys(CHANNELS, 0)
         self._skipped = dict.fromkeys(CHANNELS, 0)
@@ -106,6 +107,11 @@ class Map(MapVerbs, ABC, Generic[MapOptions]):
         rows = self.row_format.read(samples)
         time = batch_time(self.options, timestamp, len(rows.values))
         weights = batch_weights(self.options, samples, weights, len(rows.values))
+        return self.update_checked(segment, Rows(rows.values, rows.names, weights), channel, time)
+
+    def update_checked(self, segment: str, rows: Rows, channel: Channel, time: float | Floats | None) -> Learned:
+        """`update_segment`, for a caller that has made its checks itself, as a server has of a whole request."""
+        weights = rows.weights
         with self._lock:
             if rows.names:
                 rows = self.row_format.read(rows)  # Another thread may have given the columns their order meanwhile.
@@ -117,6 +123,10 @@ class Map(MapVerbs, ABC, Generic[MapOptions]):
             self._learned[channel] += done.learned
             self._skipped[channel] += done.skipped
         return done
+
+    def use_lock(self, lock: AbstractContextManager[object]) -> None:
+        """Guard the state with this lock, such as one that can give up. No other thread may have the map yet."""
+        self._lock = lock
 
     def drift(self, reference: Reference, source: Source | None = None) -> tuple[Drift, ...]:
         books = check_reference(self.options, reference)

@@ -10,7 +10,7 @@ from equiquant_api.samples import Rows
 
 
 class Batch(NamedTuple):
-    """The checked arguments of a map's `update_segment`."""
+    """The checked arguments of a map's `update_checked`."""
 
     rows: Rows
     channel: Channel
@@ -26,7 +26,7 @@ class Onlooker(Protocol):
     """Hears of a map's changes, in the map's turn."""
 
     def learning(self, batches: Sequence[Batch]) -> AbstractContextManager[None]:
-        """Entered in a thread before one request's batches are learned, and left after."""
+        """Entered, perhaps in a thread, before one request's batches are learned, and left after."""
 
     def replaced(self, channel: Channel) -> None:
         """The channel has been reset, or copied from another map."""

@@ -9,7 +9,6 @@ from equiquant_api.arrays import Array
 from equiquant_api.checks import check_limit
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.limits import MAX_SEGMENTS
-from equiquant_api.options import Options
 from equiquant_api.results import Learned
 from equiquant_api.weighing import batch_time, batch_weights
 from equiquant_api.wire.convert import CHANNEL
@@ -24,7 +23,7 @@ class Delivery(NamedTuple):
     sender: str
     """As for a `Batch`."""
     arrived_at: float
-    """In Unix seconds. It is the time of segments that have none."""
+    """In Unix seconds. It is the time of segments that have none, and the clock by which the others' are checked."""
 
 
 def batches_of(delivery: Delivery, model: Model) -> Iterator[Batch]:
@@ -39,7 +38,7 @@ def batches_of(delivery: Delivery, model: Model) -> Iterator[Batch]:
         joined = segment.batch_rows[:]
         if joined and sum(joined) != len(rows.values):
             raise InvalidArgument(f"`batch_rows` must add up to the segment's {len(rows.values):,} rows")
-        timestamp = batch_time(model.options, _time_of(segment, model.options, delivery.arrived_at), len(rows.values))
+        timestamp = batch_time(model.options, _time_of(segment), len(rows.values), now=delivery.arrived_at)
         if segment.HasField("weights"):
             weights = batch_weights(model.options, rows, from_tensor(segment.weights), len(rows.values))
             rows = rows._replace(weights=weights)
@@ -48,15 +47,13 @@ def batches_of(delivery: Delivery, model: Model) -> Iterator[Batch]:
 
 def teach(model: Model, batches: Sequence[Batch]) -> Learned:
     """Learn a delivery's batches."""
-    counts = [model.update_segment(batch.sender, batch.rows, batch.channel, batch.timestamp) for batch in batches]
+    counts = [model.update_checked(batch.sender, batch.rows, batch.channel, batch.timestamp) for batch in batches]
     return Learned(learned=sum(each.learned for each in counts), skipped=sum(each.skipped for each in counts))
 
 
-def _time_of(segment: Segment, options: Options, arrived_at: float) -> float | Array | None:
+def _time_of(segment: Segment) -> float | Array | None:
     if segment.HasField("timestamps"):
         if segment.HasField("timestamp"):
             raise InvalidArgument("a segment has either a `timestamp` or `timestamps`, not both")
         return from_tensor(segment.timestamps)
-    if segment.HasField("timestamp"):
-        return segment.timestamp
-    return arrived_at if options.kind == "scalar" and options.half_life_seconds else None
+    return segment.timestamp if segment.HasField("timestamp") else None

@@ -12,10 +12,10 @@ from equiquant import kinds, snapshot
 from equiquant.checkpoints import checkpoint
 from equiquant.kinds import Model
 from equiquant.server.registry import journal
-from equiquant.server.registry.deliveries import Delivery, batches_of, teach
+from equiquant.server.registry.deliveries import batches_of, teach
 from equiquant.server.registry.journal import Journal
 from equiquant.store import MapRow, State
-from equiquant_api.errors import Damaged, InvalidArgument, LimitExceeded, Unavailable
+from equiquant_api.errors import Damaged, InvalidArgument, LimitExceeded
 from equiquant_api.results import MapInfo
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ def rebuild(state: State) -> Rebuilt:
         for entries in state.journal:
             for delivery in journal.decode(entries):
                 checkpoint()
-                _replay(delivery, model)
+                teach(model, list(batches_of(delivery, model)))
         replay_seconds = time.thread_time() - began
         _check_counts(model.info(), state.row)
     return Rebuilt(state.row, model, Journal(len(state.snapshot), sum(map(len, state.journal)), replay_seconds))
@@ -78,20 +78,6 @@ def folded(state: State) -> State:
         info, _ = snapshot.decode(state.snapshot)
         _check_counts(info, row)
     return State(row, state.snapshot)
-
-
-def _replay(delivery: Delivery, model: Model) -> None:
-    """A map refuses times far ahead of the clock. If the clock has gone back, that is no sign of damage."""
-    try:
-        teach(model, list(batches_of(delivery, model)))
-    except InvalidArgument as refusal:
-        behind_seconds = delivery.arrived_at - time.time()
-        if behind_seconds <= 0:
-            raise
-        log.error("the clock is behind a stored map", extra={"seconds": behind_seconds, "cause": str(refusal)})
-        raise Unavailable(
-            f"the server's clock is {behind_seconds:,.0f} s behind what a map has learned; set the clock, and try again"
-        ) from None
 
 
 def _check_counts(found: MapInfo, row: MapRow) -> None:
