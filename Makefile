@@ -4,7 +4,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 STUBS := protos/equiquant_api/wire/v1
 LOWEST := build/lowest
 # The kernels are compiled first, or each of pytest's processes would compile them for itself.
-WARM_UP := -c "from equiquant.kinds import warm_up; warm_up()"
+WARM_UP := -c "from equiquant.warm import warm_up; warm_up()"
 PYTEST := -m pytest --numprocesses 2 --dist loadfile
 KERNEL_TESTS := tests/scalar tests/vector tests/clean tests/simd
 INTERFACE_TESTS := tests/api tests/contract tests/files tests/store tests/cli/test_commands.py tests/server/test_access.py \

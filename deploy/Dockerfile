@@ -20,7 +20,7 @@ ENV PATH=/opt/equiquant/bin:$PATH \
     EQUIQUANT_HTTP=0.0.0.0:9461
 
 # This serves CPUs of the builder's model. On any other the server compiles its own as it starts, at full speed too.
-RUN python -c "from equiquant.kinds import warm_up; warm_up()"
+RUN python -c "from equiquant.warm import warm_up; warm_up()"
 
 EXPOSE 50061 9461
 ENTRYPOINT ["equiquant"]

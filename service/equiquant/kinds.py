@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from equiquant import clean, scalar, snapshot, vector
+from equiquant import snapshot
 from equiquant.scalar import ScalarMap, ScalarQuantizer
 from equiquant.vector import VectorMap, VectorQuantizer
 from equiquant_api.codebooks import Codebook
@@ -43,10 +43,3 @@ def state_bytes(options: Options) -> int:
     """The most memory that the state of a map with these options can take."""
     size: int = MAPS[options.kind].state_bytes(options)
     return size
-
-
-def warm_up() -> None:
-    """Load every kernel from the cache, or compile it, so that no later call waits for that."""
-    scalar.warm_up()
-    clean.warm_up()
-    vector.warm_up()

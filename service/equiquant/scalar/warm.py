@@ -3,8 +3,20 @@
 import numpy as np
 
 from equiquant.scalar.map import ScalarMap
+from equiquant.scalar.quantizer import ScalarQuantizer
 from equiquant.scalar.rules import RULES
 from equiquant_api.checks import OBJECTIVES
+from equiquant_api.codebooks import ScalarCodebook
+from equiquant_api.options import ScalarOptions
+from equiquant_api.rows import RowFormat
+
+
+def warm_up_quantizing() -> None:
+    """Ready the kernel that quantizes, without those that learn."""
+    book = ScalarCodebook(values=np.zeros(1), probabilities=np.ones(1), thresholds=np.empty(0))
+    quantize = ScalarQuantizer(RowFormat(ScalarOptions()), [book])
+    for dtype in (np.float64, np.float32):
+        quantize(np.zeros(1, dtype))
 
 
 def warm_up() -> None:

@@ -1,0 +1,52 @@
+"""Readies a server's kernels.
+
+Loading all of them takes under a second. But after an installation they must be compiled, which takes a minute. The
+server then answers at once, and each call compiles what it lacks. Meanwhile a second process fills the cache with the
+rest, where it holds neither the server's GIL nor its compiler. This module is that process's program too.
+"""
+
+import asyncio
+import gc
+import logging
+import os
+import subprocess
+import sys
+import threading
+
+from equiquant import warm
+from equiquant.server.threads import Threads, give_way
+
+log = logging.getLogger(__name__)
+
+COMPILER = (sys.executable, "-P", "-m", __name__)  # Without -P it could import a stranger from the working folder.
+
+
+async def load_kernels() -> None:
+    await Threads(1, "warm").run(warm.warm_up)  # asyncio would wait for a thread of its own when the server stops.
+    gc.freeze()  # Or each full collection would walk numba's objects, and stall every call meanwhile.
+
+
+async def compile_kernels() -> None:
+    """Compile and load all the kernels. If the second process fails, the server compiles them itself."""
+    log.info("compiling the kernels, which takes a minute or so; until then a call may wait for those that it needs")
+    if warm.has_cache():
+        # In a session of its own, Ctrl-C does not reach it. It ends when its input closes.
+        compiler = subprocess.Popen(COMPILER, stdin=subprocess.PIPE, start_new_session=True)
+        with compiler:
+            try:
+                await asyncio.to_thread(compiler.wait)
+            finally:
+                compiler.kill()
+    await load_kernels()
+    log.info("compiled the kernels")
+
+
+def _end_with_server() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_end_with_server, daemon=True).start()
+    give_way()
+    warm.warm_up()
