@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from equiquant import ScalarMap, VectorMap
-from equiquant.server.monitor import recent
+from equiquant.server.monitor.allowance import Allowance
 from equiquant.server.monitor.quality import measure
 from equiquant.server.monitor.recent import RECENT_ROWS, Recent
 from equiquant.server.registry import Batch
@@ -23,7 +23,7 @@ class Watched:
 
     def __init__(self, model, columns=1):
         self.model = model
-        self.recent = Recent(model, columns)
+        self.recent = Recent(model, columns, Allowance(share=1, burst_seconds=1e9))  # No request is passed over.
 
     def request(self, *batches):
         with self.recent.learning(batches):
@@ -39,12 +39,6 @@ class Watched:
 
 def batch(values, channel="observed", joined=()):
     return Batch(Rows(values), channel, None, joined)
-
-
-@pytest.fixture(autouse=True)
-def unhurried(monkeypatch):
-    """These requests come faster than a server's can, and none is to be passed over."""
-    monkeypatch.setattr(recent, "CAPTURE_BURST_SECONDS", 1e9)
 
 
 @pytest.mark.parametrize("zeros", [0, 0.7])

@@ -11,14 +11,21 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from equiquant.kinds import Quantizer
+from equiquant.server.monitor.allowance import (
+    CAPTURE_BURST_SECONDS,
+    CAPTURE_SHARE,
+    COMMON_BURST_SECONDS,
+    COMMON_SHARE,
+    Allowance,
+)
 from equiquant.server.monitor.drift import drift_from_pin, worst_unexported
 from equiquant.server.monitor.quality import BAND_GAUGE, BAND_HELP, GAUGES, Reading, measure
-from equiquant.server.monitor.recent import CAPTURE_SHARE, Recent
+from equiquant.server.monitor.recent import Recent
 from equiquant.server.registry import LiveMap, Pins, Registry
 from equiquant.server.settings import Settings
 from equiquant.server.threads import Threads, give_way
 from equiquant_api.checks import CHANNELS
-from equiquant_api.errors import EquiquantError
+from equiquant_api.errors import EquiquantError, Unavailable
 from equiquant_api.results import MapInfo
 
 log = logging.getLogger(__name__)
@@ -59,6 +66,7 @@ class MapCollector(Collector):
         self._max_maps = settings.metrics_maps
         self._max_columns = settings.metrics_columns
         self._followed: dict[str, Followed] = {}
+        self._allowance = Allowance(COMMON_SHARE, COMMON_BURST_SECONDS)
         registry.on_use = self._follow
         registry.on_unload = self._forget
 
@@ -90,7 +98,7 @@ class MapCollector(Collector):
             return
         options = live.info.options
         columns = min(options.columns, self._max_columns) if options.kind == "scalar" else 1
-        recent = Recent(live.model, columns)
+        recent = Recent(live.model, columns, Allowance(CAPTURE_SHARE, CAPTURE_BURST_SECONDS, self._allowance))
         live.onlooker = recent
         self._followed[live.row.name] = Followed(live, recent)
 
@@ -131,6 +139,8 @@ class MapCollector(Collector):
             followed.measured = followed.live.info
             try:
                 followed.readings = _readings(followed)
+            except Unavailable:  # A slow change has begun, after which the map is measured again.
+                pass
             except Exception:
                 log.exception("a map's quality could not be measured", extra={"map": name})
         return time.thread_time() - start

@@ -16,6 +16,7 @@ import numpy as np
 from equiquant import kinds
 from equiquant.kinds import Model
 from equiquant.scalar import ScalarMap
+from equiquant.server.monitor.allowance import Allowance
 from equiquant.server.monitor.latest import RECENT_ROWS, LatestRows
 from equiquant.server.monitor.scores import Served, score
 from equiquant.server.registry import Batch
@@ -28,8 +29,6 @@ log = logging.getLogger(__name__)
 
 Codebooks = list[Served | None]
 
-CAPTURE_SHARE = 0.02  # Of one core, for all maps together, so that ingest hardly slows.
-CAPTURE_BURST_SECONDS = 0.03  # What a map can save up of its share: enough for a few hundred small requests.
 WAITING_BYTES = 4 * MIB  # The most that a map's captures may hold, beside the latest, until they are scored.
 REPLAYED_STATE_BYTES = 2 * MIB  # A larger map takes too long to copy. Its requests are each scored as one batch.
 REPLAY_STEP_ROWS = 16  # Smaller batches share a codebook in a replay, which bounds it at about 256 steps.
@@ -46,31 +45,13 @@ class Capture(NamedTuple):
     nbytes: int
 
 
-class Allowance:
-    """A token bucket of processor time."""
-
-    def __init__(self) -> None:
-        self.share = CAPTURE_SHARE
-        self._seconds = CAPTURE_BURST_SECONDS
-        self._counted_at = time.monotonic()
-
-    def has_time(self) -> bool:
-        now = time.monotonic()
-        self._seconds = min(CAPTURE_BURST_SECONDS, self._seconds + self.share * (now - self._counted_at))
-        self._counted_at = now
-        return self._seconds > 0
-
-    def spend(self, seconds: float) -> None:
-        self._seconds -= seconds
-
-
 class Recent:
     """The onlooker of one live map. While its allowance is spent, requests are passed over."""
 
-    def __init__(self, model: Model, columns: int) -> None:
+    def __init__(self, model: Model, columns: int, allowance: Allowance) -> None:
         """Only the first `columns` of a scalar map are scored. A vector map counts as one."""
         self.columns = columns
-        self.allowance = Allowance()
+        self.allowance = allowance
         self._model = model
         self._can_replay = kinds.state_bytes(model.options) <= REPLAYED_STATE_BYTES
         self._random = np.random.default_rng(0)
