@@ -39,7 +39,7 @@ def is_tonal(state: State) -> bool:
     floor, line_spans = state.floor, state.line_spans
     on_lines = 0.0
     for k in range(len(floor)):
-        if line_spans[k] > 0 and not _is_rumble(floor, line_spans, k):
+        if _may_be_note(floor, line_spans, k):
             on_lines += floor[k]
     return bool(on_lines > TONAL_SHARE * total(floor))
 
@@ -51,9 +51,14 @@ def spare_lines(state: State, noise_share: Floats) -> None:
     bins = len(floor)
     hiss = LINE_HEIGHT * floor.min()
     for k in range(bins):
-        if line_spans[k] > 0 and not _is_rumble(floor, line_spans, k):
+        if _may_be_note(floor, line_spans, k):
             for near in range(max(k - LINE_REACH, 0), min(k + LINE_REACH + 1, bins)):
                 noise_share[near] = min(noise_share[near], hiss / (floor[near] + TINY))
+
+
+@kernel(inline=True)
+def _may_be_note(floor: Floats, line_spans: Floats, k: int) -> bool:
+    return bool(line_spans[k] > 0 and not _is_rumble(floor, line_spans, k))
 
 
 @kernel(inline=True)
