@@ -25,10 +25,18 @@ from equiquant_api.wire.v1 import ingest_pb2, maps_pb2
 from equiquant_client import Client
 from tests.servers import Server
 
+RIGS = 4  # Servers that share the kills. One would spend half its time waiting for the next.
+
+
+def kill_one_server(folder, count, seed):
+    with Server(f"{folder}/{seed}", "--memory-mib", MEMORY_MIB) as server:
+        return kill_repeatedly(server, count, seed)
+
 
 def kills(folder, count=1000):
-    with Server(folder, "--memory-mib", MEMORY_MIB) as server:
-        table(f"{count:,} kills under eight producers", Outcome._fields, [kill_repeatedly(server, count, seed=1)])
+    with multiprocessing.get_context("spawn").Pool(RIGS) as pool:
+        outcomes = pool.starmap(kill_one_server, [(folder, len(range(rig, count, RIGS)), rig) for rig in range(RIGS)])
+    table(f"{count:,} kills under eight producers", Outcome._fields, [np.sum(outcomes, axis=0).tolist()])
 
 
 def fill_store(server, count):
