@@ -56,10 +56,10 @@ async def measure(server):
         return rate
 
 
-def row(window_kib):
-    with tempfile.TemporaryDirectory() as folder, Server(folder, "--window-kib", window_kib) as server:
-        return window_kib, asyncio.run(measure(server))
+def main():
+    with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
+        table("One stream over a round trip of 80 ms", ["MB/s"], [[asyncio.run(measure(server))]])
 
 
 if __name__ == "__main__":
-    table("One stream over a round trip of 80 ms", ("--window-kib", "MB/s"), map(row, (128, 8192)))
+    main()

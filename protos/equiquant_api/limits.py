@@ -5,6 +5,7 @@ MIB = 1 << 20
 # These keep the work of one call, and the size of one reply, within seconds and megabytes.
 MAX_SAMPLE_RATE = 10**12
 MAX_LEVELS = 4096
+LEVELS_SERVED = 256  # A map that counts can be asked for so many levels, even if it was made with fewer.
 MAX_COLUMNS = 4096
 MAX_DIM = 4096
 MAX_UNITS = 65_536
@@ -24,3 +25,4 @@ MAX_SECONDS_AHEAD = 86_400
 
 # Large enough to hide gRPC's cost per message, and far enough below its limit to leave room for other fields.
 CHUNK_BYTES = MIB
+MAX_WHOLE_RESPONSE_BYTES = 2 * CHUNK_BYTES  # A larger response comes in chunks.

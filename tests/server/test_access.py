@@ -20,7 +20,7 @@ from tests.servers import Server
 WRITE, SECOND, READ = "write-token-0123456789", "second-write-token-01234", "read-token-0123456789"
 WRITES = {
     *("CreateMap", "DeleteMap", "SetLabels", "ResetChannel", "CopyChannel", "MergeMap", "ImportMap"),
-    *("Ingest", "DeleteProducer", "BeginFile", "EndFile", "CreatePin", "DeletePin"),
+    *("Ingest", "Update", "DeleteProducer", "BeginFile", "EndFile", "CreatePin", "DeletePin"),
 }
 PATHS = [
     f"/{service.full_name}/{method.name}"

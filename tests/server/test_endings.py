@@ -5,12 +5,14 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
+import psutil
 import pytest
 
 from equiquant_client import AsyncClient, Client, InvalidArgument, Unavailable
-from tests.servers import CLEAN_ENVIRONMENT, COMMAND, eventually, free_address
+from tests.servers import CLEAN_ENVIRONMENT, COMMAND, Server, eventually, free_address
 
 # Far below the 600 seconds for which these programs would retry, and far above what a loaded machine needs.
 SOON_SECONDS = 40
@@ -196,16 +198,30 @@ def test_a_timeout_is_a_number_of_seconds(timeout):
         Client(timeout=timeout)
 
 
-def test_a_server_that_is_warming_up_handles_sigterm_itself(tmp_path):
+def test_a_new_installation_answers_while_it_compiles_and_leaves_no_compiler_behind(tmp_path):
+    for ending in (Server.stop, Server.kill):
+        with Server(tmp_path, env={"NUMBA_CACHE_DIR": str(tmp_path / "cache")}) as server, server.client() as client:
+            assert client.list() == []
+            (compiler,) = eventually(psutil.Process(server.process.pid).children)
+            assert "compiled the kernels" not in server.log
+            assert not ending(server)
+            eventually(partial(has_ended, compiler))
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_server_that_is_starting_handles_sigterm_itself(tmp_path):
     """Process 1 of a container is not killed by a signal that it does not handle."""
     command = [COMMAND, "serve", "--data", tmp_path / "data", "--listen", free_address(), "--http", free_address()]
-    cold = CLEAN_ENVIRONMENT | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    log = tmp_path / "log"
-    with log.open("w") as file, subprocess.Popen(command, stderr=file, env=cold) as server:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=CLEAN_ENVIRONMENT) as server:
         try:
-            eventually(lambda: "warming" in log.read_text(), 120)
+            eventually((tmp_path / "data").exists, 120)
             server.terminate()
             assert server.wait(SOON_SECONDS) == 0
         finally:
             server.kill()
-    assert "ready" not in log.read_text()

@@ -16,6 +16,7 @@ from equiquant.server.lanes import Lane, ReadingThreads
 from equiquant.server.registry import Delivery, Opening, Registry, memory
 from equiquant.server.registry.readers import LANE_WIDTH
 from equiquant.server.registry.workspace import Workspace
+from equiquant.server.rpc import traffic
 from equiquant.server.rpc.traffic import InputQueue
 from equiquant.server.settings import Settings
 from equiquant.store import Commit, open_store, sqlite
@@ -288,7 +289,7 @@ def test_the_workspace_runs_large_work_alone_and_never_keeps_small_work_waiting(
     asyncio.run(main())
 
 
-def test_a_clock_that_has_gone_back_is_named_and_not_taken_for_damage(run, monkeypatch):
+def test_a_journal_replays_though_the_clock_has_gone_back(run, monkeypatch):
     async def scenario(registry, _):
         await registry.create("timed", lambda: ScalarMap(half_life_seconds=60), "timed")
         live = await registry.writing("timed")
@@ -299,9 +300,7 @@ def test_a_clock_that_has_gone_back_is_named_and_not_taken_for_damage(run, monke
                 await live.stored()
         with monkeypatch.context() as patch:
             patch.setattr(time, "time", lambda: now - 259_200)
-            with pytest.raises(Unavailable, match="clock is 259,200 s behind"):
-                await registry.storage.load(live.row)
-        assert learned_rows((await registry.storage.load(live.row)).model.info()) == 2 * ROWS + 1
+            assert learned_rows((await registry.storage.load(live.row)).model.info()) == 2 * ROWS + 1
 
     run(scenario)
 
@@ -401,3 +400,43 @@ def test_a_journal_without_room_to_be_folded_keeps_no_other_from_it(run, monkeyp
         assert registry.store.with_journal(time.time()) == [first]
 
     run(scenario)
+
+
+def test_a_reader_that_a_slow_change_overtakes_is_told_to_ask_again(run):
+    async def scenario(registry, _):
+        def slow(model):
+            with model._lock:
+                locked.set()
+                done.wait()
+
+        locked, done = threading.Event(), threading.Event()
+        live = await registry.writing("a")
+        model = await live.readers.model()
+        change = asyncio.create_task(live.change("slow", slow))
+        try:
+            await asyncio.to_thread(locked.wait)
+            with pytest.raises(Unavailable, match="slow change"):
+                await ReadingThreads().run(model.info)
+            assert await live.readers.model() is not model
+        finally:
+            done.set()
+        await change
+
+    run(scenario)
+
+
+def test_several_slow_maps_leave_room_in_the_queue_for_a_quick_one(monkeypatch):
+    async def main():
+        queue = InputQueue(100)
+        for name in "abc":
+            queue.add(20, name)
+        waiting = asyncio.create_task(queue.room("quick"))
+        await asyncio.sleep(0.05)
+        assert not waiting.done()
+        monkeypatch.setattr(traffic, "SLOW_SECONDS", 0)
+        await asyncio.wait_for(waiting, 10)
+        with pytest.raises(Unavailable, match="for map 'a'"):
+            queue.add(20, "a")
+        queue.add(20, "quick")
+
+    asyncio.run(main())

@@ -11,7 +11,8 @@ from equiquant_api.arrays import Array
 from equiquant_api.checks import Method, Objective, Source, check_levels, check_limit, check_name
 from equiquant_api.codebooks import Codebook
 from equiquant_api.errors import InvalidArgument
-from equiquant_api.limits import CHUNK_BYTES, MAX_MESSAGE_BYTES, MAX_SNAPSHOT_BYTES
+from equiquant_api.limits import CHUNK_BYTES, LEVELS_SERVED, MAX_MESSAGE_BYTES, MAX_SNAPSHOT_BYTES
+from equiquant_api.options import Options
 from equiquant_api.results import Drift, Quantized
 from equiquant_api.samples import as_numbers
 from equiquant_api.verbs import MapOrBytes, snapshot_of
@@ -25,6 +26,10 @@ from equiquant_client.connection import Connection
 
 Upload = CopyChannelRequest | ImportMapRequest | MergeMapRequest
 Stub = Any  # One method of a generated gRPC stub.
+
+# So many values travel in a plain call. With the widest type, times, weights or distances, they take about 2 MiB.
+SMALL_BATCH_VALUES = 65_536
+SMALL_CODEBOOK_NUMBERS = 65_536  # Codebooks of so many numbers fit a response beside the codes of such a batch.
 
 
 class MapCalls:
@@ -92,10 +97,15 @@ class MapCalls:
         request = pb.GetCodebooksRequest(map=self.ref, view=view, known_ids=held)
         return self._hold(self.chunked(self.connection.codebooks.GetCodebooks, request), held)
 
-    def quantize(self, view: pb.View, rows: Array, distances: bool = False) -> Quantized:
+    def quantize(self, view: pb.View, options: Options, rows: Array, distances: bool = False) -> Quantized:
         held = self._held
         first = pb.QuantizeRequest(map=self.ref, view=view, known_ids=held, distances=distances)
-        responses = self.by_rows(self.connection.codebooks.Quantize, first, "samples", rows)
+        if rows.size <= SMALL_BATCH_VALUES and _codebook_numbers(options) <= SMALL_CODEBOOK_NUMBERS:
+            request = pb.QuantizeBatchRequest(batch=first)
+            fill_tensor(request.batch.samples, rows)
+            responses = [self.unary(self.connection.codebooks.QuantizeBatch, request).batch]
+        else:
+            responses = self.by_rows(self.connection.codebooks.Quantize, first, "samples", rows)
         return Quantized(
             codes=joined(responses, "codes"),
             codebooks=self._hold(responses[0], held),
@@ -147,3 +157,10 @@ def one_number(value: float, what: str) -> float:
     if number.ndim:
         raise InvalidArgument(f"{what} must be one number, got {value!r:.80}")
     return float(number)
+
+
+def _codebook_numbers(options: Options) -> int:
+    """The most numbers in the codebooks of any view of a map."""
+    if options.kind == "vector":
+        return options.units * (options.dim + 2)  # Each unit has a probability, and perhaps a penalty.
+    return options.columns * max(options.levels, LEVELS_SERVED) * 3  # A value, a probability and a threshold.

@@ -14,7 +14,6 @@ from equiquant_api.wire.v1.ingest_pb2 import IngestRequest
 from equiquant_client.segments import PER_ROW_TYPE, PerRow, Segment, serialize
 
 NONE_PER_ROW: PerRow = {}
-FLUSH = IngestRequest(flush=True).SerializeToString()
 LINGER_SECONDS = 0.02  # How long a send waits for others to join it: small requests are slow, and 20 ms is not felt.
 REQUEST_BYTES = 2 * CHUNK_BYTES  # The last rows added may bring a chunk more, which still fits a message.
 SEGMENT_BYTES = REQUEST_BYTES // MAX_SEGMENTS  # What a segment is charged beside its rows; more than it takes.
@@ -62,6 +61,11 @@ class Outbox:
     @property
     def full(self) -> bool:
         return self._held_bytes >= self._capacity_bytes
+
+    @property
+    def backlog(self) -> int:
+        """How many requests wait to be sent."""
+        return len(self._unsent)
 
     def start_at(self, offset: int) -> None:
         """Go on from the offset that the server has for the producer."""
@@ -144,7 +148,7 @@ class Outbox:
         if awaited_rows_are_sent or self._unflushed_bytes >= self._capacity_bytes // 2:
             self._flushed = self._sent
             self._unflushed_bytes = 0
-            return FLUSH
+            return IngestRequest(offset=self._sent, flush=True).SerializeToString()
         if not self._unsent and self.linger() == 0:
             self.seal()
         if not self._unsent:

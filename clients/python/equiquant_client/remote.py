@@ -17,14 +17,15 @@ from equiquant_api.results import Drift, Learned, MapInfo, Pin, Producer
 from equiquant_api.rows import RowFormat
 from equiquant_api.samples import Rows, Samples
 from equiquant_api.verbs import MapVerbs
-from equiquant_api.weighing import Timestamp
+from equiquant_api.weighing import Timestamp, batch_time, batch_weights
 from equiquant_api.wire import convert
 from equiquant_api.wire.chunks import join_chunks
 from equiquant_api.wire.v1 import codebooks_pb2, ingest_pb2, maps_pb2
 from equiquant_client.async_stream import AsyncStream
 from equiquant_client.awaiting import Twin, awaitable
-from equiquant_client.calls import MapCalls, view_of
+from equiquant_client.calls import SMALL_BATCH_VALUES, MapCalls, view_of
 from equiquant_client.pushed_file import AsyncPushedFile, PushedFile
+from equiquant_client.small_update import SmallUpdate
 from equiquant_client.stream import Stream
 
 MapOptions = TypeVar("MapOptions", ScalarOptions, VectorOptions)
@@ -57,8 +58,15 @@ class RemoteMap(MapVerbs, Generic[MapOptions]):
         weights: ArrayLike | None = None,
     ) -> Learned:
         row_format = self._format_for(samples)
+        number = channel_number(channel)
+        values, names, _ = row_format.read(samples)
+        weights = batch_weights(self.options, samples, weights, len(values))
+        if values.size <= SMALL_BATCH_VALUES:
+            time = batch_time(self.options, timestamp, len(values))
+            rows = Rows(values, () if row_format.names else names, weights)  # Names go only to a map that has none.
+            return SmallUpdate(self._calls, rows, number, time).run() if len(values) else Learned(0, 0)
         with Stream(self._connection, ingest_pb2.Open(map=self._ref, brief=True), row_format) as stream:
-            stream.send(samples, channel, timestamp, weights=weights)
+            stream.send(Rows(values, names, weights), channel, timestamp)
         return stream.counts
 
     def drift(self, reference: Reference, source: Source | None = None) -> tuple[Drift, ...]:

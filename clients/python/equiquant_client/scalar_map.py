@@ -40,7 +40,7 @@ class RemoteScalarMap(RemoteMap[ScalarOptions], ScalarVerbs):
         pin: str | None = None,
     ) -> Quantized:
         view = view_of(source, method, objective, pin, levels)
-        return self._calls.quantize(view, self._format_for(samples).check(samples))
+        return self._calls.quantize(view, self.options, self._format_for(samples).check(samples))
 
     def quantizer(
         self,

@@ -14,6 +14,7 @@ from equiquant_api.wire.v1.ingest_pb2 import IngestRequest, IngestResponse, Open
 from equiquant_client.connection import Connection, IngestCall
 from equiquant_client.outbox import Outbox
 from equiquant_client.retries import Retries
+from equiquant_client.side_calls import SLOW_WRITE_SECONDS, SideCalls
 
 # The server forgets a stream without a producer's name after a day. One that was idle this long claims its place anew.
 FORGOTTEN_SECONDS = 20 * 3600
@@ -91,11 +92,23 @@ class Sender:
 
     async def _send_all(self, call: IngestCall, prefix: bytes) -> None:
         """Write requests until the stream closes. The first is merged with `prefix`."""
-        with suppress(grpc.RpcError, asyncio.InvalidStateError):  # The reader meets the same failure.
-            while request := await self._next_request():
-                await call.write(prefix + request)  # Joining two serialized messages merges them.
-                prefix = b""
-            await call.done_writing()
+        side_calls = SideCalls(self._connection, self._opening, self._take_request)
+        try:
+            with suppress(grpc.RpcError, asyncio.InvalidStateError):  # The reader meets the same failure.
+                while request := await self._next_request():
+                    began = time.monotonic()
+                    await call.write(prefix + request)  # Joining two serialized messages merges them.
+                    prefix = b""
+                    if time.monotonic() - began > SLOW_WRITE_SECONDS:
+                        side_calls.widen(self._outbox.backlog)
+                await side_calls.finish()
+                await call.done_writing()
+        finally:
+            side_calls.cancel()
+
+    def _take_request(self) -> bytes | None:
+        with self._changed:
+            return self._outbox.next_request()
 
     async def _next_request(self) -> bytes | None:
         """Wait for a request. None once the stream is closing and all is sent."""

@@ -28,7 +28,7 @@ from equiquant_api.wire.tensors import wire_type
 from equiquant_api.wire.v1.ingest_pb2 import Open
 from equiquant_client.background import background_loop
 from equiquant_client.connection import Connection
-from equiquant_client.endings import patience_after, report_beside, unsettled
+from equiquant_client.endings import patience_after, report_beside, stored_of, unsettled
 from equiquant_client.outbox import Outbox
 from equiquant_client.segments import PER_ROW_TYPE, PerRow
 from equiquant_client.sender import Sender
@@ -245,7 +245,7 @@ class Stream:
             if isinstance(self._error, EquiquantError):
                 self._error.stored_rows = stored
                 if sent:
-                    self._error.args = (f"{self._error} ({stored:,} of the {sent:,} rows sent are known to be stored)",)
+                    self._error.args = (f"{self._error} ({stored_of(stored, sent)})",)
             self._ended = True
             self._sender.closing = True
             self._open_streams.discard(self)

@@ -25,7 +25,7 @@ class RemoteVectorMap(RemoteMap[VectorOptions], VectorVerbs):
         self, samples: Samples, source: Source | None = None, distances: bool = False, *, pin: str | None = None
     ) -> Quantized:
         view = view_of(source, pin=pin)
-        return self._calls.quantize(view, self._format_for(samples).check(samples), bool(distances))
+        return self._calls.quantize(view, self.options, self._format_for(samples).check(samples), bool(distances))
 
     def quantizer(self, source: Source | None = None, *, pin: str | None = None) -> PlainVectorQuantizer:
         codebooks = self.codebooks(source, pin=pin)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import IO, TypeVar
 
 from equiquant_api.errors import InvalidArgument
-from equiquant_api.limits import CHUNK_BYTES
+from equiquant_api.limits import CHUNK_BYTES, MAX_WHOLE_RESPONSE_BYTES
 from equiquant_api.wire.v1 import codebooks_pb2 as pb
 from equiquant_api.wire.v1.types_pb2 import Chunk
 
@@ -64,7 +64,7 @@ def join_chunks(chunks: Iterable[Chunk], sink: IO[bytes]) -> None:
 def split_response(response: Response) -> Iterator[Response]:
     """The response itself if it is small, else responses that hold its chunks."""
     data = response.SerializeToString()
-    if len(data) <= 2 * CHUNK_BYTES:
+    if len(data) <= MAX_WHOLE_RESPONSE_BYTES:
         return iter([response])
     return (type(response)(chunk=chunk) for chunk in to_chunks(io.BytesIO(data)))
 

@@ -29,6 +29,9 @@ class Teacher(Protocol):
 class MapDenoising(Denoising):
     """It starts from what a map knows when the first rows come, and goes on from that until it is told to `follow`."""
 
+    is_cheap = False
+    """Whether a push costs a fraction of a microsecond a sample, with no solve or search."""
+
     def __init__(self, model: Teacher) -> None:
         self._model = model
         self._changes: int | None = None  # Of the map, when it was last read.
@@ -70,6 +73,7 @@ class WaveformDenoising(MapDenoising):
     def __init__(self, model: Teacher, framing: Framing, position: int) -> None:
         super().__init__(model)
         self._framing = framing
+        self.is_cheap = not framing.slow
         self._position = position
         self._stream: Stream | None = None
 

@@ -1,4 +1,4 @@
-"""A server's life: open the store, bind both ports, warm the kernels, serve, and stop without losing anything."""
+"""A server's life: open the store, bind both ports, load the kernels, serve, and stop without losing anything."""
 
 import asyncio
 import gc
@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from contextlib import AsyncExitStack, closing, suppress
 
-from equiquant import kinds
+from equiquant import warm
 from equiquant.server.access import Access
 from equiquant.server.monitor import Instruments, MapCollector
 from equiquant.server.registry import Registry
@@ -18,6 +18,7 @@ from equiquant.server.rpc.traffic import Traffic
 from equiquant.server.settings import Address, Settings
 from equiquant.server.signals import on_stop_signals
 from equiquant.server.threads import Threads
+from equiquant.server.warming import compile_kernels, load_kernels
 from equiquant.server.web.port import HttpPort
 from equiquant.store import Store, open_store
 from equiquant_api.errors import Unavailable
@@ -57,9 +58,13 @@ async def _serve(settings: Settings, store: Store, on_ready: Ready | None) -> No
         http = HttpPort(settings, registry, access, instruments.registry)
         running.push_async_callback(http.stop)
         await http.start()
-        grpc = GrpcPort(settings, registry, traffic.streams, Interceptor(access, traffic, instruments.call_ended))
+        grpc = GrpcPort(settings, registry, traffic, Interceptor(access, traffic, instruments.call_ended))
 
-        await _warm_up()
+        if warm.is_compiled():
+            await load_kernels()
+        else:
+            running.callback(asyncio.create_task(compile_kernels()).cancel)
+        gc.set_threshold(GC_THRESHOLD)
 
         stop = asyncio.Event()
         on_stop_signals(stop.set)
@@ -100,13 +105,6 @@ async def _store_all(registry: Registry) -> None:
         async with asyncio.timeout(STORING_SECONDS):
             await registry.close()
             await registry.storage.store_threads.run(lambda: None)  # Lets a transaction that is under way end.
-
-
-async def _warm_up() -> None:
-    log.info("warming the kernels; the first start compiles them, which takes half a minute or so")
-    await asyncio.to_thread(kinds.warm_up)
-    gc.freeze()  # Or each full collection would walk numba's objects, and stall every call meanwhile.
-    gc.set_threshold(GC_THRESHOLD)
 
 
 def _add_load_gauges(instruments: Instruments, registry: Registry, traffic: Traffic) -> None:

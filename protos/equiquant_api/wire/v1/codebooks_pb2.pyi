@@ -464,6 +464,54 @@ class QuantizeResponse(_message.Message):
 Global___QuantizeResponse: _TypeAlias = QuantizeResponse  # noqa: Y015
 
 @_typing.final
+class QuantizeBatchRequest(_message.Message):
+    """The request of QuantizeBatch."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BATCH_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def batch(self) -> Global___QuantizeRequest:
+        """What Quantize would be sent."""
+
+    def __init__(
+        self,
+        *,
+        batch: Global___QuantizeRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___QuantizeBatchRequest: _TypeAlias = QuantizeBatchRequest  # noqa: Y015
+
+@_typing.final
+class QuantizeBatchResponse(_message.Message):
+    """The response of QuantizeBatch."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BATCH_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def batch(self) -> Global___QuantizeResponse:
+        """What Quantize would answer. It is never a chunk."""
+
+    def __init__(
+        self,
+        *,
+        batch: Global___QuantizeResponse | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___QuantizeBatchResponse: _TypeAlias = QuantizeBatchResponse  # noqa: Y015
+
+@_typing.final
 class DenoiseRequest(_message.Message):
     """A request of Denoise. Only `samples` is read after the first."""
 

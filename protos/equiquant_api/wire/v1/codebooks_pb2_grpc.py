@@ -54,6 +54,11 @@ class CodebookServiceStub:
                 request_serializer=equiquant_dot_v1_dot_codebooks__pb2.QuantizeRequest.SerializeToString,
                 response_deserializer=equiquant_dot_v1_dot_codebooks__pb2.QuantizeResponse.FromString,
                 _registered_method=True)
+        self.QuantizeBatch = channel.unary_unary(
+                '/equiquant.v1.CodebookService/QuantizeBatch',
+                request_serializer=equiquant_dot_v1_dot_codebooks__pb2.QuantizeBatchRequest.SerializeToString,
+                response_deserializer=equiquant_dot_v1_dot_codebooks__pb2.QuantizeBatchResponse.FromString,
+                _registered_method=True)
         self.Denoise = channel.stream_stream(
                 '/equiquant.v1.CodebookService/Denoise',
                 request_serializer=equiquant_dot_v1_dot_codebooks__pb2.DenoiseRequest.SerializeToString,
@@ -130,6 +135,13 @@ class CodebookServiceServicer:
 
     def Quantize(self, request_iterator, context):
         """Gives the samples' codes, and the codebooks that give them their meaning.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def QuantizeBatch(self, request, context):
+        """As Quantize with one request, at far less cost. A response over 2 MiB is refused with RESOURCE_EXHAUSTED.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -223,6 +235,11 @@ def add_CodebookServiceServicer_to_server(servicer, server):
                     servicer.Quantize,
                     request_deserializer=equiquant_dot_v1_dot_codebooks__pb2.QuantizeRequest.FromString,
                     response_serializer=equiquant_dot_v1_dot_codebooks__pb2.QuantizeResponse.SerializeToString,
+            ),
+            'QuantizeBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.QuantizeBatch,
+                    request_deserializer=equiquant_dot_v1_dot_codebooks__pb2.QuantizeBatchRequest.FromString,
+                    response_serializer=equiquant_dot_v1_dot_codebooks__pb2.QuantizeBatchResponse.SerializeToString,
             ),
             'Denoise': grpc.stream_stream_rpc_method_handler(
                     servicer.Denoise,
@@ -361,6 +378,33 @@ class CodebookService:
             '/equiquant.v1.CodebookService/Quantize',
             equiquant_dot_v1_dot_codebooks__pb2.QuantizeRequest.SerializeToString,
             equiquant_dot_v1_dot_codebooks__pb2.QuantizeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def QuantizeBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/equiquant.v1.CodebookService/QuantizeBatch',
+            equiquant_dot_v1_dot_codebooks__pb2.QuantizeBatchRequest.SerializeToString,
+            equiquant_dot_v1_dot_codebooks__pb2.QuantizeBatchResponse.FromString,
             options,
             channel_credentials,
             insecure,

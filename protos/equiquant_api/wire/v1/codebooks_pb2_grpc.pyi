@@ -44,6 +44,8 @@ class CodebookServiceStub:
     """Gives a codebook as soon as there is one, and again whenever it has moved."""
     Quantize: _grpc.StreamStreamMultiCallable[_codebooks_pb2.QuantizeRequest, _codebooks_pb2.QuantizeResponse]
     """Gives the samples' codes, and the codebooks that give them their meaning."""
+    QuantizeBatch: _grpc.UnaryUnaryMultiCallable[_codebooks_pb2.QuantizeBatchRequest, _codebooks_pb2.QuantizeBatchResponse]
+    """As Quantize with one request, at far less cost. A response over 2 MiB is refused with RESOURCE_EXHAUSTED."""
     Denoise: _grpc.StreamStreamMultiCallable[_codebooks_pb2.DenoiseRequest, _codebooks_pb2.DenoiseResponse]
     """Estimates each sample's clean value. With a sample rate, the requests are the pieces of one clip: the responses
     then lag by some rows, and one more brings the rest when the requests end.
@@ -83,6 +85,8 @@ class CodebookServiceAsyncStub(CodebookServiceStub):
     """Gives a codebook as soon as there is one, and again whenever it has moved."""
     Quantize: _aio.StreamStreamMultiCallable[_codebooks_pb2.QuantizeRequest, _codebooks_pb2.QuantizeResponse]  # type: ignore[assignment]
     """Gives the samples' codes, and the codebooks that give them their meaning."""
+    QuantizeBatch: _aio.UnaryUnaryMultiCallable[_codebooks_pb2.QuantizeBatchRequest, _codebooks_pb2.QuantizeBatchResponse]  # type: ignore[assignment]
+    """As Quantize with one request, at far less cost. A response over 2 MiB is refused with RESOURCE_EXHAUSTED."""
     Denoise: _aio.StreamStreamMultiCallable[_codebooks_pb2.DenoiseRequest, _codebooks_pb2.DenoiseResponse]  # type: ignore[assignment]
     """Estimates each sample's clean value. With a sample rate, the requests are the pieces of one clip: the responses
     then lag by some rows, and one more brings the rest when the requests end.
@@ -137,6 +141,14 @@ class CodebookServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_codebooks_pb2.QuantizeResponse], _abc.AsyncIterator[_codebooks_pb2.QuantizeResponse]]:
         """Gives the samples' codes, and the codebooks that give them their meaning."""
+
+    @_abc_1.abstractmethod
+    def QuantizeBatch(
+        self,
+        request: _codebooks_pb2.QuantizeBatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_codebooks_pb2.QuantizeBatchResponse, _abc.Awaitable[_codebooks_pb2.QuantizeBatchResponse]]:
+        """As Quantize with one request, at far less cost. A response over 2 MiB is refused with RESOURCE_EXHAUSTED."""
 
     @_abc_1.abstractmethod
     def Denoise(

@@ -26,7 +26,7 @@ from equiquant_api.wire.v1 import types_pb2 as equiquant_dot_v1_dot_types__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x65quiquant/v1/ingest.proto\x12\x0c\x65quiquant.v1\x1a\x18\x65quiquant/v1/types.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8d\x01\n\x04Open\x12!\n\x03map\x18\x01 \x01(\x0b\x32\x14.equiquant.v1.MapRef\x12\x10\n\x08producer\x18\x02 \x01(\t\x12\r\n\x05token\x18\x03 \x01(\t\x12\r\n\x05\x63laim\x18\x04 \x01(\x08\x12\r\n\x05\x62rief\x18\x05 \x01(\x08\x12#\n\x04\x66ile\x18\x06 \x01(\x0b\x32\x15.equiquant.v1.FileRef\"\xe0\x01\n\x07Segment\x12&\n\x07\x63hannel\x18\x01 \x01(\x0e\x32\x15.equiquant.v1.Channel\x12\x16\n\ttimestamp\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\"\n\x04rows\x18\x03 \x01(\x0b\x32\x14.equiquant.v1.Tensor\x12\x12\n\nbatch_rows\x18\x04 \x03(\r\x12(\n\ntimestamps\x18\x05 \x01(\x0b\x32\x14.equiquant.v1.Tensor\x12%\n\x07weights\x18\x06 \x01(\x0b\x32\x14.equiquant.v1.TensorB\x0c\n\n_timestamp\"\x89\x01\n\rIngestRequest\x12 \n\x04open\x18\x01 \x01(\x0b\x32\x12.equiquant.v1.Open\x12\x13\n\x06offset\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12\'\n\x08segments\x18\x03 \x03(\x0b\x32\x15.equiquant.v1.Segment\x12\r\n\x05\x66lush\x18\x04 \x01(\x08\x42\t\n\x07_offset\"B\n\x0eIngestResponse\x12\x0e\n\x06offset\x18\x01 \x01(\x04\x12\x0f\n\x07learned\x18\x02 \x01(\x04\x12\x0f\n\x07skipped\x18\x03 \x01(\x04\"Y\n\x08Producer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04\x12/\n\x0b\x65xpire_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"I\n\x14ListProducersRequest\x12!\n\x03map\x18\x01 \x01(\x0b\x32\x14.equiquant.v1.MapRef\x12\x0e\n\x06prefix\x18\x02 \x01(\t\"B\n\x15ListProducersResponse\x12)\n\tproducers\x18\x01 \x03(\x0b\x32\x16.equiquant.v1.Producer\"`\n\x15\x44\x65leteProducerRequest\x12!\n\x03map\x18\x01 \x01(\x0b\x32\x14.equiquant.v1.MapRef\x12\x10\n\x08producer\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x18\n\x16\x44\x65leteProducerResponse\"=\n\x07\x46ileRef\x12&\n\x07\x63hannel\x18\x01 \x01(\x0e\x32\x15.equiquant.v1.Channel\x12\n\n\x02id\x18\x02 \x01(\t\"N\n\nFileRecord\x12\x0e\n\x06offset\x18\x01 \x01(\x04\x12\r\n\x05\x62\x65gun\x18\x02 \x01(\t\x12\x0f\n\x07stopped\x18\x03 \x01(\t\x12\x10\n\x08\x66inished\x18\x04 \x01(\t\"X\n\x0eGetFileRequest\x12!\n\x03map\x18\x01 \x01(\x0b\x32\x14.equiquant.v1.MapRef\x12#\n\x04\x66ile\x18\x02 \x01(\x0b\x32\x15.equiquant.v1.FileRef\";\n\x0fGetFileResponse\x12(\n\x06record\x18\x01 \x01(\x0b\x32\x18.equiquant.v1.FileRecord\"\x8e\x01\n\x10\x42\x65ginFileRequest\x12!\n\x03map\x18\x01 \x01(\x0b\x32\x14.equiquant.v1.MapRef\x12#\n\x04\x66ile\x18\x02 \x01(\x0b\x32\x15.equiquant.v1.FileRef\x12\x0f\n\x07\x63ontent\x18\x03 \x01(\t\x12\r\n\x05\x61gain\x18\x04 \x01(\x08\x12\x12\n\nrequest_id\x18\x05 \x01(\t\"\x13\n\x11\x42\x65ginFileResponse\"\xae\x01\n\x0e\x45ndFileRequest\x12!\n\x03map\x18\x01 \x01(\x0b\x32\x14.equiquant.v1.MapRef\x12#\n\x04\x66ile\x18\x02 \x01(\x0b\x32\x15.equiquant.v1.FileRef\x12\x0e\n\x06offset\x18\x03 \x01(\x04\x12\x12\n\x08\x66inished\x18\x04 \x01(\tH\x00\x12\x11\n\x07stopped\x18\x05 \x01(\tH\x00\x12\x12\n\nrequest_id\x18\x06 \x01(\tB\t\n\x07outcome\"\x11\n\x0f\x45ndFileResponse2\xf7\x03\n\rIngestService\x12G\n\x06Ingest\x12\x1b.equiquant.v1.IngestRequest\x1a\x1c.equiquant.v1.IngestResponse(\x01\x30\x01\x12]\n\rListProducers\x12\".equiquant.v1.ListProducersRequest\x1a#.equiquant.v1.ListProducersResponse\"\x03\x90\x02\x01\x12[\n\x0e\x44\x65leteProducer\x12#.equiquant.v1.DeleteProducerRequest\x1a$.equiquant.v1.DeleteProducerResponse\x12K\n\x07GetFile\x12\x1c.equiquant.v1.GetFileRequest\x1a\x1d.equiquant.v1.GetFileResponse\"\x03\x90\x02\x01\x12L\n\tBeginFile\x12\x1e.equiquant.v1.BeginFileRequest\x1a\x1f.equiquant.v1.BeginFileResponse\x12\x46\n\x07\x45ndFile\x12\x1c.equiquant.v1.EndFileRequest\x1a\x1d.equiquant.v1.EndFileResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x65quiquant/v1/ingest.proto\x12\x0c\x65quiquant.v1\x1a\x18\x65quiquant/v1/types.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9b\x01\n\x04Open\x12!\n\x03map\x18\x01 \x01(\x0b\x32\x14.equiquant.v1.MapRef\x12\x10\n\x08producer\x18\x02 \x01(\t\x12\r\n\x05token\x18\x03 \x01(\t\x12\r\n\x05\x63laim\x18\x04 \x01(\x08\x12\r\n\x05\x62rief\x18\x05 \x01(\x08\x12#\n\x04\x66ile\x18\x06 \x01(\x0b\x32\x15.equiquant.v1.FileRef\x12\x0c\n\x04side\x18\x07 \x01(\x08\"\xe0\x01\n\x07Segment\x12&\n\x07\x63hannel\x18\x01 \x01(\x0e\x32\x15.equiquant.v1.Channel\x12\x16\n\ttimestamp\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\"\n\x04rows\x18\x03 \x01(\x0b\x32\x14.equiquant.v1.Tensor\x12\x12\n\nbatch_rows\x18\x04 \x03(\r\x12(\n\ntimestamps\x18\x05 \x01(\x0b\x32\x14.equiquant.v1.Tensor\x12%\n\x07weights\x18\x06 \x01(\x0b\x32\x14.equiquant.v1.TensorB\x0c\n\n_timestamp\"\x89\x01\n\rIngestRequest\x12 \n\x04open\x18\x01 \x01(\x0b\x32\x12.equiquant.v1.Open\x12\x13\n\x06offset\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12\'\n\x08segments\x18\x03 \x03(\x0b\x32\x15.equiquant.v1.Segment\x12\r\n\x05\x66lush\x18\x04 \x01(\x08\x42\t\n\x07_offset\"B\n\x0eIngestResponse\x12\x0e\n\x06offset\x18\x01 \x01(\x04\x12\x0f\n\x07learned\x18\x02 \x01(\x04\x12\x0f\n\x07skipped\x18\x03 \x01(\x04\"\x86\x01\n\rUpdateRequest\x12!\n\x03map\x18\x01 \x01(\x0b\x32\x14.equiquant.v1.MapRef\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\'\n\x08segments\x18\x03 \x03(\x0b\x32\x15.equiquant.v1.Segment\x12\x15\n\rfirst_attempt\x18\x04 \x01(\x08\"2\n\x0eUpdateResponse\x12\x0f\n\x07learned\x18\x01 \x01(\x04\x12\x0f\n\x07skipped\x18\x02 \x01(\x04\"Y\n\x08Producer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04\x12/\n\x0b\x65xpire_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"I\n\x14ListProducersRequest\x12!\n\x03map\x18\x01 \x01(\x0b\x32\x14.equiquant.v1.MapRef\x12\x0e\n\x06prefix\x18\x02 \x01(\t\"B\n\x15ListProducersResponse\x12)\n\tproducers\x18\x01 \x03(\x0b\x32\x16.equiquant.v1.Producer\"`\n\x15\x44\x65leteProducerRequest\x12!\n\x03map\x18\x01 \x01(\x0b\x32\x14.equiquant.v1.MapRef\x12\x10\n\x08producer\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x18\n\x16\x44\x65leteProducerResponse\"=\n\x07\x46ileRef\x12&\n\x07\x63hannel\x18\x01 \x01(\x0e\x32\x15.equiquant.v1.Channel\x12\n\n\x02id\x18\x02 \x01(\t\"N\n\nFileRecord\x12\x0e\n\x06offset\x18\x01 \x01(\x04\x12\r\n\x05\x62\x65gun\x18\x02 \x01(\t\x12\x0f\n\x07stopped\x18\x03 \x01(\t\x12\x10\n\x08\x66inished\x18\x04 \x01(\t\"X\n\x0eGetFileRequest\x12!\n\x03map\x18\x01 \x01(\x0b\x32\x14.equiquant.v1.MapRef\x12#\n\x04\x66ile\x18\x02 \x01(\x0b\x32\x15.equiquant.v1.FileRef\";\n\x0fGetFileResponse\x12(\n\x06record\x18\x01 \x01(\x0b\x32\x18.equiquant.v1.FileRecord\"\x8e\x01\n\x10\x42\x65ginFileRequest\x12!\n\x03map\x18\x01 \x01(\x0b\x32\x14.equiquant.v1.MapRef\x12#\n\x04\x66ile\x18\x02 \x01(\x0b\x32\x15.equiquant.v1.FileRef\x12\x0f\n\x07\x63ontent\x18\x03 \x01(\t\x12\r\n\x05\x61gain\x18\x04 \x01(\x08\x12\x12\n\nrequest_id\x18\x05 \x01(\t\"\x13\n\x11\x42\x65ginFileResponse\"\xae\x01\n\x0e\x45ndFileRequest\x12!\n\x03map\x18\x01 \x01(\x0b\x32\x14.equiquant.v1.MapRef\x12#\n\x04\x66ile\x18\x02 \x01(\x0b\x32\x15.equiquant.v1.FileRef\x12\x0e\n\x06offset\x18\x03 \x01(\x04\x12\x12\n\x08\x66inished\x18\x04 \x01(\tH\x00\x12\x11\n\x07stopped\x18\x05 \x01(\tH\x00\x12\x12\n\nrequest_id\x18\x06 \x01(\tB\t\n\x07outcome\"\x11\n\x0f\x45ndFileResponse2\xbc\x04\n\rIngestService\x12G\n\x06Ingest\x12\x1b.equiquant.v1.IngestRequest\x1a\x1c.equiquant.v1.IngestResponse(\x01\x30\x01\x12\x43\n\x06Update\x12\x1b.equiquant.v1.UpdateRequest\x1a\x1c.equiquant.v1.UpdateResponse\x12]\n\rListProducers\x12\".equiquant.v1.ListProducersRequest\x1a#.equiquant.v1.ListProducersResponse\"\x03\x90\x02\x01\x12[\n\x0e\x44\x65leteProducer\x12#.equiquant.v1.DeleteProducerRequest\x1a$.equiquant.v1.DeleteProducerResponse\x12K\n\x07GetFile\x12\x1c.equiquant.v1.GetFileRequest\x1a\x1d.equiquant.v1.GetFileResponse\"\x03\x90\x02\x01\x12L\n\tBeginFile\x12\x1e.equiquant.v1.BeginFileRequest\x1a\x1f.equiquant.v1.BeginFileResponse\x12\x46\n\x07\x45ndFile\x12\x1c.equiquant.v1.EndFileRequest\x1a\x1d.equiquant.v1.EndFileResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,39 +38,43 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_INGESTSERVICE'].methods_by_name['GetFile']._loaded_options = None
   _globals['_INGESTSERVICE'].methods_by_name['GetFile']._serialized_options = b'\220\002\001'
   _globals['_OPEN']._serialized_start=103
-  _globals['_OPEN']._serialized_end=244
-  _globals['_SEGMENT']._serialized_start=247
-  _globals['_SEGMENT']._serialized_end=471
-  _globals['_INGESTREQUEST']._serialized_start=474
-  _globals['_INGESTREQUEST']._serialized_end=611
-  _globals['_INGESTRESPONSE']._serialized_start=613
-  _globals['_INGESTRESPONSE']._serialized_end=679
-  _globals['_PRODUCER']._serialized_start=681
-  _globals['_PRODUCER']._serialized_end=770
-  _globals['_LISTPRODUCERSREQUEST']._serialized_start=772
-  _globals['_LISTPRODUCERSREQUEST']._serialized_end=845
-  _globals['_LISTPRODUCERSRESPONSE']._serialized_start=847
-  _globals['_LISTPRODUCERSRESPONSE']._serialized_end=913
-  _globals['_DELETEPRODUCERREQUEST']._serialized_start=915
-  _globals['_DELETEPRODUCERREQUEST']._serialized_end=1011
-  _globals['_DELETEPRODUCERRESPONSE']._serialized_start=1013
-  _globals['_DELETEPRODUCERRESPONSE']._serialized_end=1037
-  _globals['_FILEREF']._serialized_start=1039
-  _globals['_FILEREF']._serialized_end=1100
-  _globals['_FILERECORD']._serialized_start=1102
-  _globals['_FILERECORD']._serialized_end=1180
-  _globals['_GETFILEREQUEST']._serialized_start=1182
-  _globals['_GETFILEREQUEST']._serialized_end=1270
-  _globals['_GETFILERESPONSE']._serialized_start=1272
-  _globals['_GETFILERESPONSE']._serialized_end=1331
-  _globals['_BEGINFILEREQUEST']._serialized_start=1334
-  _globals['_BEGINFILEREQUEST']._serialized_end=1476
-  _globals['_BEGINFILERESPONSE']._serialized_start=1478
-  _globals['_BEGINFILERESPONSE']._serialized_end=1497
-  _globals['_ENDFILEREQUEST']._serialized_start=1500
-  _globals['_ENDFILEREQUEST']._serialized_end=1674
-  _globals['_ENDFILERESPONSE']._serialized_start=1676
-  _globals['_ENDFILERESPONSE']._serialized_end=1693
-  _globals['_INGESTSERVICE']._serialized_start=1696
-  _globals['_INGESTSERVICE']._serialized_end=2199
+  _globals['_OPEN']._serialized_end=258
+  _globals['_SEGMENT']._serialized_start=261
+  _globals['_SEGMENT']._serialized_end=485
+  _globals['_INGESTREQUEST']._serialized_start=488
+  _globals['_INGESTREQUEST']._serialized_end=625
+  _globals['_INGESTRESPONSE']._serialized_start=627
+  _globals['_INGESTRESPONSE']._serialized_end=693
+  _globals['_UPDATEREQUEST']._serialized_start=696
+  _globals['_UPDATEREQUEST']._serialized_end=830
+  _globals['_UPDATERESPONSE']._serialized_start=832
+  _globals['_UPDATERESPONSE']._serialized_end=882
+  _globals['_PRODUCER']._serialized_start=884
+  _globals['_PRODUCER']._serialized_end=973
+  _globals['_LISTPRODUCERSREQUEST']._serialized_start=975
+  _globals['_LISTPRODUCERSREQUEST']._serialized_end=1048
+  _globals['_LISTPRODUCERSRESPONSE']._serialized_start=1050
+  _globals['_LISTPRODUCERSRESPONSE']._serialized_end=1116
+  _globals['_DELETEPRODUCERREQUEST']._serialized_start=1118
+  _globals['_DELETEPRODUCERREQUEST']._serialized_end=1214
+  _globals['_DELETEPRODUCERRESPONSE']._serialized_start=1216
+  _globals['_DELETEPRODUCERRESPONSE']._serialized_end=1240
+  _globals['_FILEREF']._serialized_start=1242
+  _globals['_FILEREF']._serialized_end=1303
+  _globals['_FILERECORD']._serialized_start=1305
+  _globals['_FILERECORD']._serialized_end=1383
+  _globals['_GETFILEREQUEST']._serialized_start=1385
+  _globals['_GETFILEREQUEST']._serialized_end=1473
+  _globals['_GETFILERESPONSE']._serialized_start=1475
+  _globals['_GETFILERESPONSE']._serialized_end=1534
+  _globals['_BEGINFILEREQUEST']._serialized_start=1537
+  _globals['_BEGINFILEREQUEST']._serialized_end=1679
+  _globals['_BEGINFILERESPONSE']._serialized_start=1681
+  _globals['_BEGINFILERESPONSE']._serialized_end=1700
+  _globals['_ENDFILEREQUEST']._serialized_start=1703
+  _globals['_ENDFILEREQUEST']._serialized_end=1877
+  _globals['_ENDFILERESPONSE']._serialized_start=1879
+  _globals['_ENDFILERESPONSE']._serialized_end=1896
+  _globals['_INGESTSERVICE']._serialized_start=1899
+  _globals['_INGESTSERVICE']._serialized_end=2471
 # @@protoc_insertion_point(module_scope)

@@ -32,6 +32,7 @@ class Open(_message.Message):
     CLAIM_FIELD_NUMBER: _builtins.int
     BRIEF_FIELD_NUMBER: _builtins.int
     FILE_FIELD_NUMBER: _builtins.int
+    SIDE_FIELD_NUMBER: _builtins.int
     producer: _builtins.str
     """The name under which the position is stored, for 90 idle days. Without one it is stored for a day under `token`."""
     token: _builtins.str
@@ -43,6 +44,13 @@ class Open(_message.Message):
     """
     brief: _builtins.bool
     """The sender has all its rows at hand. Such a call does not count as an open stream, and may not idle."""
+    side: _builtins.bool
+    """Makes this a side call of the open stream that has the same producer or file, and token. A call moves about 1 MiB in
+    each round trip, so a distant sender spreads its requests over several. Each request then needs an `offset`, and
+    waits for those before it. A side call gets one empty response once it may send, and may not idle. Acknowledgements
+    and errors come on the stream's own call, which is to be closed last. UNAVAILABLE in place of that response means
+    that the server has no room for another: go on without it.
+    """
     @_builtins.property
     def map(self) -> _types_pb2.MapRef:
         """The map to teach."""
@@ -62,10 +70,11 @@ class Open(_message.Message):
         claim: _builtins.bool = ...,
         brief: _builtins.bool = ...,
         file: Global___FileRef | None = ...,
+        side: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "map", b"map"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief", "claim", b"claim", "file", b"file", "map", b"map", "producer", b"producer", "token", b"token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief", "claim", b"claim", "file", b"file", "map", b"map", "producer", b"producer", "side", b"side", "token", b"token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -194,6 +203,72 @@ class IngestResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___IngestResponse: _TypeAlias = IngestResponse  # noqa: Y015
+
+@_typing.final
+class UpdateRequest(_message.Message):
+    """The request of Update. It is learned whole or not at all."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MAP_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    SEGMENTS_FIELD_NUMBER: _builtins.int
+    FIRST_ATTEMPT_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    """A random text, spelled like a name, that makes a retry safe for a day."""
+    first_attempt: _builtins.bool
+    """This id has not been sent before, so the server need not look for it before it learns. If that proves wrong,
+    nothing is learned twice: the call fails with UNAVAILABLE, and is to be made again without this.
+    """
+    @_builtins.property
+    def map(self) -> _types_pb2.MapRef:
+        """The map to teach."""
+
+    @_builtins.property
+    def segments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Segment]:
+        """Learned in this order; at most 16,384."""
+
+    def __init__(
+        self,
+        *,
+        map: _types_pb2.MapRef | None = ...,
+        request_id: _builtins.str = ...,
+        segments: _abc.Iterable[Global___Segment] | None = ...,
+        first_attempt: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["map", b"map"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first_attempt", b"first_attempt", "map", b"map", "request_id", b"request_id", "segments", b"segments"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateRequest: _TypeAlias = UpdateRequest  # noqa: Y015
+
+@_typing.final
+class UpdateResponse(_message.Message):
+    """The response of Update."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEARNED_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
+    learned: _builtins.int
+    """The values learned; rows, for a vector map."""
+    skipped: _builtins.int
+    """The values, or rows, skipped."""
+    def __init__(
+        self,
+        *,
+        learned: _builtins.int = ...,
+        skipped: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["learned", b"learned", "skipped", b"skipped"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateResponse: _TypeAlias = UpdateResponse  # noqa: Y015
 
 @_typing.final
 class Producer(_message.Message):

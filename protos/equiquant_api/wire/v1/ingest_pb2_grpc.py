@@ -40,6 +40,11 @@ class IngestServiceStub:
                 request_serializer=equiquant_dot_v1_dot_ingest__pb2.IngestRequest.SerializeToString,
                 response_deserializer=equiquant_dot_v1_dot_ingest__pb2.IngestResponse.FromString,
                 _registered_method=True)
+        self.Update = channel.unary_unary(
+                '/equiquant.v1.IngestService/Update',
+                request_serializer=equiquant_dot_v1_dot_ingest__pb2.UpdateRequest.SerializeToString,
+                response_deserializer=equiquant_dot_v1_dot_ingest__pb2.UpdateResponse.FromString,
+                _registered_method=True)
         self.ListProducers = channel.unary_unary(
                 '/equiquant.v1.IngestService/ListProducers',
                 request_serializer=equiquant_dot_v1_dot_ingest__pb2.ListProducersRequest.SerializeToString,
@@ -75,6 +80,14 @@ class IngestServiceServicer:
         """Streams samples in, and acknowledgements of what is stored out. After the last request the server stores all,
         acknowledges it and ends the call. To resume after UNAVAILABLE, call again with the same `open` (less `claim`)
         and send every request that was not acknowledged: those that were learned already are passed over.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Update(self, request, context):
+        """Teaches one small batch, and answers once it is stored. It costs far less than a stream, but has no flow control:
+        while the server has too much input queued, it fails with UNAVAILABLE.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -122,6 +135,11 @@ def add_IngestServiceServicer_to_server(servicer, server):
                     servicer.Ingest,
                     request_deserializer=equiquant_dot_v1_dot_ingest__pb2.IngestRequest.FromString,
                     response_serializer=equiquant_dot_v1_dot_ingest__pb2.IngestResponse.SerializeToString,
+            ),
+            'Update': grpc.unary_unary_rpc_method_handler(
+                    servicer.Update,
+                    request_deserializer=equiquant_dot_v1_dot_ingest__pb2.UpdateRequest.FromString,
+                    response_serializer=equiquant_dot_v1_dot_ingest__pb2.UpdateResponse.SerializeToString,
             ),
             'ListProducers': grpc.unary_unary_rpc_method_handler(
                     servicer.ListProducers,
@@ -177,6 +195,33 @@ class IngestService:
             '/equiquant.v1.IngestService/Ingest',
             equiquant_dot_v1_dot_ingest__pb2.IngestRequest.SerializeToString,
             equiquant_dot_v1_dot_ingest__pb2.IngestResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Update(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/equiquant.v1.IngestService/Update',
+            equiquant_dot_v1_dot_ingest__pb2.UpdateRequest.SerializeToString,
+            equiquant_dot_v1_dot_ingest__pb2.UpdateResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -38,6 +38,10 @@ class IngestServiceStub:
     acknowledges it and ends the call. To resume after UNAVAILABLE, call again with the same `open` (less `claim`)
     and send every request that was not acknowledged: those that were learned already are passed over.
     """
+    Update: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.UpdateRequest, _ingest_pb2.UpdateResponse]
+    """Teaches one small batch, and answers once it is stored. It costs far less than a stream, but has no flow control:
+    while the server has too much input queued, it fails with UNAVAILABLE.
+    """
     ListProducers: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.ListProducersRequest, _ingest_pb2.ListProducersResponse]
     """Lists a map's named producers."""
     DeleteProducer: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.DeleteProducerRequest, _ingest_pb2.DeleteProducerResponse]
@@ -58,6 +62,10 @@ class IngestServiceAsyncStub(IngestServiceStub):
     """Streams samples in, and acknowledgements of what is stored out. After the last request the server stores all,
     acknowledges it and ends the call. To resume after UNAVAILABLE, call again with the same `open` (less `claim`)
     and send every request that was not acknowledged: those that were learned already are passed over.
+    """
+    Update: _aio.UnaryUnaryMultiCallable[_ingest_pb2.UpdateRequest, _ingest_pb2.UpdateResponse]  # type: ignore[assignment]
+    """Teaches one small batch, and answers once it is stored. It costs far less than a stream, but has no flow control:
+    while the server has too much input queued, it fails with UNAVAILABLE.
     """
     ListProducers: _aio.UnaryUnaryMultiCallable[_ingest_pb2.ListProducersRequest, _ingest_pb2.ListProducersResponse]  # type: ignore[assignment]
     """Lists a map's named producers."""
@@ -82,6 +90,16 @@ class IngestServiceServicer(metaclass=_abc_1.ABCMeta):
         """Streams samples in, and acknowledgements of what is stored out. After the last request the server stores all,
         acknowledges it and ends the call. To resume after UNAVAILABLE, call again with the same `open` (less `claim`)
         and send every request that was not acknowledged: those that were learned already are passed over.
+        """
+
+    @_abc_1.abstractmethod
+    def Update(
+        self,
+        request: _ingest_pb2.UpdateRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ingest_pb2.UpdateResponse, _abc.Awaitable[_ingest_pb2.UpdateResponse]]:
+        """Teaches one small batch, and answers once it is stored. It costs far less than a stream, but has no flow control:
+        while the server has too much input queued, it fails with UNAVAILABLE.
         """
 
     @_abc_1.abstractmethod

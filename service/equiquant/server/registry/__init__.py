@@ -1,6 +1,6 @@
 """The maps of a server: which are in memory, who feeds them, and when they are stored.
 
-All of it lives on the event loop. Learning, snapshots and the store's calls go to threads.
+All of it lives on the event loop. The store's calls go to threads, as do learning and snapshots unless they are quick.
 """
 
 from equiquant.server.registry.batches import Batch

@@ -17,7 +17,7 @@ class CommitListener(Protocol):
 class Waiting(NamedTuple):
     commit: Commit
     accepted: asyncio.Future[bool]
-    """False if the store left the commit out, because the map is no longer this node's."""
+    """False if the store left the commit out, because it has the map otherwise than this node thought."""
 
 
 class Committer:
@@ -37,7 +37,9 @@ class Committer:
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._drain())
         if not await accepted:
-            raise Unavailable(f"map {commit.row.name!r} was taken by another node, or deleted; try again")
+            raise Unavailable(
+                f"map {commit.row.name!r} was taken by another node, deleted, or sent a request twice; try again"
+            )
 
     async def _drain(self) -> None:
         while self._waiting:

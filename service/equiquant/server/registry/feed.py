@@ -22,6 +22,8 @@ class Opening(NamedTuple):
     """Take the position from whichever stream has it."""
     start: int = 0
     """The offset from which a stream goes on if it has neither producer nor file, and has been forgotten."""
+    presumed_new: bool = False
+    """The token is said to be unused. The store is not asked, and refuses the commit if that was wrong."""
 
 
 class Feed:
@@ -31,11 +33,14 @@ class Feed:
         """`record` takes each new position into the map's next commit."""
         self.position = position
         """Counts all that has been learned, stored or not."""
+        self.has_side_calls = False
+        """Whether its requests may arrive out of order."""
         self._record = record
         self._unsent: Position | None = None
         self._ended = False
         self._error: BaseException | None = None
         self._news = asyncio.Event()
+        self._moved = asyncio.Event()
 
     def is_next(self, offset: int | None, rows: int) -> bool:
         """Whether rows that start at `offset` are new. Those sent again are not, and a gap is an error."""
@@ -57,6 +62,13 @@ class Feed:
                 offset=old.offset + rows, learned=old.learned + counts.learned, skipped=old.skipped + counts.skipped
             )
         )
+        self._moved.set()
+
+    async def reach(self, offset: int) -> None:
+        """Wait until the rows before this offset have been learned, or the stream has ended."""
+        while self.position.offset < offset and not self._ended:
+            self._moved.clear()
+            await self._moved.wait()
 
     def acknowledge(self, stored: Position) -> None:
         self._unsent = stored
@@ -80,6 +92,7 @@ class Feed:
             self._ended = True
             self._error = error
             self._news.set()
+            self._moved.set()
 
     def check(self) -> None:
         """Raise the error with which the stream has ended, if any."""

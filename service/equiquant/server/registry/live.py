@@ -5,17 +5,17 @@ import copy
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from equiquant.kinds import Model, state_bytes
-from equiquant.server.registry import journal
-from equiquant.server.registry.batches import Batch, Onlooker
-from equiquant.server.registry.deliveries import Delivery, batches_of, teach
+from equiquant.server.registry.batches import Onlooker
+from equiquant.server.registry.deliveries import Delivery
 from equiquant.server.registry.feed import Feed, Opening
 from equiquant.server.registry.files import Files
 from equiquant.server.registry.journal import Journal
+from equiquant.server.registry.lessons import Lesson, learn_if_new
 from equiquant.server.registry.pacer import Pacer
 from equiquant.server.registry.producers import Producers, producer_name
 from equiquant.server.registry.readers import Readers
@@ -23,10 +23,11 @@ from equiquant.server.registry.storage import SAVING_COPIES, Storage
 from equiquant.server.registry.stored import Rebuilt, info_text
 from equiquant.server.threads import Result
 from equiquant.store import Commit, MapRow
+from equiquant.warm import is_warm
 from equiquant_api.checks import Channel
 from equiquant_api.errors import Damaged, EquiquantError, Unavailable, internal_error
 from equiquant_api.limits import MIB
-from equiquant_api.results import Learned, MapInfo
+from equiquant_api.results import MapInfo
 
 log = logging.getLogger(__name__)
 
@@ -36,21 +37,8 @@ OVERDUE_SECONDS = 0.25  # How much longer readers wait for a change than loading
 UNSAVED_BYTES = 8 * MIB  # Of the journal. Past this, learning waits for the store.
 
 
-class Lesson(NamedTuple):
-    """What came of learning one delivery."""
-
-    rows: int
-    channels: set[Channel]
-    counts: Learned
-    info: MapInfo
-    seconds: float
-    """Of processor time."""
-    entry: bytes | None
-    """None if the journal does not take it."""
-
-
 class LiveMap:
-    """Changes take turns. Each does its work in a thread, and then records all that it did without another wait.
+    """Changes take turns. Each does its work, most in a thread, and then records all that it did without another wait.
 
     So the journal, the counts and the offsets agree at every moment of the event loop, and can be committed while the
     next change is under way. Only a snapshot needs a turn.
@@ -124,12 +112,22 @@ class LiveMap:
         finally:
             detach(feed)
 
-    async def learn(self, feed: Feed, delivery: Delivery) -> None:
-        """Learn all of a request or none of it."""
+    def feed_to_join(self, opening: Opening) -> Feed | None:
+        """The feed of the stream to which a side call belongs, if that is open."""
+        feed = self.files.feeds.get(opening.file) if opening.file else self.producers.feeds.get(producer_name(opening))
+        if feed is None or feed.position.token != opening.token:
+            return None
+        feed.has_side_calls = True
+        return feed
+
+    async def learn(self, feed: Feed, delivery: Delivery, *, is_small: bool = False) -> None:
+        """Learn all of a request or none of it. A quick map learns one that `is_small` on the event loop."""
+        on_loop = is_small and self.readers.is_quick
 
         async def step() -> None:
             feed.check()
-            lesson = await self._in_thread(partial(self._learn_if_new, feed, delivery))
+            work = partial(learn_if_new, self.model, self.info, delivery, feed, self._journal, self.onlooker)
+            lesson = work() if on_loop else await self._in_thread(work)
             if lesson:
                 self._record(lesson, delivery.arrived_at)
                 feed.advance(lesson.rows, lesson.counts)
@@ -137,7 +135,7 @@ class LiveMap:
                 if lesson.seconds > OVERDUE_SECONDS:
                     self.hurry()  # Or a snapshot would wait for the next request, which may be as slow.
 
-        await self._in_turn(step, feed)
+        await self._in_turn(step, feed, never_waits=on_loop)
         if self._journal.unsaved_bytes > UNSAVED_BYTES:
             await self.stored()
 
@@ -223,29 +221,6 @@ class LiveMap:
         if self.fault:
             raise copy.copy(self.fault)
 
-    def _learn_if_new(self, feed: Feed, delivery: Delivery) -> Lesson | None:
-        """Called in a thread, so it changes only the model."""
-        request = delivery.request
-        batches = list(batches_of(delivery, self.model))
-        rows = sum(len(batch.rows.values) for batch in batches)
-        if not rows or not feed.is_next(request.offset if request.HasField("offset") else None, rows):
-            return None
-        with self.onlooker.learning(batches) if self.onlooker else nullcontext():
-            began = time.thread_time()
-            counts = self._teach(batches)
-            seconds = time.thread_time() - began
-        nbytes = sum(batch.rows.values.nbytes for batch in batches)
-        entry = journal.encode(delivery) if self._journal.takes(nbytes, seconds) else None
-        return Lesson(rows, {batch.channel for batch in batches}, counts, self.model.info(), seconds, entry)
-
-    def _teach(self, batches: list[Batch]) -> Learned:
-        try:
-            return teach(self.model, batches)
-        except EquiquantError as refusal:
-            if self.model.info() != self.info:
-                raise RuntimeError("a request was refused after a part of it was learned") from refusal
-            raise
-
     def _record(self, lesson: Lesson, arrived_at: float) -> None:
         self.info = lesson.info
         self.readers.version += 1
@@ -272,8 +247,11 @@ class LiveMap:
             self._work = None
         return result
 
-    async def _in_turn(self, step: Step, feed: Feed | None = None) -> None:
-        """Run a step alone and to its end, since a thread goes on learning even if its caller hangs up."""
+    async def _in_turn(self, step: Step, feed: Feed | None = None, never_waits: bool = False) -> None:
+        """Run a step alone and to its end, since a thread goes on learning even if its caller hangs up.
+
+        A step that `never_waits` cannot be cut short, and is spared the task that shields the others.
+        """
 
         # An error is returned, because asyncio would log one that is raised after the caller has gone.
         async def run() -> EquiquantError | None:
@@ -290,7 +268,7 @@ class LiveMap:
                     return internal_error()
             return None
 
-        if error := await asyncio.shield(run()):
+        if error := await (run() if never_waits else asyncio.shield(run())):
             raise error
 
     async def _save(self) -> None:
@@ -317,6 +295,8 @@ class LiveMap:
         async with self._turn:
             nbytes = SAVING_COPIES * state_bytes(self.info.options)
             await held.enter_async_context(self._storage.workspace.reserve(nbytes))
+            if self.readers.is_quick and is_warm():
+                return self.model.to_bytes()
             return await self._storage.learning_threads.run(self.model.to_bytes)
 
     def _capture(self, snapshot: bytes | None) -> Commit:
@@ -326,7 +306,8 @@ class LiveMap:
         entries = self._journal.take_unsaved()
         if snapshot or entries:
             self.row = self.row._replace(info=info_text(self.info), revision=self.row.revision + 1)
-        return Commit(self.row, snapshot, dict(self.producers.unsaved), dict(self.files.unsaved), entries)
+        producers = dict(self.producers.unsaved)
+        return Commit(self.row, snapshot, producers, dict(self.files.unsaved), entries, self.producers.take_presumed())
 
     def _break_down(self) -> None:
         log.exception("a map failed, and goes back to its stored state", extra={"map": self.row.name})

@@ -1,11 +1,14 @@
 """When a changed map is stored: at once if someone waits, else after a second."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 # Long enough to gather many requests into a commit, and short enough that a client has little to send again.
 PAUSE_SECONDS = 1.0
+# Pauses end on these ticks of the clock, so that many maps share a transaction.
+TICK_SECONDS = 0.1
 
 
 class Pacer:
@@ -60,12 +63,17 @@ class Pacer:
 
     async def _run(self, save: Callable[[], Awaitable[None]]) -> None:
         while not self.idle:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(PAUSE_SECONDS):
-                    await self._hurry.wait()
+            if not self._hurry.is_set():
+                await self._pause()
             await save()
             if self._stopped:
                 return
             self._stored = self._captured
             self._progress.set()  # Wakes those who wait now, and nobody later.
             self._progress.clear()
+
+    async def _pause(self) -> None:
+        ticks = math.ceil((asyncio.get_running_loop().time() + PAUSE_SECONDS) / TICK_SECONDS)
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(ticks * TICK_SECONDS):
+                await self._hurry.wait()

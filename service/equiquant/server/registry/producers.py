@@ -2,7 +2,8 @@
 
 from equiquant.server.registry.feed import Feed, Opening
 from equiquant.server.registry.positions import DAY_SECONDS, IDLE_LIFE_SECONDS, TAKEN_OVER, Positions
-from equiquant.store import RANDOM, ProducerRow
+from equiquant.server.threads import Threads
+from equiquant.store import RANDOM, ProducerRow, Store
 from equiquant_api.errors import Displaced, LimitExceeded, NotFound
 
 RANDOM_LIFE_SECONDS = DAY_SECONDS  # Every `update` leaves one, and only a retry ever asks for it.
@@ -14,10 +15,18 @@ def producer_name(opening: Opening) -> str:
 
 
 class Producers(Positions[str, ProducerRow]):
+    def __init__(self, uid: str, store: Store, threads: Threads, limit: int) -> None:
+        super().__init__(uid, store, threads, limit)
+        self._presumed_new: set[str] = set()
+
     async def attach(self, opening: Opening) -> Feed:
         """Give a stream its producer, which is made if it is new."""
         name = producer_name(opening)
-        row = await self._find(name)
+        if opening.presumed_new and name not in self.unsaved:
+            self._presumed_new.add(name)
+            row = None
+        else:
+            row = await self._find(name)
         if opening.producer and not opening.claim:
             if row is None:
                 raise self._displaced(name, "was deleted")
@@ -30,6 +39,12 @@ class Producers(Positions[str, ProducerRow]):
             elif opening.claim:
                 row = row._replace(offset=opening.start)
         return self._hand_over(name, row, opening)
+
+    def take_presumed(self) -> set[str]:
+        """The producers that have been presumed new since the last commit, which the next must check."""
+        presumed = self._presumed_new
+        self._presumed_new = set()
+        return presumed
 
     async def delete(self, name: str) -> None:
         if await self._find(name) is None:

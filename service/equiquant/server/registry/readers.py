@@ -1,14 +1,14 @@
 """The reading side of a live map. A reader sees all that was acknowledged, and waits only briefly for a change."""
 
-import asyncio
-import time
 from collections.abc import Awaitable, Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TypeVar
 
 from equiquant.kinds import Model, state_bytes
 from equiquant.server.lanes import Lane
+from equiquant.server.quick import is_quick_map
 from equiquant.server.registry.answers import Answers, Dated
+from equiquant.server.registry.changes import Change, ModelLock
 from equiquant.server.threads import Threads
 from equiquant_api.limits import MIB
 
@@ -20,36 +20,6 @@ LARGE_LANE_WIDTH = 2
 LARGE_BYTES = 32 * MIB
 
 
-class Change:
-    """One that is under way. Only its time in a thread counts, since it locks nothing while it waits for one."""
-
-    def __init__(self, patience_seconds: float) -> None:
-        self.ended = asyncio.Event()
-        self._patience_seconds = patience_seconds
-        self._overdue_at: float | None = None
-
-    def run(self, work: Callable[[], Answer]) -> Answer:
-        """Called in the thread."""
-        self._overdue_at = time.monotonic() + self._patience_seconds
-        return work()
-
-    @property
-    def overdue(self) -> bool:
-        return not self.ended.is_set() and self._overdue_at is not None and time.monotonic() >= self._overdue_at
-
-    async def wait(self) -> None:
-        """Wait until it has ended, is overdue, or has found no thread for as long."""
-        if self._overdue_at is None:
-            await self._wait_at_most(self._patience_seconds)
-        while self._overdue_at is not None and not (self.overdue or self.ended.is_set()):
-            await self._wait_at_most(self._overdue_at - time.monotonic())
-
-    async def _wait_at_most(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self.ended.wait()
-
-
 class Readers:
     """A change locks the model for as long as it takes, which for a slow rule can be minutes.
 
@@ -58,19 +28,25 @@ class Readers:
 
     def __init__(self, model: Model, load_stand_in: Callable[[], Awaitable[Model]]) -> None:
         self.lane = Lane(LANE_WIDTH if state_bytes(model.options) < LARGE_BYTES else LARGE_LANE_WIDTH)
+        self.is_quick = is_quick_map(model.options)
         self.version = 0
         """How many times the model has changed."""
         self._stored_version = 0
         self._model = model
         self._load_stand_in = load_stand_in
-        self._change: Change | None = None
+        self._lock = ModelLock()
+        model.use_lock(self._lock)
         self._answers = Answers()
         self._stand_ins = Answers()
 
     @property
     def held_up(self) -> bool:
         """Whether a change is overdue."""
-        return self._change is not None and self._change.overdue
+        return self._lock.change is not None and self._lock.change.overdue
+
+    def is_at_hand(self, model: Model) -> bool:
+        """Whether the event loop itself can read this model, without waiting for a change."""
+        return self.is_quick and (self._lock.change is None or model is not self._model)
 
     async def model(self) -> Model:
         """The model to read, in a thread."""
@@ -88,18 +64,18 @@ class Readers:
             model, version = await self._dated_model()
             return Dated(await threads.run(read, model), version)
 
-        version = self._stored_version if self._change else self.version
+        version = self._stored_version if self._lock.change else self.version
         answer: Answer = await self._answers.get(question, version, work_out)
         return answer
 
     @contextmanager
     def changing(self, patience_seconds: float) -> Iterator[Change]:
         change = Change(patience_seconds)
-        self._change = change
+        self._lock.change = change
         try:
             yield change
         finally:
-            self._change = None
+            self._lock.change = None
             change.ended.set()
 
     def stored(self, version: int) -> None:
@@ -109,7 +85,7 @@ class Readers:
             self._stand_ins = Answers()
 
     async def _dated_model(self) -> Dated:
-        if change := self._change:
+        if change := self._lock.change:
             await change.wait()
             if change.overdue:
                 version = self._stored_version

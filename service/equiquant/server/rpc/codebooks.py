@@ -1,24 +1,27 @@
-"""`CodebookService`: answers from what maps have learned. The arithmetic and the encoding happen in threads."""
+"""`CodebookService`: answers from what maps have learned. All but the quickest work happens in threads."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
-from equiquant.kinds import Model
+from equiquant.kinds import Model, Quantizer
 from equiquant.scalar import ScalarMap
+from equiquant.server.quick import is_quick_map, is_quick_request
 from equiquant.server.registry import Pins, Registry
 from equiquant.server.rpc import views
 from equiquant.server.rpc.drift import read_reference
 from equiquant.server.rpc.inbox import Inbox
 from equiquant.server.rpc.requests import scalar_only, vector_only
-from equiquant.server.rpc.traffic import Slots
+from equiquant.server.rpc.traffic import Traffic
 from equiquant.server.threads import Threads
 from equiquant.vector import VectorQuantizer
 from equiquant_api.arrays import Array
+from equiquant_api.checks import check_limit
 from equiquant_api.codebooks import Codebook, VectorCodebook
 from equiquant_api.errors import InvalidArgument, NotReady
+from equiquant_api.limits import MAX_WHOLE_RESPONSE_BYTES
 from equiquant_api.verbs import Denoising
 from equiquant_api.wire import convert
 from equiquant_api.wire.chunks import Response, split_response
@@ -38,10 +41,11 @@ MAX_WATCH_SECONDS = 3600
 class CodebookService:
     """A call of many requests answers them all from one state: a `cache`d function reads it in the first's thread."""
 
-    def __init__(self, registry: Registry, pins: Pins, streams: Slots, threads: Threads) -> None:
+    def __init__(self, registry: Registry, pins: Pins, traffic: Traffic, threads: Threads) -> None:
         self._registry = registry
         self._pins = pins
-        self._streams = streams
+        self._streams = traffic.streams
+        self._queue = traffic.to_answer
         self._threads = threads
 
     async def GetCodebooks(self, request: pb.GetCodebooksRequest, _: object) -> AsyncIterator[pb.GetCodebooksResponse]:
@@ -104,21 +108,23 @@ class CodebookService:
         first = await requests.first()
         quantizer = await views.find_quantizer(self._registry, self._pins, self._threads, first.map, first.view)
 
-        def answer(request: pb.QuantizeRequest) -> pb.QuantizeResponse:
-            samples = rows_from_tensor(request.samples)
-            if not first.distances:
-                result = quantizer(samples)
-            elif isinstance(quantizer, VectorQuantizer):
-                result = quantizer(samples, distances=True)
-            else:
-                raise InvalidArgument("distances are for vector maps, and this is a scalar map")
-            response = pb.QuantizeResponse(
-                codebooks=_messages(result.codebooks, first.view, first.known_ids) if request is first else None
-            )
-            return _filled(response, request.samples, codes=result.codes, distances=result.distances)
-
-        async for response in self._respond_to_each(requests, answer):
+        async for response in self._respond_to_each(requests, partial(_quantized, quantizer, first)):
             yield response
+
+    async def QuantizeBatch(self, request: pb.QuantizeBatchRequest, _: object) -> pb.QuantizeBatchResponse:
+        batch = request.batch
+        nbytes = batch.ByteSize()
+
+        def answer() -> pb.QuantizeBatchResponse:
+            response = _quantized(quantizer, batch, batch)
+            check_limit("the response, in bytes (Quantize has no limit)", response.ByteSize(), MAX_WHOLE_RESPONSE_BYTES)
+            return pb.QuantizeBatchResponse(batch=response)
+
+        with self._queue.holding(nbytes):
+            quantizer = await views.find_quantizer(self._registry, self._pins, self._threads, batch.map, batch.view)
+            if is_quick_request(nbytes) and is_quick_map(quantizer.options):
+                return answer()
+            return await self._threads.run(answer)
 
     async def Denoise(self, requests: Inbox[pb.DenoiseRequest], _: object) -> AsyncIterator[pb.DenoiseResponse]:
         first = await requests.first()
@@ -153,8 +159,13 @@ class CodebookService:
             denoising = model.denoising(first.position)
             async for request in requests:
                 # The map is looked up each time, since it may have been loaded anew, or have moved to another node.
-                denoising.follow(await self._scalar(ref, "denoise_stream"))
-                responses = await self._respond(answer, request)
+                live = await self._registry.reading(ref.name, ref.uid)
+                model = scalar_only(await live.readers.model(), "denoise_stream")
+                denoising.follow(model)
+                if denoising.is_cheap and is_quick_request(requests.current_bytes) and live.readers.is_at_hand(model):
+                    responses = iter([answer(request)])
+                else:
+                    responses = await self._respond(answer, request)
                 requests.release()
                 for response in responses:
                     yield response
@@ -278,6 +289,21 @@ class CodebookService:
             requests.release()  # A client that stops reading must not keep the queue full.
             for response in responses:
                 yield response
+
+
+def _quantized(quantizer: Quantizer, first: pb.QuantizeRequest, request: pb.QuantizeRequest) -> pb.QuantizeResponse:
+    """The response to one of a call's requests. The first says what is asked."""
+    samples = rows_from_tensor(request.samples)
+    if not first.distances:
+        result = quantizer(samples)
+    elif isinstance(quantizer, VectorQuantizer):
+        result = quantizer(samples, distances=True)
+    else:
+        raise InvalidArgument("distances are for vector maps, and this is a scalar map")
+    response = pb.QuantizeResponse(
+        codebooks=_messages(result.codebooks, first.view, first.known_ids) if request is first else None
+    )
+    return _filled(response, request.samples, codes=result.codes, distances=result.distances)
 
 
 def _messages(books: Iterable[Codebook | None], view: pb.View, known_ids: Iterable[str] = ()) -> list[pb.Codebook]:

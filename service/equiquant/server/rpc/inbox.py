@@ -48,6 +48,11 @@ class Inbox(Generic[Request]):
         self._peeked = request
         return request
 
+    @property
+    def current_bytes(self) -> int:
+        """The size of the request that was handed out last."""
+        return self._current_bytes
+
     def charge_to(self, map_name: str) -> None:
         """Count the call's requests as this map's. Call it straight after `first`."""
         self._queue.charge(self._current_bytes, map_name)

@@ -1,15 +1,13 @@
 """`IngestService`: samples in, acknowledgements out, and the positions that streams leave behind."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterator
-from contextlib import nullcontext, suppress
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, nullcontext
 from functools import partial
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from equiquant.server.registry import (
-    Delivery,
     Feed,
     FileKey,
     FileRow,
@@ -22,10 +20,10 @@ from equiquant.server.registry import (
 from equiquant.server.rpc import file_notes
 from equiquant.server.rpc.inbox import Inbox
 from equiquant.server.rpc.requests import given_or_random
-from equiquant.server.rpc.traffic import Slots
+from equiquant.server.rpc.teaching import Teaching
+from equiquant.server.rpc.traffic import Traffic
 from equiquant_api.checks import check_limit, check_name
-from equiquant_api.errors import EquiquantError, InvalidArgument
-from equiquant_api.limits import MAX_SEGMENTS
+from equiquant_api.errors import InvalidArgument, Unavailable
 from equiquant_api.wire.convert import CHANNEL
 from equiquant_api.wire.v1 import ingest_pb2 as pb
 
@@ -33,28 +31,29 @@ MAX_OFFSET = 2**62  # Leaves room to go on counting in the store's signed 64 bit
 
 
 class IngestService:
-    def __init__(self, registry: Registry, streams: Slots) -> None:
+    def __init__(self, registry: Registry, traffic: Traffic) -> None:
         self._registry = registry
-        self._streams = streams
+        self._traffic = traffic
 
     async def Ingest(self, requests: Inbox[pb.IngestRequest], _: object) -> AsyncIterator[pb.IngestResponse]:
         message, opening = _read_opening(await requests.first())
         requests.charge_to(check_name("map", message.map.name))
-        if not message.brief:
-            requests.stall_seconds = None
-        with nullcontext() if message.brief else self._streams.slot():
-            live = await self._registry.writing(message.map.name, message.map.uid)
-            opening = await file_notes.redirect(live, opening)
+        serve = self._serve_side_call if message.side else self._serve_stream
+        async with aclosing(serve(requests, message, opening)) as responses:
+            async for response in responses:
+                yield response
+
+    async def Update(self, request: pb.UpdateRequest, _: object) -> pb.UpdateResponse:
+        """As a stream of one request, whose token is the request's id."""
+        nbytes = request.ByteSize()
+        opening = Opening(given_or_random(request.request_id), presumed_new=request.first_attempt)
+        with self._traffic.to_learn.holding(nbytes, check_name("map", request.map.name)):
+            live = await self._registry.writing(request.map.name, request.map.uid)
             async with live.feed(opening) as feed:
-                if message.claim:
-                    live.hurry()  # The sender waits to hear its offset.
-                sender = _sender(opening, feed, message.brief)
-                learning = asyncio.create_task(_learn_all(live, feed, requests, opening.file, sender))
-                try:
-                    async for stored in feed.acknowledgements():
-                        yield pb.IngestResponse(offset=stored.offset, learned=stored.learned, skipped=stored.skipped)
-                finally:
-                    learning.cancel()
+                teaching = self._teaching(live, feed, opening, brief=True)
+                await teaching.learn(pb.IngestRequest(offset=0, segments=request.segments), nbytes)
+                await live.stored()
+        return pb.UpdateResponse(learned=feed.position.learned, skipped=feed.position.skipped)
 
     async def ListProducers(self, request: pb.ListProducersRequest, _: object) -> pb.ListProducersResponse:
         prefix = request.prefix and check_name("producer", request.prefix)
@@ -98,6 +97,43 @@ class IngestService:
         await live.once(given_or_random(request.request_id), partial(end, file, digest, request.offset))
         return pb.EndFileResponse()
 
+    async def _serve_stream(
+        self, requests: Inbox[pb.IngestRequest], message: pb.Open, opening: Opening
+    ) -> AsyncGenerator[pb.IngestResponse]:
+        if not message.brief:
+            requests.stall_seconds = None
+        with nullcontext() if message.brief else self._traffic.streams.slot():
+            live = await self._registry.writing(message.map.name, message.map.uid)
+            opening = await file_notes.redirect(live, opening)
+            async with live.feed(opening) as feed:
+                if message.claim:
+                    live.hurry()  # The sender waits to hear its offset.
+                teaching = self._teaching(live, feed, opening, message.brief)
+                learning = asyncio.create_task(teaching.learn_all(requests, ends_stream=True))
+                try:
+                    async for stored in feed.acknowledgements():
+                        yield pb.IngestResponse(offset=stored.offset, learned=stored.learned, skipped=stored.skipped)
+                finally:
+                    learning.cancel()
+
+    async def _serve_side_call(
+        self, requests: Inbox[pb.IngestRequest], message: pb.Open, opening: Opening
+    ) -> AsyncGenerator[pb.IngestResponse]:
+        with self._traffic.side_calls.slot():
+            live = self._registry.memory.maps.get(message.map.name)
+            feed = live.feed_to_join(opening) if live and not live.readers.held_up else None
+            if not (live and feed):
+                raise Unavailable("the side call's stream is not open here, or its map is behind")
+            try:
+                yield pb.IngestResponse()
+                await self._teaching(live, feed, opening, message.brief).learn_all(requests, ends_stream=False)
+            except BaseException:
+                feed.end(Unavailable("a side call was cut; try again"))
+                raise
+
+    def _teaching(self, live: LiveMap, feed: Feed, opening: Opening, brief: bool) -> Teaching:
+        return Teaching(live, feed, _sender(opening, feed, brief), opening.file, self._traffic.stall_seconds)
+
 
 def _file_key(file: pb.FileRef) -> FileKey:
     return FileKey(CHANNEL.word(file.channel), check_name("file", file.id))
@@ -129,33 +165,3 @@ def _sender(opening: Opening, feed: Feed, brief: bool) -> str:
     if opening.producer:
         return f"producer {opening.producer}"
     return "" if brief else f"stream {opening.token}"
-
-
-async def _learn_all(
-    live: LiveMap, feed: Feed, requests: Inbox[pb.IngestRequest], file: FileKey | None, sender: str
-) -> None:
-    """Learn until the requests end or one is refused. Either way, what came before is stored and acknowledged."""
-    try:
-        async for request in requests:
-            if file:
-                _check_channels(request, file)
-            await live.learn(feed, Delivery(request, sender, time.time()))
-            if request.flush:
-                live.hurry()
-            del request  # Or an idle stream would hold it.
-        await live.stored()
-        feed.end()
-    except Exception as error:
-        with suppress(EquiquantError):
-            await live.stored()
-        feed.end(error)
-
-
-def _check_channels(request: pb.IngestRequest, file: FileKey) -> None:
-    check_limit("segments in one request", len(request.segments), MAX_SEGMENTS)
-    for number in {segment.channel for segment in request.segments}:
-        channel = CHANNEL.word(number)
-        if channel != file.channel:
-            raise InvalidArgument(
-                f"this file is pushed to the {file.channel} channel, so it cannot have {channel} rows"
-            )

@@ -14,7 +14,7 @@ from equiquant.server.rpc.ingest import IngestService
 from equiquant.server.rpc.interceptor import Interceptor
 from equiquant.server.rpc.maps import MapService
 from equiquant.server.rpc.pins import PinService
-from equiquant.server.rpc.traffic import Slots
+from equiquant.server.rpc.traffic import Traffic
 from equiquant.server.settings import Address, Settings
 from equiquant_api.errors import Unavailable
 from equiquant_api.limits import MAX_MESSAGE_BYTES
@@ -40,7 +40,7 @@ SERVICES = [f"equiquant.v1.{name}Service" for name in ("Map", "Ingest", "Codeboo
 class GrpcPort:
     """Binds when it is made, so that a port in use is reported at once, and answers from `start` on."""
 
-    def __init__(self, settings: Settings, registry: Registry, streams: Slots, interceptor: Interceptor) -> None:
+    def __init__(self, settings: Settings, registry: Registry, traffic: Traffic, interceptor: Interceptor) -> None:
         window = ("grpc.http2.lookahead_bytes", settings.window_kib * 1024)
         server = aio.server(interceptors=[interceptor], options=[*OPTIONS, window])
         self._server = server
@@ -49,10 +49,10 @@ class GrpcPort:
         pins = Pins(registry.storage, readers, settings.max_pins)
         servicers: list[tuple[Any, object]] = [
             (maps_pb2_grpc.add_MapServiceServicer_to_server, MapService(registry, pins, readers)),
-            (ingest_pb2_grpc.add_IngestServiceServicer_to_server, IngestService(registry, streams)),
+            (ingest_pb2_grpc.add_IngestServiceServicer_to_server, IngestService(registry, traffic)),
             (
                 codebooks_pb2_grpc.add_CodebookServiceServicer_to_server,
-                CodebookService(registry, pins, streams, readers),
+                CodebookService(registry, pins, traffic, readers),
             ),
             (codebooks_pb2_grpc.add_PinServiceServicer_to_server, PinService(registry, pins, readers)),
             (health_pb2_grpc.add_HealthServicer_to_server, self._health),

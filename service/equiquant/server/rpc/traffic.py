@@ -1,6 +1,7 @@
 """Bounds on what callers can make the server hold: queued input, open streams, and calls under way."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,8 +11,12 @@ from equiquant_api.errors import EquiquantError, LimitExceeded, Unavailable
 from equiquant_api.limits import MIB
 
 SHORT_CALLS = 2000  # How many calls may be under way beside the open streams.
+# Of the queue, for each side call. It and its stream may each hold two requests that wait for an earlier one, and those
+# must stay under the half at which nothing more is read.
+SIDE_CALL_BYTES = 16 * MIB
 TURNSTILE_SECONDS = 0.001  # Time for a stream that has found room to fill it, before the next one looks.
-LOOK_SECONDS = 0.5  # How often a stream that waits looks whether only another map is in its way.
+LOOK_SECONDS = 0.5  # How often a stream that waits looks whether only other maps are in its way.
+SLOW_SECONDS = 1.0  # A map that has finished no queued request for so long is a slow one.
 
 
 class Slots:
@@ -39,7 +44,8 @@ class InputQueue:
     Room is not reserved before a read, since idle streams would then hold it all. Many idle streams that wake
     together can therefore overfill the queue, and those that come last are told to try again.
 
-    A map that learns slowly can keep it half full by itself. So the last quarter is kept for the other maps.
+    Maps that learn slowly can keep it half full by themselves. So a stream waits neither for them nor for the map
+    that has the most, and neither may take the last quarter.
     """
 
     def __init__(self, limit: int) -> None:
@@ -47,16 +53,17 @@ class InputQueue:
         self._limit = limit
         self._kept_for_others = limit // 4
         self._by_map: Counter[str] = Counter()
+        self._moved_at: dict[str, float] = {}  # When each of those maps began to queue, or last finished a request.
         self._freed = asyncio.Event()
         self._turnstile = asyncio.Lock()
 
     async def room(self, map_name: str = "") -> None:
         """Wait until another request may be read. Those who have to wait go on one at a time."""
-        if self.bytes < self._limit // 2 or self._is_filled_by_other_than(map_name):
+        if self.bytes < self._limit // 2 or self._is_filled_by_others(map_name):
             return
         turn = asyncio.create_task(self._pass_turnstile())
         try:
-            while not (turn.done() or self._is_filled_by_other_than(map_name)):
+            while not (turn.done() or self._is_filled_by_others(map_name)):
                 await asyncio.wait([turn], timeout=LOOK_SECONDS)
         finally:
             turn.cancel()
@@ -72,9 +79,10 @@ class InputQueue:
     def charge(self, size: int, map_name: str) -> None:
         """Note which map a request that was added is for. A map that has none queued takes one of any size."""
         held = self._by_map[map_name]
-        if held and held + size > self._limit - self._kept_for_others:
+        if held and size + (self.bytes if self._is_slow(map_name) else held) > self._limit - self._kept_for_others:
             raise Unavailable(f"the server has too much input queued for map {map_name!r}; try again")
         self._by_map[map_name] += size
+        self._moved_at.setdefault(map_name, time.monotonic())
 
     def remove(self, size: int, map_name: str = "") -> None:
         """`map_name` is the one that the request was charged to, if any."""
@@ -83,7 +91,19 @@ class InputQueue:
             self._by_map[map_name] -= size
             if not self._by_map[map_name]:
                 del self._by_map[map_name]
+                self._moved_at.pop(map_name, None)
+            elif size:
+                self._moved_at[map_name] = time.monotonic()
         self._freed.set()
+
+    @contextmanager
+    def holding(self, size: int, map_name: str = "") -> Iterator[None]:
+        """Count the only request of a call for as long as the block lasts."""
+        self.add(size, map_name)
+        try:
+            yield
+        finally:
+            self.remove(size, map_name)
 
     async def _pass_turnstile(self) -> None:
         async with self._turnstile:
@@ -92,9 +112,15 @@ class InputQueue:
                 await self._freed.wait()
             await asyncio.sleep(TURNSTILE_SECONDS)
 
-    def _is_filled_by_other_than(self, map_name: str) -> bool:
-        most = max(self._by_map.values(), default=0)
-        return self._by_map[map_name] < most and self.bytes - most < self._kept_for_others
+    def _is_slow(self, map_name: str) -> bool:
+        return time.monotonic() - self._moved_at[map_name] > SLOW_SECONDS
+
+    def _is_filled_by_others(self, map_name: str) -> bool:
+        """Whether there would be room but for the slow maps and the one that has the most, of which this is none."""
+        blockers = set(filter(self._is_slow, self._moved_at))
+        blockers.update(name for name, _ in self._by_map.most_common(1))
+        rest = self.bytes - sum(self._by_map[name] for name in blockers)
+        return map_name not in blockers and rest < self._kept_for_others and self.bytes < self._limit
 
 
 class Traffic:
@@ -115,6 +141,9 @@ class Traffic:
         queue_bytes = settings.queue_mib * MIB
         self.to_learn = InputQueue(queue_bytes * 3 // 4)
         self.to_answer = InputQueue(queue_bytes // 4)
+        self.side_calls = Slots(
+            queue_bytes // SIDE_CALL_BYTES, lambda: Unavailable("the server has no room for another side call")
+        )
         self.stall_seconds = settings.stall_seconds
 
     @property
