@@ -3,8 +3,10 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import MISSING, dataclass, fields
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -18,6 +20,8 @@ Metric = Literal["euclidean", "cosine"]
 METRICS: tuple[Metric, ...] = get_args(Metric)
 
 OFFSETS_AT_ONCE = 2**18  # Between rows and units: 2 MiB of them, which stay in the cache.
+CODES_AT_ONCE = 2**15  # Their places in a table of values take 256 KiB, and stay in the cache too.
+GAP = np.array([np.nan])  # What the code -1 decodes to.
 
 
 def code_type(cells: int) -> np.dtype[Any]:
@@ -213,3 +217,20 @@ class VectorCodebook(Codebook):
             and bool(np.all((penalties >= 0) & (penalties < np.inf)))
             and self.metric in METRICS
         )
+
+
+def decode_columns(codebooks: Sequence[Codebook | None], codes: Codes) -> Floats:
+    """The value of each code that scalar codebooks gave, and NaN for -1. With several, the second axis is theirs."""
+    # One table for all columns. The entry before each column's values is NaN, so that -1 needs no branch.
+    columns = [np.empty(0) if book is None else book.values for book in codebooks]
+    table = np.concatenate([part for values in columns for part in (GAP, values)] + [GAP])
+    starts = np.array([*accumulate((len(values) + 1 for values in columns[:-1]), initial=1)])
+    if codes.ndim == 3:  # Complex samples have a code for each part.
+        starts = starts[:, None]
+
+    decoded = np.empty(codes.shape)
+    rows = max(CODES_AT_ONCE // len(columns), 1)
+    for first in range(0, len(codes), rows):
+        piece = slice(first, first + rows)
+        table.take(codes[piece] + starts, out=decoded[piece], mode="clip")  # The default mode would write a copy first.
+    return decoded

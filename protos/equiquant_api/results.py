@@ -9,14 +9,12 @@ from pydantic import Field
 
 from equiquant_api.arrays import Array, Codes, Floats
 from equiquant_api.checks import Channel, Record, Source
-from equiquant_api.codebooks import Codebook, VectorCodebook, entropy_bits
+from equiquant_api.codebooks import Codebook, VectorCodebook, decode_columns, entropy_bits
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.options import Options
 from equiquant_api.rows import RowFormat
 
 Counts = dict[Channel, Annotated[int, Field(ge=0, lt=2**63)]]
-
-GAP = np.array([np.nan])  # What the code -1 decodes to.
 
 
 class Learned(NamedTuple):
@@ -71,16 +69,7 @@ class Quantized:
         first = self.codebooks[0]
         if isinstance(first, VectorCodebook):
             return first.decode(self.codes)
-        # One table for all columns. The entry before each column's values is NaN, so that -1 needs no branch.
-        columns = [np.empty(0) if book is None else book.values for book in self.codebooks]
-        table = np.concatenate([part for values in columns for part in (GAP, values)] + [GAP])
-        codes: Array = self.codes
-        if len(columns) == 1:
-            table = table[1:]  # The code -1 then finds the NaN at the table's end.
-        else:
-            starts = np.cumsum([1] + [len(values) + 1 for values in columns[:-1]])
-            codes = codes + (starts[:, None] if self.complex else starts)
-        decoded = table.take(codes)
+        decoded = decode_columns(self.codebooks, self.codes)
         return decoded.view(np.complex128)[..., 0] if self.complex else decoded
 
     def positions(self) -> Array:

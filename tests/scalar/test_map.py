@@ -197,3 +197,18 @@ def test_a_dropped_map_is_freed_at_once():
         assert watcher() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("shape", [(40_000,), (40_000, 1), (4000, 19)])
+@pytest.mark.parametrize("is_complex", [False, True])
+def test_long_batches_are_coded_and_decoded_as_each_codebook_would(rng, shape, is_complex):
+    parts = rng.normal(size=(*shape, 2)) + np.arange(shape[1] if shape[1:] else 1)[:, None]
+    parts[rng.random(shape) < 0.01] = np.nan
+    x = parts.view(complex)[..., 0] if is_complex else parts[..., 0]
+    result = taught(x, columns=x[0].size, complex=is_complex).quantize(x)
+    by_column = (len(x), x[0].size, -1)
+    for column, book in enumerate(result.codebooks):
+        codes = book.quantize(parts.reshape(by_column)[:, column, : 1 + is_complex])
+        assert np.array_equal(result.codes.reshape(by_column)[:, column], codes)
+        decoded = result.decode().view(float).reshape(by_column)[:, column]
+        assert np.array_equal(decoded, book.decode(codes), equal_nan=True)

@@ -30,7 +30,7 @@ def arrays_of(sketches: Sketches) -> dict[str, Array]:
     arrays = {
         HEADERS: sketches.headers.view(np.float64).reshape(-1, HEADER_FLOATS)[:, :-1],
         "knots": sketches.knots[used],
-        "masses": sketches.masses[used.repeat(2, axis=1)].reshape(-1, 2),
+        "masses": _by_knot(sketches.masses)[used].view(np.float64).reshape(-1, 2),
     }
     if sketches.headers["log_weight"].any():
         arrays["log_weights"] = sketches.headers["log_weight"]
@@ -48,7 +48,7 @@ def take(arrays: Arrays, parts: int, capacity: int) -> Sketches:
     used = _used(headers, capacity)
     knots, masses, _ = Sketches.empty(parts, capacity)
     knots[used] = arrays.take("knots", np.float64, int(sizes.sum()))
-    masses[used.repeat(2, axis=1)] = arrays.take("masses", np.float64, int(sizes.sum()), 2).ravel()
+    _by_knot(masses)[used] = _by_knot(arrays.take("masses", np.float64, int(sizes.sum()), 2)).ravel()
 
     require(((knots[:, 1:] > knots[:, :-1]) | ~used[:, 1:]).all(), "a sketch's knots are out of order")
     require(masses.min() >= 0 and masses.max() <= MOST_MASS and not masses[:, 0].any(), "a mass is out of range")
@@ -84,3 +84,8 @@ def _check_weights(sketches: Sketches) -> None:
 def _used(headers: Array, capacity: int) -> Array:
     """Which places of each row of knots are in use."""
     return np.asarray(np.arange(capacity) < headers["size"].astype(int)[:, None])
+
+
+def _by_knot(masses: Array) -> Array:
+    """A view in which a knot's two masses are one item, so that numpy moves them together."""
+    return masses.view(np.complex128)
