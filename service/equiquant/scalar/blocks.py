@@ -8,16 +8,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from equiquant.jit import kernel, kernel_rows
-from equiquant.simd.inlining import signed
+from equiquant.simd.inlining import inlined, unsigned
+from equiquant.simd.overhead import spliced
+from equiquant.simd.transposition import SIDE, prefetch, transpose_square
 from equiquant_api.arrays import Array, Floats
 
 # This many float64 fill a cache line of a block's row. It is even, so a complex column's parts share a tile.
-TILE_COLUMNS = 8
+TILE_COLUMNS = SIDE
 # Either way a tile takes about 512 kB, the size of a level 2 cache.
 MOST_ROWS = 1 << 16
 MOST_ROWS_IF_WIDE = MOST_ROWS // TILE_COLUMNS
 # A cache line between a tile's rows keeps them from competing for the same cache sets.
 TILE_PADDING = 8
+# The processor does not foresee reads that are a wide row apart. This many rows take as long as memory does to answer.
+ROWS_AHEAD = 48
 
 
 def blocks(samples: Array) -> Iterator[tuple[int, Array]]:
@@ -30,39 +34,39 @@ def blocks(samples: Array) -> Iterator[tuple[int, Array]]:
 
 
 @kernel()
-def new_tile(rows: Array, parts: int) -> Floats:
+def new_tile(rows: Array) -> Floats:
     """Make room for `fill_tile`."""
-    columns = rows.shape[1] // parts
-    return np.empty((min(columns, TILE_COLUMNS), len(rows) * parts + TILE_PADDING))
+    return np.empty((min(rows.shape[1], TILE_COLUMNS), len(rows) + TILE_PADDING))
 
 
 @kernel()
-def fill_tile(tile: Floats, rows: Array, first: int, parts: int) -> int:
-    """Copy columns from `first` on into the tile, and return how many. A column is `parts` neighbouring reals."""
-    count = min(len(tile), rows.shape[1] // parts - first)
-    # The narrowest blocks have loops of their own, whose fixed strides let them be vectorised.
-    flat = rows.reshape(-1)
-    if rows.shape[1] == parts:
-        only = tile[0]
-        for i in range(len(flat)):
-            only[i] = flat[i]
-    elif rows.shape[1] == 2:
-        left, right = tile[0], tile[1]
+def fill_tile(tile: Floats, rows: Array, first: int, is_complex: bool | np.bool_) -> int:
+    """Copy columns from `first` on into the tile, and return how many.
+
+    With `is_complex`, the columns are pairs of parts, and both become NaN where either is not finite.
+    """
+    width = rows.shape[1]
+    count = min(len(tile), width - first)
+    done = 0  # The rows that a vectorised loop has copied.
+    if width == 1:
         for i in range(len(rows)):
-            left[i] = flat[np.uint64(2 * i)]
-            right[i] = flat[np.uint64(2 * i + 1)]
-    else:
-        for part in range(parts):
-            for i in range(len(rows)):
-                for c in range(count):
-                    tile[c, np.uint64(i * parts + part)] = rows[i, np.uint64((first + c) * parts + part)]
-    return count
+            tile[0, i] = rows[i, 0]
+        done = len(rows)
+    elif width == 2:
+        flat = rows.reshape(-1)
+        for i in range(len(rows)):
+            tile[0, i] = flat[unsigned(2 * i)]
+            tile[1, i] = flat[unsigned(2 * i + 1)]
+        done = len(rows)
+    elif count == SIDE:
+        while done + SIDE <= len(rows):
+            _prefetch_square(rows, done + ROWS_AHEAD, first)
+            transpose_square(rows, done * width + first, tile, done)
+            done += SIDE
+    for i in range(unsigned(done), unsigned(len(rows))):
+        for c in range(count):
+            tile[c, i] = rows[i, unsigned(first + c)]
 
-
-@kernel()
-def fill_tile_with_parts(tile: Floats, rows: Array, first: int, is_complex: bool) -> int:
-    """`fill_tile` with a row for each part. If either part of a complex sample is not finite, both become NaN."""
-    count = fill_tile(tile, rows, first, signed(1))
     if is_complex:
         for c in range(0, count, 2):
             real, imaginary = tile[c], tile[c + 1]
@@ -70,3 +74,26 @@ def fill_tile_with_parts(tile: Floats, rows: Array, first: int, is_complex: bool
                 if not (abs(real[i]) < np.inf) & (abs(imaginary[i]) < np.inf):
                     real[i] = imaginary[i] = np.nan
     return count
+
+
+@spliced
+def drain_tile(tile: Array, rows: Array, first: int) -> None:
+    """The inverse of `fill_tile`, for a tile of the rows' own type."""
+    width = rows.shape[1]
+    count = min(len(tile), width - first)
+    done = 0
+    while count == SIDE and done + SIDE <= len(rows):
+        _prefetch_square(rows, done + ROWS_AHEAD, first)
+        transpose_square(tile, done, rows, done * width + first)
+        done += SIDE
+    for i in range(unsigned(done), unsigned(len(rows))):
+        for c in range(count):
+            rows[i, unsigned(first + c)] = tile[c, i]
+
+
+@inlined
+def _prefetch_square(rows: Array, top: int, first: int) -> None:
+    """A row of the square may lie across two cache lines."""
+    for row in range(top, top + SIDE):
+        prefetch(rows, row * rows.shape[1] + first)
+        prefetch(rows, row * rows.shape[1] + first + SIDE - 1)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.scalar.blocks import blocks, fill_tile, new_tile
-from equiquant.scalar.searchsorted import search
+from equiquant.scalar.blocks import blocks, drain_tile, fill_tile, new_tile
+from equiquant.scalar.searchsorted import WITHOUT_TIES, search
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.codebooks import ScalarCodebook, code_type
 from equiquant_api.errors import InvalidArgument
@@ -41,7 +41,10 @@ class ScalarQuantizer:
         parts = 2 if is_complex else 1
         codes = np.empty((len(checked), parts * len(self._cells)), self._code_type)
         for start, rows in blocks(checked):
-            _quantize(self._thresholds, self._cells, rows, codes[start : start + len(rows)])
+            found = codes[start : start + len(rows)]
+            if is_complex and len(self._cells) == 1:  # Both parts have one codebook, so they need no transposing.
+                rows, found = rows.reshape(-1, 1), found.reshape(-1, 1)
+            _quantize(self._thresholds, self._cells, rows, found)
         shape = (*checked.shape, parts) if is_complex else checked.shape
         return Quantized(codes.reshape(shape), self.codebooks, None, is_complex)
 
@@ -49,27 +52,24 @@ class ScalarQuantizer:
 @kernel()
 def _quantize(thresholds: Floats, cells: Array, rows: Array, codes: Array) -> None:
     """Fill `codes`, which has the shape of `rows`. Column c has `cells[c]` cells, and the next run of thresholds."""
-    columns = len(cells)
-    parts = rows.shape[1] // columns
-    size = len(rows) * parts
-    tile = new_tile(rows, parts)
+    width = rows.shape[1]
+    parts = width // len(cells)
+    tile = new_tile(rows)
     tile_codes = np.empty(tile.shape, codes.dtype)
-    places = np.empty(size, np.uint32)
-    start = 0
-    for first in range(0, columns, len(tile)):
-        count = fill_tile(tile, rows, first, parts)
-        for c in range(count):
-            x = tile[c, :size]
-            no_codebook = cells[first + c] == 0
-            end = start + max(cells[first + c] - 1, 0)
-            search(thresholds[start:end], x, places, False)
-            start = end
-            found = codes.reshape(-1) if columns == 1 else tile_codes[c]  # A lone column needs no transposing.
-            for i in range(size):
+    places = np.empty(len(rows), np.uint32)
+    start = end = 0
+    for first in range(0, width, len(tile)):
+        for c in range(fill_tile(tile, rows, first, np.False_)):
+            column, part = divmod(first + c, parts)
+            if part == 0:
+                start = end
+                end += max(cells[column] - 1, 0)
+            x = tile[c, : len(rows)]
+            search(thresholds[start:end], x, places, WITHOUT_TIES)
+            no_codebook = cells[column] == 0
+            found = codes.reshape(-1) if width == 1 else tile_codes[c]  # A lone column needs no transposing.
+            for i in range(len(x)):
                 no_code = (x[i] != x[i]) | no_codebook
                 found[i] = places[i] | -no_code  # All bits set make -1, without a branch.
-        if columns > 1:
-            for part in range(parts):
-                for i in range(len(rows)):
-                    for c in range(count):
-                        codes[i, np.uint64((first + c) * parts + part)] = tile_codes[c, np.uint64(i * parts + part)]
+        if width > 1:
+            drain_tile(tile_codes, codes, first)

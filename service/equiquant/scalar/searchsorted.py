@@ -1,150 +1,153 @@
 """The search that learning and quantizing share: `np.searchsorted(keys, x, "right")`, with hardly a branch.
 
-The keys are the leaves of a tree in which one vector comparison picks among eight children. A table of buckets stands
-in for as many of the upper levels as it can. Where it replaces all but the leaves, a sample costs one comparison.
+A sample's place is the number of *edges* that are at most it. The edges are the keys; to tell ties, each key is
+followed by the next float. A table says how many edges come before the sample's bucket, and one vector comparison
+counts those within it. The few samples whose bucket is too full for that are *stragglers*, and are bisected. Where
+they would be many, all samples go from their bucket down a tree, in which a comparison picks among eight children.
 """
+
+import math
 
 import numpy as np
 
+from equiquant.distribution import last_at_most
 from equiquant.jit import kernel
-from equiquant.simd.comparison import count_at_most_of_4, count_at_most_of_8
+from equiquant.scalar.buckets import sort_into_buckets
+from equiquant.simd.bits import bits_of, float_of
+from equiquant.simd.comparison import FIND_WIDTH, count_at_most_of_4, count_at_most_of_8, count_before
+from equiquant.simd.inlining import inlined, signed, unsigned
+from equiquant.simd.overhead import spliced
 from equiquant_api.arrays import Array, Floats
+
+# The values of `ties`. numba would compile the search once for each of Python's own True and False.
+WITH_TIES, WITHOUT_TIES = np.True_, np.False_
 
 FAN_BITS = 3
 FAN = 1 << FAN_BITS  # The children of a node: as many float64 as the widest vector holds.
-BUCKETS_PER_KEY = 12  # Enough that keys of a smooth density seldom crowd a bucket, from a table that stays in cache.
-SAMPLES_PER_BUCKET = 4  # Fewer would not repay the table's making.
-SPILL = 1 / 8  # If no more of the keys overflow their buckets, as in a dense tail, scanning them beats another level.
+NARROW = FAN // 2  # A comparison with this many is quicker, since it seldom spans two cache lines.
+
+BUCKETS_PER_EDGE = 256  # Then hardly a sample shares its bucket with a key, and no comparison is needed.
+# The table costs time for each bucket, and crowding for each sample over the buckets. The sum is least at a multiple of
+# the samples' square root. With this one, the longest block's table still fits in the level 1 cache.
+BUCKETS_PER_ROOT = 64
+KEYS_PER_BISECTION = 8  # Entering this many keys in the table takes as long as bisecting one sample.
+MOST_EDGES = 2**16 - 1  # The table holds uint16.
+
+LOOKS = 64  # This many samples show how full the buckets are that the rest fall in.
+# If no more of those would be stragglers, bisecting them is quicker than the next wider comparison, or than the tree.
+FEW_STRAGGLERS, SOME_STRAGGLERS = 1, 4
+TREE = -1  # In place of a comparison's width.
 
 
 @kernel()
-def search(keys: Floats, x: Floats, places: Array, ties: bool) -> None:
+def search(keys: Floats, x: Floats, places: Array, ties: np.bool_) -> None:
     """Fill `places` (uint32) with how many of the finite, increasing keys are at most each x. NaN gets any count.
 
     With `ties`, add how many are under it, so that a sample on a key gets an odd place.
     """
-    buckets = min(BUCKETS_PER_KEY * len(keys), len(x) // SAMPLES_PER_BUCKET)
-    if len(keys) > FAN and FAN * buckets > len(keys):
-        keys_before, fullest, spilled = _sort_into_buckets(keys, x, places, buckets)
-    else:  # One bucket holds everything.
-        keys_before = np.zeros(1, np.uint32)
-        fullest = spilled = len(keys)
+    step = 2 if ties else 1
+    size = step * len(keys)
+    edges = np.empty(size + 1 + FAN)
+    _fill_edges(edges, keys, ties)
+    straggler = size + 1  # A place that no sample has, and from which a window holds only NaN.
+
+    if not 0 < size < MOST_EDGES or KEYS_PER_BISECTION * len(x) <= len(keys):
         for i in range(len(x)):
-            places[i] = 0
-    top = _top_level(fullest) if spilled > SPILL * len(keys) else 0
-
-    # NaN stands before and after a level's nodes, since it compares as false with every sample.
-    padded = np.empty(1 + len(keys) + FAN)
-    padded[0] = np.nan
-    nodes = padded[1:]
-    for level in range(top, -1, -1):
-        shift = FAN_BITS * level
-        _fill_level(nodes, keys, shift)
-        # Each case has a loop of its own, since these are the hottest that there are.
-        if level:  # From a bucket or a node down to a child.
+            places[i] = straggler
+    else:
+        most = min(BUCKETS_PER_EDGE * size, int(BUCKETS_PER_ROOT * math.sqrt(len(x))))
+        table = sort_into_buckets(keys, x, places, most, step)
+        window = _window_for(table, places[: len(x)])
+        if window == TREE:
+            _descend(edges, table, x, places)
+            return
+        for bucket in range(len(table) - 1):
+            is_crowded = np.uint16(table[bucket + 1] - table[bucket]) > np.uint16(window)
+            table[bucket] = np.uint16(straggler) if is_crowded else table[bucket]
+        # Each width has a loop of its own, since these are the hottest that there are.
+        if window == 0:
             for i in range(len(x)):
-                start = keys_before[places[i]] >> shift if level == top else places[i]
-                places[i] = (start + count_at_most_of_8(nodes, start, x[i])) << FAN_BITS
-        elif top:  # From a node to a key.
+                places[i] = table[places[i]]
+        elif window == NARROW:
             for i in range(len(x)):
-                places[i] = _place(padded, places[i] + count_at_most_of_8(nodes, places[i], x[i]), x[i], ties)
-        elif fullest > FAN // 2:  # From a bucket to a key, scanning on if the bucket overflows.
+                start = table[places[i]]
+                places[i] = start + count_at_most_of_4(edges, start, x[i])
+        else:
             for i in range(len(x)):
-                rank = np.int64(keys_before[places[i]])
-                passed = count_at_most_of_8(nodes, rank, x[i])
-                while passed == FAN:
-                    rank += FAN
-                    passed = count_at_most_of_8(nodes, rank, x[i])
-                places[i] = _place(padded, rank + passed, x[i], ties)
-        else:  # From a small bucket to a key.
-            for i in range(len(x)):
-                start = keys_before[places[i]]
-                places[i] = _place(padded, start + count_at_most_of_4(nodes, start, x[i]), x[i], ties)
+                start = table[places[i]]
+                places[i] = start + count_at_most_of_8(edges, start, x[i])
+    _bisect_stragglers(edges[:size], x, places, straggler)
 
 
-@kernel(inline=True)
-def _top_level(fullest: int) -> int:
-    """The lowest level at which one comparison spans a bucket of this many keys. The keys themselves are level 0."""
-    if fullest <= FAN:
+@inlined
+def _fill_edges(edges: Floats, keys: Floats, ties: np.bool_) -> None:
+    """The room after the last edge gets NaN, which compares as false with every sample."""
+    if ties:
+        for i in range(len(keys)):
+            key = keys[i] + 0.0  # Makes -0 into 0.
+            edges[2 * i] = key
+            # `np.nextafter`, in a form that is vectorised.
+            edges[2 * i + 1] = float_of(bits_of(key) + (1 if key >= 0 else -1))
+    else:
+        for i in range(len(keys)):
+            edges[i] = keys[i]
+    for i in range(len(edges) - FAN - 1, len(edges)):
+        edges[unsigned(i)] = np.nan
+
+
+@inlined
+def _window_for(table: Array, buckets: Array) -> int:
+    """The narrowest comparison that leaves few stragglers, or `TREE` if none does."""
+    over_none = over_narrow = over_wide = 0
+    looks = min(LOOKS, len(buckets))
+    stride = len(buckets) // looks
+    for look in range(looks):
+        bucket = buckets[unsigned(look * stride)]
+        held = table[bucket + unsigned(1)] - table[bucket]
+        over_none += held > 0
+        over_narrow += held > NARROW
+        over_wide += held > FAN
+    if over_none <= FEW_STRAGGLERS:
         return 0
-    level = 1
-    while fullest >> (FAN_BITS * level) >= FAN:  # A bucket may start within a node, which takes one more.
-        level += 1
-    return level
+    if not over_narrow:
+        return NARROW
+    return FAN if over_wide <= SOME_STRAGGLERS else TREE
 
 
-@kernel(inline=True)
-def _fill_level(nodes: Floats, keys: Floats, shift: int) -> None:
-    """Each node stands for 2^shift keys, and holds the last of them."""
-    count = len(keys) >> shift
-    for j in range(count):
-        nodes[j] = keys[np.uint64(((j + 1) << shift) - 1)]
-    for j in range(FAN):
-        nodes[count + j] = np.nan
+@inlined
+def _bisect_stragglers(edges: Floats, x: Floats, places: Array, straggler: int) -> None:
+    i = 0
+    while i < len(x):
+        if i + FIND_WIDTH <= len(x):
+            passed = count_before(places, i, straggler)
+            if passed == FIND_WIDTH:  # A branch, so that the next window need not wait for this count.
+                i += FIND_WIDTH
+                continue
+            i += passed
+        if places[i] == straggler:
+            places[i] = last_at_most(edges, x[i]) + 1 if len(edges) and edges[0] <= x[i] else 0
+        i += 1
 
 
-@kernel(inline=True)
-def _place(padded: Floats, rank: int, x: float, ties: bool) -> int:
-    """`rank` keys are at most x, and the last of them is `padded[rank]`."""
-    return 2 * rank - (padded[np.uint64(rank)] >= x) if ties else rank
+@spliced
+def _descend(edges: Floats, table: Array, x: Floats, places: Array) -> None:
+    """Turn each sample's bucket into its place. A node of a level stands for FAN^level edges, and holds the last."""
+    fullest = np.uint16(0)
+    for bucket in range(len(table) - 1):
+        fullest = max(fullest, np.uint16(table[bucket + 1] - table[bucket]))
+    top = 1  # The lowest level at which one comparison spans any bucket.
+    while fullest >> (FAN_BITS * top) >= FAN:  # A bucket may start within a node, which takes one more.
+        top += 1
 
-
-@kernel()
-def _sort_into_buckets(keys: Floats, x: Floats, places: Array, buckets: int) -> tuple[Array, int, int]:
-    """Fill `places` with each sample's bucket.
-
-    Returns the number of keys before each bucket, the most in any, and how many lie beyond the first `FAN` of theirs.
-    """
-    centre, scale = _focus(keys)
-    first, last = _warp(keys[0], centre, scale), _warp(keys[-1], centre, scale)
-    shift = 0
-    while (last - first) >> shift >= buckets:
-        shift += 1
-
-    table = np.zeros(buckets + 1, np.uint32)
-    for i in range(len(keys)):
-        table[np.uint64((_warp(keys[i], centre, scale) - first) >> shift)] += 1
-    fullest = before = spilled = 0
-    for bucket in range(((last - first) >> shift) + 1):
-        held = table[bucket]
-        table[bucket] = before
-        before += held
-        fullest = max(fullest, held)
-        spilled += max(int(held) - FAN, 0)
-
+    size = signed(table[-1])
+    nodes = np.empty(size // FAN + FAN)
+    for level in range(top, 0, -1):
+        shift = FAN_BITS * level
+        count = size >> shift
+        for j in range(count + FAN):
+            nodes[j] = edges[unsigned(((j + 1) << shift) - 1)] if j < count else np.nan
+        for i in range(len(x)):
+            start = table[places[i]] >> shift if level == top else places[i]
+            places[i] = (start + count_at_most_of_8(nodes, start, x[i])) << FAN_BITS
     for i in range(len(x)):
-        places[i] = (min(max(_warp(x[i], centre, scale), first), last) - first) >> shift
-    return table, fullest, spilled
-
-
-@kernel()
-def _focus(keys: Floats) -> tuple[float, float]:
-    """A centre and scale for `_warp`: where the keys are densest, and the scale that needs the fewest buckets."""
-    centre = keys[0]
-    narrowest = np.inf
-    for i in range(0, len(keys) - FAN, FAN):
-        if keys[i + FAN] - keys[i] < narrowest:
-            narrowest = keys[i + FAN] - keys[i]
-            centre = keys[i + FAN // 2]
-
-    best = narrowest
-    fewest = np.inf
-    for scale in (narrowest, FAN * narrowest, FAN**2 * narrowest):
-        crowding = 0.0  # The inverse of the least warped width of `FAN` keys.
-        for i in range(0, len(keys) - FAN, FAN):
-            crowding = max(crowding, (abs(keys[i + FAN // 2] - centre) + scale) / (keys[i + FAN] - keys[i]))
-        needed = crowding * (_warp(keys[-1], centre, scale) - _warp(keys[0], centre, scale))
-        if needed < fewest:
-            fewest = needed
-            best = scale
-    return centre, best
-
-
-@kernel(inline=True)
-def _warp(x: float, centre: float, scale: float) -> int:
-    """An integer that never falls as x grows: linear within `scale` of the centre, and logarithmic beyond.
-
-    A float's bits, read as an integer, are nearly its logarithm. Halving keeps differences from overflowing.
-    """
-    away = np.float64(abs(x - centre) + scale).view(np.int64) - np.float64(scale).view(np.int64)
-    return int(away if x > centre else -away) >> 1
+        places[i] += count_at_most_of_8(edges, places[i], x[i])

@@ -1,4 +1,4 @@
-"""Compares a number with several neighbouring keys at once. numba has no vector types, so this is LLVM's own form."""
+"""Compares a number with a window of an array at once."""
 
 from typing import Any
 
@@ -6,24 +6,26 @@ import numba
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from equiquant.simd.windows import Windows, broadcast
+
+FIND_WIDTH = 32  # Two vectors of uint32 with AVX-512, and four with AVX2.
+
+
+def _as_bits(builder: Any, truths: Any) -> Any:
+    """An int64 with a bit for each lane, the first lowest."""
+    return builder.zext(builder.bitcast(truths, ir.IntType(truths.type.count)), ir.IntType(64))
+
 
 def _counter(width: int) -> Any:
     """Make a function for kernels, `(keys, start, x)`: how many of `keys[start : start + width]` are at most x.
 
-    The keys are contiguous float64, and the whole window must lie within them. NaN on either side counts for nothing.
+    The keys are float64. NaN on either side counts for nothing.
     """
-    lanes = ir.VectorType(ir.DoubleType(), width)
-    lane_numbers = ir.VectorType(ir.IntType(32), width)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         keys, start, x = arguments
-        data = context.make_array(signature.args[0])(context, builder, keys).data
-        window = builder.load(builder.bitcast(builder.gep(data, [start]), lanes.as_pointer()), align=8)
-        in_first_lane = builder.insert_element(lanes(None), x, ir.IntType(32)(0))
-        in_every_lane = builder.shuffle_vector(in_first_lane, in_first_lane, lane_numbers(None))
-        at_most = builder.fcmp_ordered("<=", window, in_every_lane)
-        bits = builder.bitcast(at_most, ir.IntType(width))
-        return builder.ctpop(builder.zext(bits, ir.IntType(64)))
+        window = Windows(context, builder, signature.args[0], keys, width).load(start)
+        return builder.ctpop(_as_bits(builder, builder.fcmp_ordered("<=", window, broadcast(builder, x, width))))
 
     def resolve(typing_context: Any, keys: Any, start: Any, x: Any) -> Any:
         return numba.int64(keys, numba.int64, numba.float64), emit
@@ -33,3 +35,17 @@ def _counter(width: int) -> Any:
 
 count_at_most_of_8 = _counter(8)
 count_at_most_of_4 = _counter(4)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def count_before(_: Any, integers: Any, start: Any, wanted: Any) -> Any:
+    """How many integers from `start` on come before the first that is `wanted`, up to `FIND_WIDTH`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        items, first, number = arguments
+        window = Windows(context, builder, integers, items, FIND_WIDTH).load(first)
+        matches = _as_bits(builder, builder.icmp_unsigned("==", window, broadcast(builder, number, FIND_WIDTH)))
+        never_zero = builder.or_(matches, matches.type(1 << FIND_WIDTH))
+        return builder.cttz(never_zero, ir.IntType(1)(True))
+
+    return numba.int64(integers, numba.intp, integers.dtype), emit

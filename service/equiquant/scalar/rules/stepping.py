@@ -11,7 +11,7 @@ import numpy as np
 from equiquant import snapshot
 from equiquant.distribution import Distribution
 from equiquant.jit import kernel
-from equiquant.scalar.blocks import blocks, fill_tile_with_parts, new_tile
+from equiquant.scalar.blocks import blocks, fill_tile, new_tile
 from equiquant.scalar.rules.rule import (
     LEAST_SHARE_OF_PART,
     MOST_CHANNEL_BYTES,
@@ -82,9 +82,9 @@ class Stepping(Rule):
         rate = self._options.learning_rate or PAPER_RATE
         finite_values = 0
         for _, rows in blocks(samples):
-            tile = new_tile(rows, 1)
+            tile = new_tile(rows)
             for first in range(0, rows.shape[1], len(tile)):
-                count = fill_tile_with_parts(tile, rows, first, self._options.complex)
+                count = fill_tile(tile, rows, first, self._options.complex)
                 for part in range(first, first + count):
                     finite, rest = _admit(*self._state, part, tile[part - first, : len(rows)])
                     self.step(self._state.weights[part], rest, rate)

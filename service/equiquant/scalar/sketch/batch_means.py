@@ -18,6 +18,7 @@ from equiquant.jit import kernel
 from equiquant.scalar.sketch.counting import Block
 from equiquant.scalar.sketch.knots import total_of
 from equiquant.scalar.sketch.weights import sums_of
+from equiquant.simd.overhead import spliced
 from equiquant_api.arrays import Array, Floats
 
 PROBES = len(PROBE_LEVELS)
@@ -50,12 +51,18 @@ def covariance(header: Any, count: float) -> Floats | None:
 def under_probes(header: Any, knots: Floats, masses: Floats) -> Floats:
     """The sketch's mass at or under each probe."""
     under = np.zeros(PROBES)
+    if not len(knots):
+        return under
+    for probe in range(PROBES):  # The bisections come first, so that the processor can overlap them.
+        under[probe] = last_at_most(knots, header.probes[probe])
+
     summed = 0  # How many of the masses are in `mass`.
     mass = 0.0
     for probe in range(PROBES):
         value = header.probes[probe]
-        if len(knots) and knots[0] <= value:
-            k = last_at_most(knots, value)
+        k = int(under[probe])
+        under[probe] = 0
+        if knots[0] <= value:
             mass += total_of(masses[summed : 2 * k + 2])
             summed = 2 * k + 2
             under[probe] = mass
@@ -64,26 +71,30 @@ def under_probes(header: Any, knots: Floats, masses: Floats) -> Floats:
     return under
 
 
-@kernel()
-def follow(header: Any, knots: Floats, masses: Floats, block: Block, worth: float, before: Floats) -> None:
-    """Note a block of `worth` effective samples that was just counted, given `under_probes` from before it was."""
+@spliced
+def follow(header: Any, knots: Floats, masses: Floats, block: Block, worth: float | None, before: Floats) -> None:
+    """Note a block that was just counted, given `under_probes` from before it was.
+
+    `worth` is its effective number of samples, or None if they have no importances.
+    """
+    samples = float(len(block.x)) if worth is None else worth
     # A block that is not much longer than a stretch can stay whole, and then the sketch has counted its hits already.
     # One that weighs less than a sample is late, and its hits could be lost to rounding.
-    if worth <= 2 * header.length and block.mass >= 1:
+    if samples <= 2 * header.length and block.mass >= 1:
         after = under_probes(header, knots, masses)
         for probe in range(PROBES):
             share = (after[probe] - before[probe]) / block.mass
-            header.hits[probe] += worth * min(max(share, 0.0), 1.0)
-        header.seen += worth
+            header.hits[probe] += samples * min(max(share, 0.0), 1.0)
+        header.seen += samples
         if header.seen >= header.length:
             _close(header)
             _open(header, knots, masses)
     else:
         _close(header)
         _open(header, knots, masses)
-        if worth == len(block.x):
+        if samples == len(block.x):
             _count_stretches(header, block.x)
-        elif block.mass >= 1:
+        elif worth is not None and block.mass >= 1:
             _count_weighted_stretches(header, block.x, block.weights, worth)
 
 

@@ -12,11 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.scalar.searchsorted import search
+from equiquant.scalar.searchsorted import WITH_TIES, search
 from equiquant.scalar.sketch.knots import Sketch, insert, total_of
 from equiquant.scalar.sketch.sorting import merge_sort
 from equiquant.scalar.sketch.splitting import FINEST, OVERFULL, Limits, plan_splits
 from equiquant.scalar.sketch.weights import UNIT
+from equiquant.simd.inlining import signed
+from equiquant.simd.overhead import spliced
 from equiquant_api.arrays import Array, Floats
 
 FEWEST = 4.0  # Samples to a gap: fewer would spend knots on chance. Only forgetting, which leaves few, goes lower.
@@ -41,7 +43,7 @@ class Block(NamedTuple):
     """Whether every weight is `UNIT`."""
 
 
-@kernel()
+@spliced
 def count_block(knots: Floats, masses: Floats, block: Block, heavy: Floats, capacity: int, fading: bool) -> Sketch:
     """The sketch with the block added, and with the sorted samples in `heavy` as knots. It may need pruning."""
     total = total_of(masses) + block.mass
@@ -56,7 +58,7 @@ def count_block(knots: Floats, masses: Floats, block: Block, heavy: Floats, capa
     x, weights = block.x, block.weights
     slots = np.empty(len(x), np.uint32)
     for attempt in range(ROUNDS + 1):
-        search(knots, x, slots, True)
+        search(knots, x, slots, WITH_TIES)
         tally = _tally(slots, weights, len(masses), block.is_even)
         counted = np.empty(len(masses))
         for i in range(len(masses)):
@@ -135,14 +137,14 @@ def _tally(slots: Array, weights: Array, size: int, is_even: bool) -> Array:
 def _hold_back(x: Floats, weights: Array, slots: Array, steps: Array) -> tuple[Floats, Array, Array]:
     """The samples of the slots that have a step, with their weights and slots."""
     first, last = len(steps), 0
+    has_step = np.empty(len(steps), np.uint32)
     for slot in range(len(steps)):
+        has_step[slot] = steps[slot] > 0
         if steps[slot]:
             first = min(first, slot)
             last = slot
 
-    held_x = np.empty(len(x))
-    held_weights = np.empty(len(x), np.int64)
-    held_slots = np.empty(len(x), np.uint32)
+    places = np.empty(len(x), np.uint32)
     held = np.uint64(0)
     for start in range(0, len(x), RUN):
         begin, end = np.uint64(start), np.uint64(min(start + RUN, len(x)))
@@ -152,11 +154,17 @@ def _hold_back(x: Floats, weights: Array, slots: Array, steps: Array) -> tuple[F
             any_between |= bool(np.uint32(slots[i] - first) <= np.uint32(last - first))
         if any_between:
             for i in range(begin, end):
-                held_x[held] = x[i]
-                held_weights[held] = weights[i]
-                held_slots[held] = slots[i]
-                held += np.uint64(steps[slots[i]] > 0)
-    return held_x[:held], held_weights[:held], held_slots[:held]
+                places[held] = i
+                held += has_step[slots[i]]
+
+    held_x = np.empty(signed(held))
+    held_weights = np.empty(len(held_x), np.int64)
+    for j in range(len(held_x)):
+        i = places[j]
+        held_x[j] = x[i]
+        held_weights[j] = weights[i]
+        places[j] = slots[i]
+    return held_x, held_weights, places[: len(held_x)]
 
 
 @kernel()

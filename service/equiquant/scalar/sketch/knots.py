@@ -11,6 +11,9 @@ import numpy as np
 
 from equiquant.distribution import fraction
 from equiquant.jit import kernel
+from equiquant.simd.bits import bits_of
+from equiquant.simd.inlining import inlined
+from equiquant.simd.overhead import spliced
 from equiquant_api.arrays import Array, Floats
 
 Sketch = tuple[Floats, Floats]
@@ -65,7 +68,14 @@ def fair_share(below: float, total: float, capacity: int) -> float:
     It shrinks as sqrt(q (1 - q)), which keeps the tails fine. The inverse of that integrates to pi, so `capacity` such
     gaps hold the total.
     """
-    return math.pi / capacity * math.sqrt(max(below * (total - below), 0.0))
+    per_mass = 1 / total
+    return math.pi / capacity * total * rough_root(max(below * per_mass * ((total - below) * per_mass), 0.0))
+
+
+@inlined
+def rough_root(x: float) -> float:
+    """The square root in single precision, which is four times as quick."""
+    return np.float64(np.sqrt(np.float32(x)))
 
 
 @kernel()
@@ -133,7 +143,8 @@ def _grade(knots: Floats, masses: Floats, total: float, capacity: int) -> Array:
         below[i] = running + masses[2 * i]
         running += masses[2 * i] + masses[2 * i + 1]
 
-    grades = np.full(size, GRADES, np.uint32)
+    grades = np.empty(size, np.uint32)
+    grades[0] = grades[-1] = GRADES
     for i in range(size - 2):  # The knot graded is i + 1. Indices that cannot be negative let this be vectorised.
         left, on, right = masses[2 * i + 2], masses[2 * i + 3], masses[2 * i + 4]
         joined = left + on + right
@@ -143,12 +154,12 @@ def _grade(knots: Floats, masses: Floats, total: float, capacity: int) -> Array:
         # Mass smeared towards a fading extreme would keep that extreme alive.
         outside = max(min(below[i + 1] - left, total - below[i + 1] - on - right), 0.0) + FORGOTTEN
         cost = (joined / share) ** 2 + ERROR_COST * error / share + error / outside
-        grade = int(np.float64(cost).view(np.int64) >> GRADE_SHIFT) - LOWEST_GRADE
+        grade = (bits_of(cost) >> GRADE_SHIFT) - LOWEST_GRADE
         grades[i + 1] = min(max(grade, 0), GRADES - 1)
     return grades
 
 
-@kernel()
+@spliced
 def _grade_that_covers(grades: Array, wanted: int) -> int:
     """The lowest grade at or under which there are this many knots."""
     tally = np.zeros(GRADES + 1, np.int64)
@@ -162,7 +173,7 @@ def _grade_that_covers(grades: Array, wanted: int) -> int:
     return grade
 
 
-@kernel()
+@spliced
 def _drop(knots: Floats, masses: Floats, grades: Array, worst: int, most: int) -> int:
     """Drop up to `most` knots of grades up to `worst`, and return how many stay.
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from equiquant.distribution import Distribution
 from equiquant.jit import kernel
-from equiquant.scalar.blocks import blocks, fill_tile_with_parts, new_tile
+from equiquant.scalar.blocks import blocks, fill_tile, new_tile
 from equiquant.scalar.sketch import batch_means
 from equiquant.scalar.sketch.batch_means import follow, under_probes
 from equiquant.scalar.sketch.counting import Block, count_block, heavy_values
@@ -24,7 +24,8 @@ from equiquant.scalar.sketch.weights import (
     weigh_important,
     weigh_times,
 )
-from equiquant.simd.inlining import signed
+from equiquant.simd.overhead import borrowed, spliced
+from equiquant.simd.transposition import prefetch_all
 from equiquant_api.arrays import Array, Floats
 
 # What is known of a sketch beside its knots and masses. Snapshots hold the fields in this order.
@@ -96,9 +97,9 @@ class Sketches(NamedTuple):
 def _learn_block(
     sketches: tuple[Any, ...], rows: Array, weighting: tuple[Any, ...], time: float, is_complex: bool
 ) -> int:
-    knots, masses, headers = sketches
+    knots, masses, headers = borrowed(sketches[0]), borrowed(sketches[1]), borrowed(sketches[2])
     offsets, weights, half_life = weighting
-    offsets, weights = offsets[-len(rows) :], weights[-len(rows) :]
+    offsets, weights = offsets[-len(rows) :], borrowed(weights)[-len(rows) :]
     stale = 0  # The first rows, which are too light to matter.
     while weights[stale] < NEGLIGIBLE:
         stale += 1
@@ -106,10 +107,13 @@ def _learn_block(
     fresh_sums = sums_of(weights[stale:], is_even)
 
     finite_values = 0
-    tile = new_tile(rows, signed(1))
+    tile = new_tile(rows)
     for first in range(0, rows.shape[1], len(tile)):
-        for c in range(fill_tile_with_parts(tile, rows, first, is_complex)):
-            x = tile[c, : len(rows)]
+        for c in range(fill_tile(tile, rows, first, is_complex)):
+            part = first + c
+            prefetch_all(knots[part])
+            prefetch_all(masses[part])
+            x = borrowed(tile)[c, : len(rows)]
             low, high = extremes(x)
             if abs(low) < np.inf and abs(high) < np.inf:
                 finite_values += len(x)
@@ -127,13 +131,12 @@ def _learn_block(
                 total, squares = sums_of(kept_weights, is_even)
                 low, high = extremes(x)
 
-            part = first + c
             header = headers[part]
             factor = align(masses[part], header, time + newest_offset, 0.0, total / newest_weight, half_life)
             scale = factor / newest_weight
             header.squares += scale * scale * squares
             block = Block(x, kept_weights, scale, scale * total, low, high, is_even)
-            _learn_part(knots[part], masses[part], header, block, x[:0], float(len(x)), not is_even)
+            _learn_part(knots[part], masses[part], header, block, x[:0], None, not is_even)
     return finite_values // 2 if is_complex else finite_values
 
 
@@ -143,9 +146,9 @@ def _learn_important(
 ) -> int:
     every_row = weigh_important(times, importances, half_life)
     finite_values = 0
-    tile = new_tile(rows, signed(1))
+    tile = new_tile(rows)
     for first in range(0, rows.shape[1], len(tile)):
-        for c in range(fill_tile_with_parts(tile, rows, first, is_complex)):
+        for c in range(fill_tile(tile, rows, first, is_complex)):
             x = tile[c, : len(rows)]
             weighed = every_row
             low, high = extremes(x)
@@ -169,15 +172,15 @@ def _learn_important(
     return finite_values // 2 if is_complex else finite_values
 
 
-@kernel()
+@spliced
 def _learn_part(
-    knots: Floats, masses: Floats, header: Any, block: Block, heavy: Floats, worth: float, fading: bool
+    knots: Floats, masses: Floats, header: Any, block: Block, heavy: Floats, worth: float | None, fading: bool
 ) -> None:
-    """`heavy` is as for `count_block`, and `worth` is how many samples of equal importance the block is worth."""
+    """`heavy` is as for `count_block`, and `worth` as for `follow`."""
     size = int(header.size)
     old_knots, old_masses = knots[:size], masses[: 2 * size]
-    before = under_probes(header, old_knots, old_masses)
     new_knots, new_masses = count_block(old_knots, old_masses, block, heavy, len(knots), fading)
+    before = under_probes(header, old_knots, old_masses)  # Only now, when the sketch is in the cache.
     follow(header, new_knots, new_masses, block, worth, before)
     header.size = _store(knots, masses, new_knots, new_masses, fading)
 
@@ -202,14 +205,15 @@ def _merge(ours: Sketches, theirs: Sketches, half_life: float) -> None:
         header.size = _store(ours.knots[part], ours.masses[part], knots, masses, half_life < np.inf)
 
 
-@kernel()
+@spliced
 def _store(knots: Floats, masses: Floats, new_knots: Floats, new_masses: Floats, fading: bool) -> int:
     """Cut a new sketch down to the room in `knots`, copy it there, and return its size."""
     size = forget(new_knots, new_masses) if fading else len(new_knots)
     if size > len(knots):
         size = prune(new_knots[:size], new_masses[: 2 * size], len(knots))
-    for i in range(size):
-        knots[i] = new_knots[i]
+    if new_knots.ctypes.data != knots.ctypes.data:  # A copy onto itself would not be vectorised.
+        for i in range(size):
+            knots[i] = new_knots[i]
     for i in range(2 * size):
         masses[i] = new_masses[i]
     return size

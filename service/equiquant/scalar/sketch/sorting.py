@@ -3,6 +3,8 @@
 import numpy as np
 
 from equiquant.jit import kernel
+from equiquant.simd.bits import bits_of, float_of
+from equiquant.simd.inlining import signed
 from equiquant_api.arrays import Floats
 
 LEAST_INT, GREATEST_INT = -(2**63), 2**63 - 1
@@ -11,12 +13,12 @@ LEAST_INT, GREATEST_INT = -(2**63), 2**63 - 1
 @kernel()
 def extremes(x: Floats) -> tuple[float, float]:
     """The least and the greatest. If any value is not finite, one of these is not."""
-    bits = x.view(np.int64)
-    least, greatest = GREATEST_INT, LEAST_INT
+    least, greatest = signed(GREATEST_INT), signed(LEAST_INT)
     for i in range(len(x)):
-        least = min(least, _ordered(bits[i]))
-        greatest = max(greatest, _ordered(bits[i]))
-    return np.int64(_ordered(least)).view(np.float64), np.int64(_ordered(greatest)).view(np.float64)
+        ordered = _ordered(bits_of(x[i]))
+        least = min(least, ordered)
+        greatest = max(greatest, ordered)
+    return float_of(_ordered(least)), float_of(_ordered(greatest))
 
 
 @kernel(inline=True)

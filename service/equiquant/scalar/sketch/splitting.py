@@ -1,12 +1,13 @@
 """Decides which gaps of a sketch need new knots, when samples or another sketch are added to it."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.scalar.sketch.knots import fair_share
+from equiquant.scalar.sketch.knots import fair_share, rough_root
+from equiquant.simd.inlining import inlined
+from equiquant.simd.windows import SUM_WIDTH, accumulate, unzip
 from equiquant_api.arrays import Floats
 
 # A gap is split once it holds this many fair shares, so that its pieces get one each.
@@ -46,26 +47,31 @@ def plan_splits(knots: Floats, masses: Floats, counted: Floats, limits: Limits) 
     """
     total, floor, burst, capacity = limits
     size = len(knots)
-    gaps, added, middles = np.empty(size), np.empty(size), np.empty(size)
-    below = interpolated = 0.0
+    # One allocation holds all the lists, with room for the whole of a last window.
+    lists = np.empty((5, size + SUM_WIDTH))
+    gaps, upto, old_gaps, densities, pieces = lists[0], lists[1], lists[2], lists[3], lists[4]
+    _unzip_masses(masses, old_gaps, upto)
+    _unzip_masses(counted, gaps, upto)
+    is_exact = size <= capacity  # Every distinct value is a knot until the sketch is full.
     for i in range(size):
-        gaps[i] = counted[2 * i]
-        added[i] = counted[2 * i] - masses[2 * i]
-        middles[i] = below + gaps[i] / 2
-        below += gaps[i] + counted[2 * i + 1]
-        interpolated += masses[2 * i]
-    is_exact = interpolated == 0 and size <= capacity  # Every distinct value is a knot until the sketch is full.
+        upto[i] += gaps[i]
+        is_exact &= old_gaps[i] == 0
+    carried = 0.0
+    for start in range(0, size, SUM_WIDTH):
+        carried = accumulate(upto, start, carried)
 
     # Both loops are about gap i + 1. They have no branch and no index that could be negative, so they are vectorised.
-    densities = np.zeros(size + 1)
+    densities[0] = densities[size] = 0
     for i in range(size - 1):
-        densities[i + 1] = (gaps[i + 1] - CHANCE * math.sqrt(gaps[i + 1])) / (knots[i + 1] - knots[i])
+        gap = gaps[i + 1]
+        densities[i + 1] = (gap - CHANCE * rough_root(gap)) / (knots[i + 1] - knots[i])
 
-    pieces = np.zeros(size)
+    pieces[0] = 0
     splits = 0
     for i in range(size - 1):
-        gap, gain = gaps[i + 1], added[i + 1]
-        share = fair_share(middles[i + 1], total, capacity)
+        gap = gaps[i + 1]
+        gain = gap - old_gaps[i + 1]
+        share = fair_share(upto[i] + gap / 2, total, capacity)
         usual_piece = max(share, floor)
         as_dense_as_neighbour = max(densities[i], densities[i + 2]) * (knots[i + 1] - knots[i])
         sparse = (as_dense_as_neighbour > gap + max(SHORTFALL * share, floor)) & (gap > SPARSE_SHARE * share)
@@ -75,4 +81,16 @@ def plan_splits(knots: Floats, masses: Floats, counted: Floats, limits: Limits) 
         piece = min(usual_piece, gain) if sudden else usual_piece
         pieces[i + 1] = piece * (FINER if sparse | sudden else 1.0) if split else 0.0
         splits += split
-    return pieces, splits
+    return pieces[:size], splits
+
+
+@inlined
+def _unzip_masses(masses: Floats, gaps: Floats, on_knots: Floats) -> None:
+    """The room in `on_knots` that is left over gets 0."""
+    size = len(masses) // 2
+    in_windows = size - size % SUM_WIDTH
+    for start in range(0, in_windows, SUM_WIDTH):
+        unzip(masses, gaps, on_knots, start)
+    for i in range(in_windows, in_windows + SUM_WIDTH):
+        gaps[i] = masses[2 * i] if i < size else 0.0
+        on_knots[i] = masses[2 * i + 1] if i < size else 0.0

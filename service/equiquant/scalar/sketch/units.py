@@ -12,6 +12,7 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.scalar.sketch.knots import total_of
+from equiquant.simd.overhead import spliced
 from equiquant_api.arrays import Floats
 
 # No mean of finite, positive floats has a logarithm beyond this.
@@ -49,7 +50,7 @@ def align(masses: Floats, header: Any, time: float, log_weight: float, mass: flo
     return math.exp2(np.rint(log_weight) - np.rint(mean) - their_age)
 
 
-@kernel()
+@spliced
 def _joint_mean(
     our_mass: float, our_log: float, our_age: float, their_mass: float, their_log: float, their_age: float
 ) -> float:

@@ -30,7 +30,9 @@ class Weighting(NamedTuple):
 
 
 def weigh_times(times: Floats, half_life: float) -> tuple[Weighting, float]:
-    """Weigh rows of these times, in any order. Also gives the newest time."""
+    """Weigh rows of these times, in any order. Also gives the newest time, or 0 if time does not matter."""
+    if half_life == math.inf:
+        return weigh_evenly_spaced(len(times), 0.0, half_life), 0.0
     offsets, weights, newest = _weigh(times, half_life)
     return Weighting(offsets, weights, half_life), newest
 
@@ -43,15 +45,15 @@ def weigh_evenly_spaced(rows: int, tick: float, half_life: float) -> Weighting:
 @lru_cache(maxsize=32)  # Up to 1 MiB each.
 def _evenly_spaced(bits: int, tick: float, half_life: float) -> Weighting:
     rows = min(1 << bits, MOST_ROWS)
+    if half_life == math.inf:
+        return Weighting(np.zeros(rows), np.full(rows, UNIT), half_life)
     return weigh_times(np.arange(rows, dtype=np.float64) * tick, half_life)[0]
 
 
 @kernel()
 def _weigh(times: Floats, half_life: float) -> tuple[Floats, Array, float]:
-    offsets = np.zeros(len(times))
-    weights = np.full(len(times), UNIT)
-    if half_life == np.inf:
-        return offsets, weights, 0.0
+    offsets = np.empty(len(times))
+    weights = np.empty(len(times), np.int64)
     newest = times[0]
     for time in times:
         newest = max(newest, time)

@@ -11,13 +11,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.scalar.blocks import fill_tile_with_parts, new_tile
+from equiquant.scalar.blocks import fill_tile, new_tile
 from equiquant.scalar.rules.auto.memories import HALF_LIVES, KEPT_ROWS, REACH, SHORT, long_ranks
-from equiquant.scalar.searchsorted import search
+from equiquant.scalar.searchsorted import WITH_TIES, WITHOUT_TIES, search
 from equiquant.scalar.sketch.knots import total_of
 from equiquant.scalar.sketch.sketches import Sketches
 from equiquant.scalar.sketch.sorting import merge_sort
-from equiquant.simd.inlining import signed
 from equiquant.snapshot import Arrays, require
 from equiquant_api.arrays import Array, Floats
 
@@ -80,16 +79,16 @@ def _score_block(
     is_complex: bool,
 ) -> None:
     known = len(rows) - new_rows
-    tile = new_tile(rows, signed(1))
+    tile = new_tile(rows)
     for first in range(0, rows.shape[1], len(tile)):
-        for c in range(fill_tile_with_parts(tile, rows, first, is_complex)):
+        for c in range(fill_tile(tile, rows, first, is_complex)):
             part = first + c
             x = tile[c, : len(rows)]
             values, counts = _distinct(x[known:], weights[known:])
             if not len(values) or not long[-1].headers[part].size:
                 continue
             slots = np.empty(known, np.uint32)
-            search(values, x[:known], slots, True)
+            search(values, x[:known], slots, WITH_TIES)
             for i in range(known):
                 if not abs(x[i]) < np.inf:
                     slots[i] = 2 * len(values) + 1  # Past the last slot, where nothing is read.
@@ -128,7 +127,7 @@ def _distinct(x: Floats, weights: Floats) -> tuple[Floats, Floats]:
             values[size] = values[i]
             size += 1
     places = np.empty(found, np.uint32)
-    search(values[:size], picked[:found], places, False)
+    search(values[:size], picked[:found], places, WITHOUT_TIES)
     heaviest = picked_weights[:found].max()
     counts = np.zeros(size)
     total = squares = 0.0

@@ -1,0 +1,74 @@
+"""Moves a square of a matrix through vector registers, and asks for memory before it is needed."""
+
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from equiquant.simd.inlining import inlined
+from equiquant.simd.windows import Windows, shuffle
+
+SIDE = 8
+CACHE_LINE_BYTES = 64
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def transpose_square(_: Any, source: Any, source_start: Any, target: Any, target_start: Any) -> Any:
+    """Copy `SIDE` by `SIDE` items from one matrix to another, transposed. Each start is the flat index of a corner.
+
+    The matrices have the same type, or the source is float32 and the target float64.
+    """
+
+    def row_starts(context: Any, builder: Any, kind: Any, matrix: Any, corner: Any) -> list[Any]:
+        width = builder.extract_value(context.make_array(kind)(context, builder, matrix).shape, 1)
+        return [builder.add(corner, builder.mul(width, width.type(row))) for row in range(SIDE)]
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        read = Windows(context, builder, source, arguments[0], SIDE)
+        written = Windows(context, builder, target, arguments[2], SIDE)
+        rows = [read.load(start) for start in row_starts(context, builder, source, *arguments[:2])]
+        starts = row_starts(context, builder, target, *arguments[2:])
+        for start, column in zip(starts, _transposed(builder, rows), strict=True):
+            is_widened = source.dtype != target.dtype
+            written.store(start, builder.fpext(column, ir.VectorType(ir.DoubleType(), SIDE)) if is_widened else column)
+
+    return numba.none(source, numba.intp, target, numba.intp), emit
+
+
+def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
+    """Within every square of side 2, then 4, then 8, swap the two quarters that lie off its diagonal."""
+    rows = list(rows)
+    half = 1
+    while half < SIDE:
+        upper_lanes = [SIDE + lane - half if lane & half else lane for lane in range(SIDE)]
+        lower_lanes = [lane + half for lane in upper_lanes]
+        for upper in range(SIDE):
+            if not upper & half:
+                pair = rows[upper], rows[upper + half]
+                rows[upper] = shuffle(builder, *pair, upper_lanes)
+                rows[upper + half] = shuffle(builder, *pair, lower_lanes)
+        half *= 2
+    return rows
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring the item at this flat index into the cache. An index outside the array does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read, into_every_level, as_data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(function, [address, to_read, into_every_level, as_data])
+
+    return numba.none(array, numba.intp), emit
+
+
+@inlined
+def prefetch_all(array: Any) -> None:
+    for index in range(0, array.size, CACHE_LINE_BYTES // array.itemsize):
+        prefetch(array, index)
