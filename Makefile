@@ -3,31 +3,38 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints requirements.lock
 STUBS := protos/equiquant_api/wire/v1
 LOWEST := build/lowest
-# The kernels are compiled first, or each of pytest's processes would compile them for itself.
+# Another numba would overwrite the kernels that are cached beside the source.
+IN_LOWEST := NUMBA_CACHE_DIR=$(CURDIR)/$(LOWEST)/kernels $(LOWEST)/bin/python
 WARM_UP := -c "from equiquant.warm import warm_up; warm_up()"
-PYTEST := -m pytest --numprocesses 2 --dist loadfile
+# More processes than two cores would need, since the servers' tests spend much of their time waiting.
+PYTEST := -m pytest --numprocesses 3 --dist loadfile
 KERNEL_TESTS := tests/scalar tests/vector tests/clean tests/simd
 INTERFACE_TESTS := tests/api tests/contract tests/files tests/store tests/cli/test_commands.py tests/server/test_access.py \
 	tests/server/test_metrics.py tests/test_dask.py tests/test_plots.py
 
-.PHONY: run test test-bounds test-lowest lint bench protos reference lock
+.PHONY: run test test-bounds test-lowest kernels kernels-bounds kernels-lowest lint bench protos reference lock
 
 run: .venv/.run  ## Start a server with a demonstration map
 	$(BIN)/equiquant serve --demo
 
-test: .venv/.dev  ## Run the tests
-	$(BIN)/python $(WARM_UP)
+test: kernels  ## Run the tests
 	$(BIN)/python $(PYTEST) $(ARGS)
 
-test-bounds: .venv/.dev  ## Run the kernels' tests with every index checked
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python $(WARM_UP)
+test-bounds: kernels-bounds  ## Run the kernels' tests with every index checked
 	NUMBA_BOUNDSCHECK=1 $(BIN)/python $(PYTEST) $(KERNEL_TESTS)
 
-test-lowest: $(BIN)/uv  ## Run the interfaces' tests with the lowest versions that pyproject.toml allows
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
-	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[postgres,dask]' --group test
-	$(LOWEST)/bin/python $(WARM_UP)
-	$(LOWEST)/bin/python $(PYTEST) $(INTERFACE_TESTS)
+test-lowest: kernels-lowest  ## Run the interfaces' tests with the lowest versions that pyproject.toml allows
+	$(IN_LOWEST) $(PYTEST) $(INTERFACE_TESTS)
+
+# The kernels are compiled first, or each of pytest's processes would compile them for itself.
+kernels: .venv/.dev
+	$(BIN)/python $(WARM_UP)
+
+kernels-bounds: .venv/.dev
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python $(WARM_UP)
+
+kernels-lowest: $(LOWEST)/.installed
+	$(IN_LOWEST) $(WARM_UP)
 
 lint: .venv/.dev  ## Check style, types and layering
 	$(BIN)/ruff format --check .
@@ -65,4 +72,9 @@ $(BIN)/uv:
 
 .venv/.dev: pyproject.toml requirements.lock | $(BIN)/uv
 	$(INSTALL) --editable '.[postgres,dask]' --group dev --group bench
+	touch $@
+
+$(LOWEST)/.installed: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[postgres,dask]' --group test
 	touch $@
