@@ -160,6 +160,8 @@ def test_a_held_chord_under_louder_music_stays(rng, pitches, vibrato):
     drums = rng.normal(size=len(time)) * np.exp(-25 * (time % 0.5))
     for music in chord + drums, chord + 0.6 * notes(rng, 12):
         assert snr_db(taught(music).denoise(music), music) > 25
+        hiss, under = rng.normal(0, 0.003, (2, len(time)))
+        assert snr_db(taught(music + under, hiss[: 2 * RATE]).denoise(music + under), music) > 25
 
 
 def test_a_hum_is_reported_but_removed_only_if_labelled(rng):
@@ -170,7 +172,9 @@ def test_a_hum_is_reported_but_removed_only_if_labelled(rng):
     model = taught(noisy)
     assert model.report().noise_level == pytest.approx(hum.std(), rel=0.1)
     assert snr_db(model.denoise(noisy), clean + hum) > 30
-    assert snr_db(taught(noisy, noise[: 2 * RATE]).denoise(noisy), clean) > snr_db(noisy, clean) + 10
+    for loudness in (1, 0.3):
+        labelled = taught(noisy, loudness * noise[: 2 * RATE])
+        assert snr_db(labelled.denoise(noisy), clean) > snr_db(noisy, clean) + 10 * loudness
 
 
 def test_a_carrier_that_starts_after_the_noise_is_known_stays(rng, scene):

@@ -36,29 +36,39 @@ def find_lines(state: State, eroded: Floats, broad: Floats) -> None:
 @kernel()
 def is_tonal(state: State) -> bool:
     """Whether the floor may be a held chord, which lasts as a hum does."""
-    floor, line_spans = state.floor, state.line_spans
+    floor, line_spans, labels = state.floor, state.line_spans, state.labels
     on_lines = 0.0
     for k in range(len(floor)):
-        if _may_be_note(floor, line_spans, k):
+        if _may_be_note(floor, line_spans, k) and not _has_line(labels, k):
             on_lines += floor[k]
     return bool(on_lines > TONAL_SHARE * total(floor))
 
 
 @kernel()
 def spare_lines(state: State, noise_share: Floats) -> None:
-    """Count as noise only the hiss that lies under all bins, at each line and around it, where weaker notes hide."""
-    floor, line_spans = state.floor, state.line_spans
+    """At each line and around it, where weaker notes hide, count as noise only the labels or the hiss of all bins."""
+    floor, line_spans, labels = state.floor, state.line_spans, state.labels
     bins = len(floor)
     hiss = LINE_HEIGHT * floor.min()
     for k in range(bins):
-        if _may_be_note(floor, line_spans, k):
+        if _may_be_note(floor, line_spans, k) and not _has_line(labels, k):
             for near in range(max(k - LINE_REACH, 0), min(k + LINE_REACH + 1, bins)):
-                noise_share[near] = min(noise_share[near], hiss / (floor[near] + TINY))
+                noise_share[near] = min(noise_share[near], max(hiss, labels[near]) / (floor[near] + TINY))
 
 
 @kernel(inline=True)
 def _may_be_note(floor: Floats, line_spans: Floats, k: int) -> bool:
     return bool(line_spans[k] > 0 and not _is_rumble(floor, line_spans, k))
+
+
+@kernel(inline=True)
+def _has_line(power: Floats, k: int) -> bool:
+    """Whether the bin stands out on both sides. It goes by shape, so a labelled hum is known at any loudness."""
+    below = above = power[k]
+    for step in range(1, LINE_REACH + 1):
+        below = min(below, power[abs(k - step)])
+        above = min(above, power[min(k + step, len(power) - 1)])
+    return bool(power[k] > LINE_HEIGHT * max(below, above))
 
 
 @kernel(inline=True)

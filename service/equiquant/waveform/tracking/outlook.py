@@ -56,8 +56,8 @@ def look_out(state: State, outlook: Outlook, row: int) -> None:
         floor[k] = (max(blend, settled[k]) if labels_rule else blend) + TINY
         noise_share[k] = min(max(ceiling[k], labelled * settled[k]) / floor[k], 1.0)
 
-    # Without labels, the level and the lines of the pauses may be the signal's own.
+    # The level of the pauses, and those of their lines that no label has, may be the signal's own.
     outlook.noise_mean[row] = complex(status.mean_real, status.mean_imag) if labelled else 0j
-    if not labelled and is_tonal(state):
+    if not labels_rule and is_tonal(state):
         spare_lines(state, noise_share)
         outlook.bursts[row] = 0.0  # Over a chord, soft notes pass for pauses, and were learned as bursts of noise.

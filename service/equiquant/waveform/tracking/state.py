@@ -50,9 +50,10 @@ STATUS = np.dtype(
         ("noise_like", np.float64),  # 1 once the quietest frame of a span has looked like noise.
         ("activity", np.float64),  # The power in the signal's usual bins over the floor's, in the last few frames.
         ("rest", np.float64),  # How many frames in a row have rested on the floor.
-        ("signal_frames", np.float64),  # How many frames `signal` holds, up to its memory; likewise the next three.
+        ("signal_frames", np.float64),  # How many frames `signal` holds, up to its memory; likewise the next four.
         ("recent_frames", np.float64),
         ("settled_frames", np.float64),
+        ("label_frames", np.float64),
         ("burst_frames", np.float64),
         ("mean_real", np.float64),  # The mean value of the settled frames.
         ("mean_imag", np.float64),
@@ -108,6 +109,8 @@ class State(NamedTuple):
     """The noise of the last moments, with its bursts."""
     settled: Floats
     """The mean power of the frames that hold noise alone, whether labelled or found."""
+    labels: Floats
+    """The mean power of the labelled frames alone."""
     bursts: Floats
     """By how many times its level the noise leaps, on average over those frames. Near 0 if it is steady."""
 

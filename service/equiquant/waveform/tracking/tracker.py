@@ -32,13 +32,14 @@ SCRATCH_ROWS = 2
 # The arrays and the status fields that go with each channel. A proof concerns both, and goes when either does.
 ARRAYS_OF = {
     "observed": ("spans", "minima", "smoothed", "excess", "floor", "line_spans", "signal"),
-    "noise": ("recent", "earlier", "settled", "bursts"),
+    "noise": ("recent", "earlier", "settled", "labels", "bursts"),
 }
+NOISE_COUNTS = ("recent_frames", "settled_frames", "label_frames", "burst_frames")
 STATUS_OF = {
     "observed": ("frames", "activity", "rest", "signal_frames"),
-    "noise": ("labelled", "noise_like", "recent_frames", "settled_frames", "burst_frames", "mean_real", "mean_imag"),
+    "noise": ("labelled", "noise_like", *NOISE_COUNTS, "mean_real", "mean_imag"),
 }
-COUNTS = ("signal_frames", "recent_frames", "settled_frames", "burst_frames")
+COUNTS = ("signal_frames", *NOISE_COUNTS)
 
 
 class Tracker:
@@ -107,6 +108,9 @@ class Tracker:
             self._status[name] = other._status[name]
         if channel == "noise":
             self._status["labelled"] = other.labelled or other.proven
+            if other.proven and not other.labelled:
+                self._state.labels[:] = other._state.settled
+                self._status["label_frames"] = other._status["settled_frames"]
         inherits_proof = channel == "observed" and other.proven
         self._status["proven"] = inherits_proof
         self._state.ceiling[:] = other._state.ceiling if inherits_proof else 0
@@ -127,6 +131,7 @@ class Tracker:
         share = self._share_of(other, "settled_frames", of_noise=True)
         self._average(other, share, "settled")
         self._average(other, self._share_of(other, "burst_frames", of_noise=True), "bursts")
+        self._average(other, self._share_of(other, "label_frames"), "labels")
         if self.labelled != other.labelled:  # A level that was only found may be the signal's baseline.
             share = float(other.labelled)
         for name in ("mean_real", "mean_imag"):
@@ -219,7 +224,7 @@ def _observe(
 @kernel()
 def _label(state: State, pace: Pace, power: Floats, means: Array, measures: Array, scratch: Floats) -> None:
     status = state.status[0]
-    recent = state.recent
+    recent, labels = state.recent, state.labels
     for t in range(len(power)):
         if measures[t].coverage < LEAST_COVERAGE:
             continue
@@ -232,5 +237,7 @@ def _label(state: State, pace: Pace, power: Floats, means: Array, measures: Arra
         noise.settle(state, pace, power[t], state.settled, scratch)
         noise.follow_mean(state, means[t], 1 / status.settled_frames)
         status.recent_frames = min(status.recent_frames + 1, pace.recent_labelled)
+        status.label_frames = min(status.label_frames + 1, pace.settled)
         for k in range(len(recent)):
             recent[k] += (power[t, k] - recent[k]) / status.recent_frames
+            labels[k] += (power[t, k] - labels[k]) / status.label_frames
