@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from equiquant.clean.curves import edges_at, tail_heavy_levels
+from equiquant.clean.curves import distinct, edges_at, tail_heavy_levels
 from equiquant.clean.sampling import useful_count
 from equiquant.distribution import Distribution
 from equiquant_api.arrays import Floats
@@ -38,9 +38,12 @@ def with_voids(observed: Distribution, edges: Floats, margin: float) -> Floats:
     Otherwise a fit cannot tell that the gap is empty.
     """
     starts, stops = observed.knots[:-1], observed.knots[1:]
+    is_wide = stops - starts > VOID_MARGINS * margin
+    if not is_wide.any():
+        return edges
     bin_widths = np.diff(edges, prepend=-np.inf, append=np.inf)[edges.searchsorted(starts, "right")]
-    is_void = stops - starts > np.maximum(VOID_PART * bin_widths, VOID_MARGINS * margin)
-    return np.unique(np.concatenate([edges, starts[is_void] + margin, stops[is_void] - margin]))
+    is_void = is_wide & (stops - starts > VOID_PART * bin_widths)
+    return distinct(edges, starts[is_void] + margin, stops[is_void] - margin)
 
 
 def between_values(observed: Distribution, edges: Floats, step: float) -> Floats:

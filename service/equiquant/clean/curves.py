@@ -5,10 +5,13 @@ evenly. An atom, which is mass on a single value, is a cell of no width.
 """
 
 import math
+from functools import cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from equiquant.distribution import Distribution, without_voids
+from equiquant.distribution import Distribution, quantiles_of, without_voids
+from equiquant.jit import kernel
 from equiquant_api.arrays import Floats
 
 Bounds = tuple[float, float]
@@ -16,11 +19,16 @@ UNBOUNDED = (-math.inf, math.inf)
 
 # A Gaussian has the first of these shares beyond one standard deviation on each side. The others serve where an atom
 # takes up the middle.
-SPREAD_TAILS = np.array([0.16, 0.02, 0])
+SPREAD_TAILS = (0.16, 0.02, 0.0)
+SPREAD_LEVELS = np.array([level for tail in SPREAD_TAILS for level in (tail, 1 - tail)])
+HALF = np.array([0.5])
+
+_moments: WeakKeyDictionary[Distribution, tuple[float, float]] = WeakKeyDictionary()
 
 
+@cache
 def tail_heavy_levels(cells: int) -> Floats:
-    """Levels from 0 to 1 whose steps shrink towards the tails, as a sketch's do."""
+    """Levels from 0 to 1 whose steps shrink towards the tails, as a sketch's do. The array is shared."""
     return np.asarray((1 - np.cos(np.linspace(0, np.pi, cells + 1))) / 2)
 
 
@@ -28,26 +36,55 @@ def from_curve(
     values: Floats, ranks: Floats, count: float = math.inf, covariance: Floats | None = None
 ) -> Distribution:
     """The distribution whose curve joins these points."""
-    firsts = np.flatnonzero(np.r_[True, values[1:] > values[:-1]])
-    lasts = np.r_[firsts[1:], len(values)] - 1
-    return Distribution(values[firsts], ranks[firsts], ranks[lasts], count, covariance)
+    return Distribution(*_knots_of(values, ranks), count, covariance)
+
+
+@kernel()
+def _knots_of(values: Floats, ranks: Floats) -> tuple[Floats, Floats, Floats]:
+    """A curve's distinct values, with the first and the last rank at each."""
+    knots, below, upto = np.empty(len(values)), np.empty(len(values)), np.empty(len(values))
+    k = -1
+    for point, value in enumerate(values):
+        if point == 0 or value > values[point - 1]:
+            k += 1
+            knots[k] = value
+            below[k] = ranks[point]
+        upto[k] = ranks[point]
+    return knots[: k + 1], below[: k + 1], upto[: k + 1]
 
 
 def to_curve(distribution: Distribution) -> tuple[Floats, Floats]:
     """The values and the ranks of a distribution's curve: a point for each knot, and a second for each atom."""
-    is_atom = distribution.upto > distribution.below
-    kept = np.column_stack([np.ones_like(is_atom), is_atom]).ravel()
+    kept = np.ones(len(distribution.ranks), bool)
+    kept[1::2] = distribution.upto > distribution.below
     return distribution.knots.repeat(2)[kept], distribution.ranks[kept]
 
 
+@kernel()
 def ranks_of(masses: Floats) -> Floats:
     """The ranks at the edges of cells that have these masses."""
-    sums = np.r_[0, masses.cumsum()]
-    return np.asarray(sums / sums[-1])
+    ranks = np.zeros(len(masses) + 1)
+    total = 0.0
+    for cell, mass in enumerate(masses):
+        total += mass
+        ranks[cell + 1] = total
+    for edge in range(len(ranks)):
+        ranks[edge] /= total
+    return ranks
 
 
 def midpoints(edges: Floats) -> Floats:
     return edges[:-1] / 2 + edges[1:] / 2  # The sum of two edges could overflow.
+
+
+def distinct(*groups: Floats) -> Floats:
+    """The values of all groups in rising order, each once. `np.unique` takes several times as long over so few."""
+    values = np.concatenate(groups)
+    values.sort()
+    is_new = np.empty(len(values), bool)
+    is_new[:1] = True
+    is_new[1:] = values[1:] > values[:-1]
+    return values[is_new]
 
 
 def moved(distribution: Distribution, offset: float) -> Distribution:
@@ -58,6 +95,8 @@ def moved(distribution: Distribution, offset: float) -> Distribution:
 
 def clipped(distribution: Distribution, bounds: Bounds) -> Distribution:
     """Move the mass that lies past a bound onto it."""
+    if bounds == UNBOUNDED:
+        return distribution
     inside = [bound for bound in bounds if distribution.knots[0] < bound < distribution.knots[-1]]
     values, ranks = to_curve(distribution)
     places = values.searchsorted(inside, "right")
@@ -67,17 +106,25 @@ def clipped(distribution: Distribution, bounds: Bounds) -> Distribution:
 
 
 def median(distribution: Distribution) -> float:
-    return float(distribution.quantiles(0.5))
+    return float(quantiles_of(distribution.knots, distribution.ranks, HALF)[0])
 
 
 def spread(distribution: Distribution) -> float:
     """A width that outliers do not move. It is a Gaussian's standard deviation, and 0 only for a constant."""
-    radii = distribution.quantiles(1 - SPREAD_TAILS) / 2 - distribution.quantiles(SPREAD_TAILS) / 2
-    return float(radii[np.argmax(radii > 0)])
+    ends = quantiles_of(distribution.knots, distribution.ranks, SPREAD_LEVELS).reshape(-1, 2).tolist()
+    radii = (high / 2 - low / 2 for low, high in ends)
+    return next((radius for radius in radii if radius > 0), 0.0)
 
 
 def moments(distribution: Distribution) -> tuple[float, float]:
-    """The mean and the standard deviation."""
+    """The mean and the standard deviation. They are remembered for as long as the distribution lives."""
+    found = _moments.get(distribution)
+    if found is None:
+        found = _moments[distribution] = _measure_moments(distribution)
+    return found
+
+
+def _measure_moments(distribution: Distribution) -> tuple[float, float]:
     origin = median(distribution)
     values = distribution.knots.repeat(2) - origin
     unit = float(np.abs(values).max()) or 1.0  # Squares of the raw values could overflow or vanish.
@@ -106,9 +153,10 @@ def edges_at(distribution: Distribution, levels: Floats) -> Floats:
     on_knot = distribution.upto[left] - distribution.below[left]
     in_next_gap = distribution.below[left + 1] - distribution.upto[left]
     is_repeated = (knots[left] == points) & (on_knot > in_next_gap)
-    return np.unique(np.where(is_repeated, midpoints(knots)[left], points))
+    return distinct(np.where(is_repeated, midpoints(knots)[left], points))
 
 
 def shares(distribution: Distribution, edges: Floats) -> Floats:
     """The share of each bin, with an open one at either end."""
-    return np.diff(distribution.cdf(edges), prepend=0, append=1)
+    ranks = np.concatenate([[0], distribution.cdf(edges), [1]])
+    return np.asarray(ranks[1:] - ranks[:-1])

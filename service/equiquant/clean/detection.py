@@ -19,7 +19,8 @@ import numpy as np
 
 from equiquant.clean.curves import standard_deviation
 from equiquant.clean.sampling import Sampling, useful_count
-from equiquant.distribution import Distribution
+from equiquant.distribution import Distribution, blend, fraction
+from equiquant.jit import kernel
 from equiquant_api.arrays import Floats
 
 # The windows hold these shares of the noise. The widest find a signal that is rare but loud.
@@ -67,12 +68,15 @@ class Scores(NamedTuple):
 def why_silent(observed: Distribution, noise: Distribution) -> str | None:
     """The reason that no clean signal can be inferred, or None if one can."""
     scores = _score_windows(observed, noise)
-    is_loud = scores.without_broad_errors.max() > STANDARD_ERRORS and is_much_wider(observed, noise)
-    needed = LOUD_STANDARD_ERRORS if is_loud else STANDARD_ERRORS
     wider = scores.with_broad_errors.max()
     narrower = -scores.with_broad_errors.min()
+    is_wider = wider > STANDARD_ERRORS or (
+        wider > LOUD_STANDARD_ERRORS
+        and scores.without_broad_errors.max() > STANDARD_ERRORS
+        and is_much_wider(observed, noise)
+    )
     # A window that holds far more of the observed channel outweighs one that holds a little less.
-    if wider > needed and wider > narrower / 2:
+    if is_wider and wider > narrower / 2:
         return None
     return NOISE_IS_WIDER if narrower > STANDARD_ERRORS else NO_SIGNAL
 
@@ -83,7 +87,7 @@ def is_much_wider(channel: Distribution, other: Distribution) -> bool:
 
 
 def _score_windows(observed: Distribution, noise: Distribution) -> Scores:
-    widths = _narrowest_widths(noise)
+    widths = _narrowest_widths(noise.knots, noise.ranks)
     in_noise = _fullest_windows(noise, widths)
     in_observed = _fullest_windows(observed, widths)
     sampling = Sampling.of(noise)
@@ -91,33 +95,63 @@ def _score_windows(observed: Distribution, noise: Distribution) -> Scores:
     in_noise.shares[-1] = 1 - min(2 / sampling.count, 1)
     resolved = len(WINDOW_SHARES) if np.isfinite(noise.count) else WINDOWS_WITHOUT_COUNTS
 
-    def scores(noise_inflations: Floats | float) -> Floats:
-        n = sampling.count / noise_inflations
-        # Without a signal the channels are correlated alike, so the signal's own changes need not hide it.
-        m = useful_count(observed) / np.minimum(in_observed.inflations, noise_inflations)
-        differences = _angle(in_noise.shares, n) - _angle(in_observed.shares, m)
-        return np.asarray(differences / np.sqrt(1 / n + 1 / m))[:resolved]
-
     # A noise channel that is too short to measure its own correlation borrows the observed channel's.
     inflations = in_observed.inflations if noise.covariance is None else in_noise.inflations
-    return Scores(with_broad_errors=scores(inflations), without_broad_errors=scores(sampling.fine_inflation))
+    noise_inflations = np.array([inflations, [sampling.fine_inflation] * len(widths)])  # A row for each of `Scores`.
+    n = sampling.count / noise_inflations
+    # Without a signal the channels are correlated alike, so the signal's own changes need not hide it.
+    m = useful_count(observed) / np.minimum(in_observed.inflations, noise_inflations)
+    scores = (_angle(in_noise.shares, n) - _angle(in_observed.shares, m)) / np.sqrt(1 / n + 1 / m)
+    return Scores(*scores[:, :resolved])
 
 
-def _narrowest_widths(noise: Distribution) -> Floats:
-    """The least width that holds each of `WINDOW_SHARES`."""
-    end_ranks = noise.below + WINDOW_SHARES[:, None]
-    widths = np.where(end_ranks <= 1, noise.quantiles(end_ranks.clip(0, 1)) - noise.knots, np.inf)
-    return np.asarray(widths.min(axis=1) * SLACK)
+@kernel()
+def _narrowest_widths(knots: Floats, ranks: Floats) -> Floats:
+    """The least width that holds each of `WINDOW_SHARES`, in a window that starts at a knot."""
+    widths = np.full(len(WINDOW_SHARES), np.inf)
+    for window, share in enumerate(WINDOW_SHARES):
+        last = 0  # The first knot that the window need not pass.
+        for first in range(len(knots)):
+            end_rank = ranks[2 * first] + share
+            if end_rank > 1:
+                break
+            while last < len(knots) - 1 and (ranks[2 * last + 1] < end_rank or end_rank == 1):
+                last += 1
+            end = knots[last]
+            if end_rank < ranks[2 * last]:
+                end = blend(knots[last - 1], fraction(ranks[2 * last - 1], end_rank, ranks[2 * last]), end)
+            widths[window] = min(widths[window], (end - knots[first]) * SLACK)
+    return widths
+
+
+@kernel()
+def _fullest_ranks(knots: Floats, ranks: Floats, widths: Floats) -> tuple[Floats, Floats]:
+    """The ranks at the start and at the end of the fullest window of each width."""
+    starts, ends = np.zeros(len(widths)), np.zeros(len(widths))
+    for window, width in enumerate(widths):
+        last = 0  # The last knot in the window.
+        for first in range(len(knots)):
+            end = knots[first] + width
+            while last < len(knots) - 1 and knots[last + 1] <= end:
+                last += 1
+            end_rank = 1.0
+            if last < len(knots) - 1:
+                end_rank = blend(ranks[2 * last + 1], fraction(knots[last], end, knots[last + 1]), ranks[2 * last + 2])
+            if end_rank - ranks[2 * first] > ends[window] - starts[window]:
+                starts[window], ends[window] = ranks[2 * first], end_rank
+            if end_rank == 1:  # Later windows only lose.
+                break
+    return starts, ends
 
 
 def _fullest_windows(channel: Distribution, widths: Floats) -> Windows:
-    with np.errstate(over="ignore"):
-        from_each_knot = channel.cdf(channel.knots + widths[:, None]) - channel.below
-    start_ranks = channel.below[from_each_knot.argmax(axis=1)]
-    shares = from_each_knot.max(axis=1).clip(0, 1)
+    start_ranks, end_ranks = _fullest_ranks(channel.knots, channel.ranks, widths)
+    shares = end_ranks - start_ranks
 
     sampling = Sampling.of(channel)
-    errors = sampling.broad_errors(start_ranks + shares) - sampling.broad_errors(start_ranks)
+    if not sampling.has_broad_errors:
+        return Windows(shares, np.ones(len(shares)))
+    errors = sampling.broad_errors(end_ranks) - sampling.broad_errors(start_ranks)
     variance_of_one_sample = shares * (1 - shares) + 1 / sampling.count
     inflations = 1 + (errors**2).sum(axis=1) * sampling.count / variance_of_one_sample
     # Past the probes, the worst that is known stands in.
@@ -125,6 +159,6 @@ def _fullest_windows(channel: Distribution, widths: Floats) -> Windows:
     return Windows(shares, inflations)
 
 
-def _angle(shares: Floats, counts: Floats | float) -> Floats:
+def _angle(shares: Floats, counts: Floats) -> Floats:
     """Eq. 1."""
     return np.asarray(2 * np.arcsin(np.sqrt((shares * counts + 1) / (counts + 2))))

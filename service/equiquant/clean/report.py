@@ -6,8 +6,11 @@ import numpy as np
 
 from equiquant.clean.bins import bin_edges
 from equiquant.clean.convolution import expected_shares
-from equiquant.clean.curves import edges_at, shares
+from equiquant.clean.curves import distinct, edges_at, shares
 from equiquant.distribution import Distribution
+from equiquant.distribution.kernels import cdf_of
+from equiquant.jit import kernel
+from equiquant_api.arrays import Floats
 from equiquant_api.codebooks import entropy_bits
 
 # In this many bins, sampling alone lowers the overlap by 2 to 3 over the root of the count.
@@ -34,16 +37,34 @@ def mutual_information(observed: Distribution, noise: Distribution, clean: Distr
     """Linsker's measure, in bits: the entropy of a noisy sample's code, less its mean entropy given the clean cell."""
     equal_shares = np.arange(1, levels) / levels
     code_edges = edges_at(observed, equal_shares)
-    cell_ranks = np.unique(np.r_[0, clean.cdf(edges_at(clean, equal_shares)), 1])
+    cell_ranks = distinct(np.array([0.0, 1.0]), clean.cdf(edges_at(clean, equal_shares)))
     points = math.ceil(POINTS / levels)
     within_cell = (np.arange(points) + 0.5) / points
+    cell_shares = np.diff(cell_ranks)
+    values = clean.quantiles(cell_ranks[:-1, None] + cell_shares[:, None] * within_cell)
+    code_shares, equivocation = _codes_of_cells(values, cell_shares, noise.knots, noise.ranks, code_edges)
+    return max(0.0, entropy_bits(code_shares) - equivocation)
 
+
+@kernel()
+def _codes_of_cells(
+    values: Floats, cell_shares: Floats, noise_knots: Floats, noise_ranks: Floats, code_edges: Floats
+) -> tuple[Floats, float]:
+    """Each code's share, and the code's mean entropy given the clean cell. `values` has a row for each cell."""
     code_shares = np.zeros(len(code_edges) + 1)
     equivocation = 0.0
-    for start, share in zip(cell_ranks[:-1], np.diff(cell_ranks), strict=True):
-        values = clean.quantiles(start + share * within_cell)
-        under_edges = noise.cdf(code_edges[:, None] - values).mean(axis=1)
-        given_cell = np.diff(under_edges, prepend=0, append=1)
-        code_shares += share * given_cell
-        equivocation += share * entropy_bits(given_cell)
-    return max(0.0, entropy_bits(code_shares) - equivocation)
+    reaches = np.empty(len(code_edges))
+    for cell, cell_share in enumerate(cell_shares):
+        under = np.zeros(len(code_edges) + 2)  # The chance under each edge, between the 0 and the 1 at the ends.
+        under[-1] = 1
+        for value in values[cell]:
+            for edge in range(len(code_edges)):
+                reaches[edge] = code_edges[edge] - value
+            for edge, chance in enumerate(cdf_of(noise_knots, noise_ranks, reaches)):
+                under[edge + 1] += chance / values.shape[1]
+        for code in range(len(code_shares)):
+            given_cell = under[code + 1] - under[code]
+            if given_cell > 0:
+                code_shares[code] += cell_share * given_cell
+                equivocation -= cell_share * given_cell * math.log2(given_cell)
+    return code_shares, equivocation

@@ -19,10 +19,11 @@ variance, by
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from equiquant.clean.matrices import eigensystem
 from equiquant.distribution import PROBE_LEVELS, Distribution
 from equiquant_api.arrays import Floats
 
@@ -59,12 +60,20 @@ class Sampling:
     directions: Floats
     """In columns: errors at the probes, each of the size that one independent sample has."""
 
+    @staticmethod
+    def of(channel: Distribution) -> "Sampling":
+        """It is remembered for as long as the channel lives."""
+        sampling = _measured.get(channel)
+        if sampling is None:
+            sampling = _measured[channel] = Sampling._measure(channel)
+        return sampling
+
     @classmethod
-    def of(cls, channel: Distribution) -> Self:
+    def _measure(cls, channel: Distribution) -> "Sampling":
         count = useful_count(channel)
         if channel.covariance is None:
             return cls(count, np.ones(len(BRIDGE)), BRIDGE)
-        inflations, axes = np.linalg.eigh(INVERSE_BRIDGE @ channel.covariance @ INVERSE_BRIDGE.T * count)
+        inflations, axes = eigensystem(INVERSE_BRIDGE @ channel.covariance @ INVERSE_BRIDGE.T * count)
         return cls(count, inflations, BRIDGE @ axes)
 
     @property
@@ -77,6 +86,10 @@ class Sampling:
         return max(1.0, float(self.inflations[1]))
 
     @property
+    def has_broad_errors(self) -> bool:
+        return bool(self.inflations[-1] > CHANCE_INFLATION)
+
+    @property
     def independent_count(self) -> float:
         """How many independent samples the channel is worth as a guide to another time, in its worst direction."""
         return self.count / (1 + float(self._excess[-1] * self._persistence(COUNT_CAUTION)[-1]))
@@ -87,7 +100,10 @@ class Sampling:
 
     def broad_errors(self, levels: Floats) -> Floats:
         """In columns: the independent errors, at these levels, that correlation adds."""
-        return _interpolation(levels) @ (self.directions * np.sqrt(self._excess / self.count))
+        if not self.has_broad_errors:
+            return np.zeros((len(levels), len(self.inflations)))
+        at_probes = self.directions * np.sqrt(self._excess / self.count)
+        return np.asarray(_waves(levels) @ (INVERSE_WAVES @ at_probes))
 
     def wander(self, levels: Floats) -> Floats:
         """In columns: how far the shares at these levels may have moved by another time."""
@@ -104,12 +120,14 @@ class Sampling:
         return np.asarray(1 + 2 * STRETCHES * np.minimum(1, caution * slow_part))
 
 
-def _interpolation(levels: Floats) -> Floats:
-    """The matrix that carries errors at the probes to other levels."""
-    return _waves(levels) @ np.linalg.inv(_waves(PROBE_LEVELS))
+_measured: WeakKeyDictionary[Distribution, Sampling] = WeakKeyDictionary()
 
 
 def _waves(levels: Floats) -> Floats:
     """In columns: a smooth wave for each probe. Like the error of a share, they vanish at the levels 0 and 1."""
     angles = np.arccos(1 - 2 * levels.clip(0, 1))[:, None]
     return np.asarray(np.sin(angles) * np.sin(angles * np.arange(1, len(PROBE_LEVELS) + 1)))
+
+
+# Turns errors at the probes into amounts of each wave, which carry them to other levels.
+INVERSE_WAVES = np.linalg.inv(_waves(PROBE_LEVELS))

@@ -8,7 +8,7 @@ from equiquant.clean.denoising.curve import fitted_curve, passing_curve, silent_
 from equiquant.clean.denoising.denoiser import Table
 from equiquant.clean.detection import NO_SIGNAL, NOISE_IS_WIDER, is_much_wider, why_silent
 from equiquant.clean.fit.likelihood import likelihood
-from equiquant.clean.fit.model_selection import Starts
+from equiquant.clean.fit.model_selection import NO_FITS, AllFits
 from equiquant.clean.landmarks import Landmarks
 from equiquant.clean.paper.cepstrum import cepstrum
 from equiquant.clean.paper.shortcut import shortcut
@@ -21,22 +21,23 @@ DOUBTFUL_GAIN = 0.25
 
 
 class Solution:
-    """What one method makes of a column's channels. `starts` are the last solve's parameters, if there was one."""
+    """What one method makes of a column's channels. `earlier` are the last solve's fits, if there was one."""
 
     def __init__(
-        self, observed: Distribution, noise: Distribution, bounds: Bounds, method: Method, levels: int, starts: Starts
+        self, observed: Distribution, noise: Distribution, bounds: Bounds, method: Method, levels: int, earlier: AllFits
     ) -> None:
         self._observed_landmarks = Landmarks(observed)
         self._noise_landmarks = Landmarks(noise)
         self.channels = Channels.of(observed, noise, bounds)
-        self.starts: Starts = {}
-        """The fitted parameters, from which the next solve starts."""
+        self._table: Table | None = None
+        self.fits = NO_FITS
+        """The next solve starts from these."""
         self.refusal = why_silent(self.channels.observed, self.channels.noise)
         """Why there is no clean distribution, or None if there is one."""
         if self.refusal:
             return
         try:
-            self._estimate = self._infer(method, levels, starts)
+            self._estimate = self._infer(method, levels, earlier)
         except NotReady as refusal:
             self.refusal = str(refusal)
             return
@@ -68,9 +69,14 @@ class Solution:
             return False
         return self.refusal in (NO_SIGNAL, NOISE_IS_WIDER) and not is_much_wider(observed, noise)
 
-    @cached_property
+    @property
     def table(self) -> Table:
         """The denoiser's curve. A column without a clean distribution has one too."""
+        if self._table is None:  # Before Python 3.12, `cached_property` would make all columns wait for one lock.
+            self._table = self._new_table()
+        return self._table
+
+    def _new_table(self) -> Table:
         if self.refusal is None:
             return fitted_curve(self.channels, self.clean)
         if self.refusal == NO_SIGNAL:
@@ -85,10 +91,10 @@ class Solution:
             return None
         return self.refusal
 
-    def _infer(self, method: Method, levels: int, starts: Starts) -> Distribution:
+    def _infer(self, method: Method, levels: int, earlier: AllFits) -> Distribution:
         if method == "shortcut":
             return shortcut(self.channels.observed, self.channels.noise)
         if method == "cepstrum":
             return cepstrum(self.channels.observed, self.channels.noise, levels)
-        estimate, self.starts = likelihood(self.channels, starts)
+        estimate, self.fits = likelihood(self.channels, earlier)
         return estimate

@@ -15,8 +15,10 @@ from equiquant.clean.channels import Channels
 from equiquant.clean.curves import from_curve, moments, standard_deviation
 from equiquant.clean.denoising.denoiser import Denoiser, Table
 from equiquant.clean.fit.intervals import intervals
+from equiquant.clean.fit.model_selection import NO_FITS
 from equiquant.clean.solution import Solution
-from equiquant.distribution import Distribution
+from equiquant.clean.threads import for_each_column
+from equiquant.distribution import PROBE_LEVELS, Distribution
 from equiquant_api.arrays import Floats
 from equiquant_api.checks import METHODS, Method, check_choice
 from equiquant_api.errors import InvalidArgument, NotReady
@@ -81,7 +83,7 @@ class CleanSource:
 
     def denoiser(self, pairs: Sequence[Pair], row_format: RowFormat) -> Denoiser:
         """A denoiser for all columns. One that is not ready blocks no other."""
-        return self.denoiser_from([self.denoising(column, pair) for column, pair in enumerate(pairs)], row_format)
+        return self.denoiser_from(for_each_column(self.denoising, pairs), row_format)
 
     def denoising(self, column: int, pair: Pair) -> Denoising:
         """A column's table for a denoiser. That of a column with an empty channel gives NaN."""
@@ -129,7 +131,7 @@ class CleanSource:
         solution = self._solve(column, "likelihood", observed, noise)
         thresholds = thresholds_of(solution.clean)
         channels = Channels.of(observed, noise, self.bounds)
-        return intervals(channels, solution.smooth_clean, solution.starts, thresholds, float(confidence))
+        return intervals(channels, solution.smooth_clean, solution.fits, thresholds, float(confidence))
 
     def _solve(self, column: int, method: Method, observed: Distribution, noise: Distribution) -> Solution:
         """The last solution if it still holds, or else a new one that starts from it."""
@@ -139,22 +141,23 @@ class CleanSource:
             last = latest.solution
             if last and last.holds_for(observed, noise):
                 return last
-            starts = last.starts if last else {}
-            latest.solution = Solution(observed, noise, self.bounds, method, self._options.levels, starts)
+            earlier = last.fits if last else NO_FITS
+            latest.solution = Solution(observed, noise, self.bounds, method, self._options.levels, earlier)
             return latest.solution
 
 
 def where_ready(infer: Callable[[int, Pair], Distribution], pairs: Sequence[Pair]) -> list[Distribution | None]:
     """`infer` of each column and its pair, or None where that is not ready. Raises `NotReady` if no column is."""
-    found: list[Distribution | None] = [None] * len(pairs)
-    refusals: list[str | None] = [None] * len(pairs)
-    for column, pair in enumerate(pairs):
+
+    def attempt(column: int, pair: Pair) -> Distribution | str:
         try:
-            found[column] = infer(column, pair)
+            return infer(column, pair)
         except NotReady as refusal:
-            refusals[column] = str(refusal)
-    _require_one_ready(refusals)
-    return found
+            return str(refusal)
+
+    outcomes = for_each_column(attempt, pairs)
+    _require_one_ready([each if isinstance(each, str) else None for each in outcomes])
+    return [None if isinstance(each, str) else each for each in outcomes]
 
 
 def _filled(observed: Distribution | None, noise: Distribution | None) -> tuple[Distribution, Distribution]:
@@ -176,8 +179,11 @@ def _require_one_ready(refusals: Sequence[str | None]) -> None:
 def warm_up() -> None:
     """Load or compile every kernel, so that the first caller does not wait."""
     ranks = np.linspace(0, 1, 9)
-    observed = from_curve(4 * ranks, ranks, count=1000)
+    observed = from_curve(4 * ranks, ranks, count=1000, covariance=np.zeros(2 * PROBE_LEVELS.shape))
     noise = from_curve(ranks, ranks, count=1000)
-    denoise = CleanSource(ScalarOptions()).denoiser([(observed, noise)], RowFormat(ScalarOptions()))
+    source = CleanSource(ScalarOptions())
+    source.report(0, (observed, noise))
+    source.intervals(0, (observed, noise), 0.9, lambda clean: clean.quantiles([0.5]))
+    denoise = source.denoiser([(observed, noise)], RowFormat(ScalarOptions()))
     for dtype in (np.float32, np.float64):
         denoise(np.zeros(1, dtype))

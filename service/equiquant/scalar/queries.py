@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from equiquant.base import Map
-from equiquant.clean import CleanSource, Denoiser, Pair
+from equiquant.clean import CleanSource, Denoiser, Pair, for_each_column
 from equiquant.distribution import Distribution
 from equiquant.scalar.codebooks import MOST_REMEMBERED, codebook_of
 from equiquant.scalar.complex.clean import ComplexCleanSource
@@ -162,7 +162,7 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
         return report
 
     def reports(self) -> tuple[ColumnReport, ...]:
-        return self._with_half_lives([self._report(column, pair) for column, pair in enumerate(self._pairs())])
+        return self._with_half_lives(for_each_column(self._report, self._pairs()))
 
     def intervals(self, confidence: float = 0.9, column: Column = 0) -> Intervals:
         def thresholds_of(clean: Distribution) -> Floats:

@@ -35,6 +35,7 @@ import numpy as np
 from equiquant.clean.channels import Channels
 from equiquant.clean.convolution import response_matrix, serial_dot
 from equiquant.clean.curves import (
+    distinct,
     edges_at,
     median,
     midpoints,
@@ -107,8 +108,9 @@ def fitted_curve(channels: Channels, clean: Distribution) -> Table:
     bulk = BULK_SPREADS * spread(noise)
     trust = min(1, 2 * _least_noise(observed, noise, TRUST_ERRORS))
     trusted = corrections - (1 - trust) * corrections.clip(-bulk, bulk)
-    doubt = _affordable_doubt(channels, clean, bins, corrections, _surprises(observed, edges))
-    return _table(channels, edges, bins, trusted, doubt)
+    surprises = _surprises(observed, edges)
+    doubt = _affordable_doubt(channels, clean, bins, corrections, surprises)
+    return _table(channels, edges, bins, trusted, doubt * surprises)
 
 
 def silent_curve(channels: Channels) -> Table:
@@ -121,7 +123,7 @@ def silent_curve(channels: Channels) -> Table:
     constant = Distribution(np.array([offset]), np.zeros(1), np.ones(1))
     bins = _expect(constant, noise, edges)
     corrections = (1 - silent_gain(observed, noise)) * (bins.noisy - _typical_mean(observed))
-    return _table(channels, edges, bins, corrections, _least_doubt(observed, noise))
+    return _table(channels, edges, bins, corrections, _least_doubt(observed, noise) * _surprises(observed, edges))
 
 
 def silent_gain(observed: Distribution, noise: Distribution) -> float:
@@ -143,8 +145,9 @@ def _least_noise(observed: Distribution, noise: Distribution, errors: float) -> 
 
 
 def _typical_mean(channel: Distribution) -> float:
-    departures = channel.quantiles(MEAN_LEVELS) - median(channel)
-    return median(channel) + float(np.sum(departures / len(departures)))  # Their plain sum could overflow.
+    centre = median(channel)
+    departures = channel.quantiles(MEAN_LEVELS) - centre
+    return centre + float(np.sum(departures / len(departures)))  # Their plain sum could overflow.
 
 
 def _edges(channels: Channels) -> Floats:
@@ -152,11 +155,11 @@ def _edges(channels: Channels) -> Floats:
     observed, noise = channels.observed, channels.noise
     low, high = observed.quantiles(BULK)
     equal_widths = observed.cdf(np.linspace(low, high, EQUAL_WIDTH_EDGES))
-    bulk = edges_at(observed, np.union1d(EQUAL_SHARE_LEVELS, equal_widths))
+    bulk = edges_at(observed, distinct(EQUAL_SHARE_LEVELS, equal_widths))
     reach = (high - low) + (noise.knots[-1] - noise.knots[0])
     distances = np.geomspace(min(spread(noise), reach) / 4, reach, TAIL_EDGES)
-    edges = np.r_[bulk[0] - distances, bulk, bulk[-1] + distances]
-    return np.unique(channels.grids.observed.borders.nearest(edges) if channels.grids else edges)
+    edges = np.concatenate([bulk[0] - distances, bulk, bulk[-1] + distances])
+    return distinct(channels.grids.observed.borders.nearest(edges) if channels.grids else edges)
 
 
 def _expect(clean: Distribution, noise: Distribution, edges: Floats) -> Bins:
@@ -169,17 +172,19 @@ def _expect(clean: Distribution, noise: Distribution, edges: Floats) -> Bins:
 def _means_given_bin(term: Distribution, other: Distribution, edges: Floats) -> tuple[Floats, Floats]:
     """The chance that the sum of two terms is in each bin, and the mean of the first term when it is."""
     values, ranks = to_curve(term)
-    joint = response_matrix(values, other, edges) * np.diff(ranks)
-    in_bins = joint.sum(axis=1)
+    masses = np.diff(ranks)
+    chances = response_matrix(values, other, edges)
+    in_bins = serial_dot(masses, chances)
     in_bins[in_bins < NEVER] = 0
-    given_bin = joint / np.where(in_bins, in_bins, np.inf)[:, None]
-    return in_bins, median(term) + serial_dot(given_bin, midpoints(values) - median(term))
+    centre = median(term)
+    departures = serial_dot(masses * (midpoints(values) - centre), chances)
+    return in_bins, centre + departures / np.where(in_bins, in_bins, np.inf)
 
 
 def _surprises(observed: Distribution, edges: Floats) -> Floats:
     """The share of each bin under q in eq. 4."""
     centre = median(observed)
-    return np.asarray(np.mean([shares(observed, centre + (edges - centre) / factor) for factor in LOUDER], axis=0))
+    return np.asarray(sum(shares(observed, centre + (edges - centre) / factor) for factor in LOUDER) / len(LOUDER))
 
 
 def _familiar(fitted: Floats, doubted: Floats) -> Floats:
@@ -207,16 +212,16 @@ def _affordable_doubt(
     signal_level = min(standard_deviation(clean) / noise_level, 1)
     least_error = np.clip(1 - bins.shares @ corrections**2, 0, signal_level**2)
     left_out = (1 - _familiar(bins.shares, DOUBTS[:, None] * surprises)) * corrections
-    affordable = DOUBTS[serial_dot(left_out**2, bins.shares) <= DOUBT_COST * least_error]
+    affordable = DOUBTS[left_out**2 @ bins.shares <= DOUBT_COST * least_error]
     return max(float(affordable.max(initial=0)), _least_doubt(channels.observed, channels.noise))
 
 
-def _table(channels: Channels, edges: Floats, bins: Bins, corrections: Floats, doubt: float) -> Table:
+def _table(channels: Channels, edges: Floats, bins: Bins, corrections: Floats, doubted: Floats) -> Table:
     """Eq. 5 at a node in each bin. The two open bins lie past all that the noise explains, and get no correction."""
     observed = channels.observed
-    familiar = _familiar(bins.shares, doubt * _surprises(observed, edges))
+    familiar = _familiar(bins.shares, doubted)
     familiar[[0, -1]] = 0
-    middles = np.r_[edges[0], midpoints(edges), edges[-1]]
+    middles = np.concatenate([edges[:1], midpoints(edges), edges[-1:]])
     noisy = np.where(familiar, bins.noisy, middles)
     clean = noisy - _typical_mean(channels.noise) - familiar * corrections
 

@@ -37,10 +37,10 @@ class Table(NamedTuple):
         """The curve that joins fewer than `SEGMENTS` nodes, and goes on at a slope of 1 past both ends."""
         noisy, distinct = np.unique(noisy, return_index=True)
         clean = clean[distinct]
-        starts = np.r_[noisy[0], noisy]
-        values = np.r_[clean[0], clean]
-        slopes = np.r_[1, np.diff(clean) / np.diff(noisy), 1]
-        return cls(*(np.pad(field, (0, SEGMENTS - len(field)), "edge") for field in (starts, values, slopes)))
+        slopes = np.ones(SEGMENTS)
+        slopes[1 : len(noisy)] = np.diff(clean) / np.diff(noisy)
+        nodes = (np.arange(SEGMENTS) - 1).clip(0, len(noisy) - 1)  # The first starts two segments, the last the rest.
+        return cls(noisy[nodes], clean[nodes], slopes)
 
 
 class Denoiser:

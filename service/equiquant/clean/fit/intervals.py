@@ -7,17 +7,20 @@ standard normal, a draw departs from the optimum by
     (L L')^-1 (L u + J S v)                                                                           (1)
 """
 
+from collections.abc import Iterator
 from statistics import NormalDist
 
 import numpy as np
 
 from equiquant.clean.channels import Channels
 from equiquant.clean.curves import Bounds
-from equiquant.clean.fit.model_selection import Fit, Fits, Starts
+from equiquant.clean.fit.gauss_newton import damped_factor
+from equiquant.clean.fit.model_selection import AllFits, Fits, fit_all, mixture_in, posterior
+from equiquant.clean.fit.prediction import predict
 from equiquant.clean.fit.problem import Problem
 from equiquant.clean.fit.shapes import mixture_cdf
-from equiquant.clean.fit.triangular import solve
 from equiquant.clean.grid import Grid
+from equiquant.clean.matrices import solve
 from equiquant.clean.sampling import Sampling
 from equiquant.distribution import Distribution
 from equiquant_api.arrays import Floats
@@ -32,11 +35,11 @@ TEMPERATURE = 2.0
 
 
 def intervals(
-    channels: Channels, clean: Distribution, starts: Starts, thresholds: Floats, confidence: float
+    channels: Channels, clean: Distribution, fits: AllFits, thresholds: Floats, confidence: float
 ) -> Intervals:
     """Intervals that allow for sampling, for correlation, for the noise's wander, and for doubt about the shape.
 
-    `clean` and `starts` are those of the solve that gave the `thresholds`.
+    `clean` and `fits` are those of the solve that gave the `thresholds`.
     """
     levels = clean.cdf(thresholds)
     standard_errors = -NormalDist().inv_cdf((1 - confidence) / 2)
@@ -47,7 +50,7 @@ def intervals(
     lower = clean.quantiles(np.clip(levels - standard_errors * rank_errors, 0, 1))
     upper = clean.quantiles(np.clip(levels + standard_errors * rank_errors, 0, 1))
     if not channels.has_constant_noise:
-        under, over = _deviations(Problem(channels), starts, levels, thresholds)
+        under, over = _deviations(Problem(channels), fits, levels, thresholds)
         lower = np.minimum(lower, thresholds - standard_errors * under)
         upper = np.maximum(upper, thresholds + standard_errors * over)
 
@@ -57,26 +60,30 @@ def intervals(
     return Intervals(thresholds, np.minimum(lower, thresholds), np.maximum(upper, thresholds), confidence)
 
 
-def _deviations(problem: Problem, starts: Starts, levels: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
+def _deviations(problem: Problem, earlier: AllFits, levels: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
     """The posterior's standard deviation under and over each threshold."""
     rng = np.random.default_rng(0)  # The same state gives the same intervals.
     quantiles = []
-    for weight, fit in Fits(problem, starts).posterior(TEMPERATURE):
-        for _ in range(round(weight * DRAWS)):
-            ranks = mixture_cdf(_draw(problem, fit, rng), fit.shape.basis, problem.mesh)
-            quantiles.append(np.interp(levels, ranks, problem.mesh))
+    fits = fit_all(problem, earlier)
+    for of_shape, weights in zip(fits, posterior(fits, TEMPERATURE), strict=True):
+        for row in np.flatnonzero(weights):
+            for mixture in _draws(problem, of_shape, int(row), round(weights[row] * DRAWS), rng):
+                ranks = mixture_cdf(mixture, of_shape.shape.basis, problem.mesh)
+                quantiles.append(np.interp(levels, ranks, problem.mesh))
     low, high = problem.restore(np.quantile(quantiles, [TAIL, 1 - TAIL], axis=0))
     standard_errors = -NormalDist().inv_cdf(TAIL)
     return (thresholds - low) / standard_errors, (high - thresholds) / standard_errors
 
 
-def _draw(problem: Problem, fit: Fit, rng: np.random.Generator) -> Floats:
-    """A mixture by eq. 1."""
-    factor = fit.optimum.factor
-    slow_errors = problem.weighting.slow_errors
-    push = factor @ rng.standard_normal(len(factor))
-    push += fit.optimum.prediction.jacobian @ (slow_errors @ rng.standard_normal(slow_errors.shape[1]))
-    return fit.components + solve(factor, push).reshape(fit.components.shape)
+def _draws(problem: Problem, fits: Fits, row: int, count: int, rng: np.random.Generator) -> Iterator[Floats]:
+    """Mixtures by eq. 1, about the fit in this row."""
+    components = mixture_in(fits, row)
+    prediction = predict(components, fits.shape.basis, problem.least_squares.response)
+    factor = damped_factor(prediction, fits.precisions[row, : len(components)], 0.0)
+    slow_pushes = prediction.jacobian @ problem.weighting.slow_errors
+    for _ in range(count):
+        push = factor @ rng.standard_normal(len(factor)) + slow_pushes @ rng.standard_normal(slow_pushes.shape[1])
+        yield components + solve(factor, push).reshape(components.shape)
 
 
 def _between_values(

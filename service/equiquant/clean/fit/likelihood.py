@@ -1,16 +1,18 @@
 """The default method: the posterior mean of the clean distribution, over every shape that fits."""
 
+import math
+
 import numpy as np
 
 from equiquant.clean.bins import bin_edges
 from equiquant.clean.channels import Channels
 from equiquant.clean.convolution import response_matrix, richardson_lucy, serial_dot
 from equiquant.clean.curves import UNBOUNDED, Bounds, from_curve, moved, ranks_of, shares
-from equiquant.clean.fit.model_selection import Fits, Starts
+from equiquant.clean.fit.model_selection import NO_FITS, AllFits, add_cdfs, fit_all, posterior
 from equiquant.clean.fit.problem import Problem
 from equiquant.clean.fit.rare_values import with_rare_values
-from equiquant.clean.fit.shapes import mixture_cdf
 from equiquant.distribution import Distribution
+from equiquant.jit import kernel
 from equiquant_api.arrays import Floats
 from equiquant_api.errors import NotReady
 
@@ -35,28 +37,29 @@ TAIL_STEP = 0.3
 NO_MASS = 1e-8
 
 
-def likelihood(channels: Channels, starts: Starts) -> tuple[Distribution, Starts]:
-    """The clean distribution, not yet moved within its bounds, and the parameters to start the next solve from."""
+def likelihood(channels: Channels, earlier: AllFits) -> tuple[Distribution, AllFits]:
+    """The clean distribution, not yet moved within its bounds, and the fits to start the next solve from."""
     if channels.has_constant_noise:
-        return _less_constant_noise(channels), {}
+        return _less_constant_noise(channels), NO_FITS
     problem = Problem(channels)
-    fits = Fits(problem, starts)
+    fits = fit_all(problem, earlier)
     masses = _posterior_mean(problem, fits)
 
     # The comparisons are written so that a misfit that is not finite loses.
     allowance = FREE_FORM_COST * len(problem.shares)
-    if not problem.misfit(masses) <= allowance:
+    misfit = problem.misfit(masses)
+    if not misfit <= allowance:
         free_form = _free_form(problem)
-        if not problem.misfit(masses) < problem.misfit(free_form) + allowance:
+        if not misfit < problem.misfit(free_form) + allowance:
             masses = free_form
-    _require_fit(problem, masses, channels.bounds)
+        _require_fit(problem, masses, channels.bounds)
 
     if channels.grids:  # Each cell is a value already.
         clean = from_curve(problem.restore(problem.mesh), ranks_of(masses))
     else:
         clean = _thinned(problem, ranks_of(masses))
     filled = problem.shares[problem.shares > 0]
-    return with_rare_values(clean, channels, open_shares=(filled[0], filled[-1])), fits.parameters()
+    return with_rare_values(clean, channels, open_shares=(filled[0], filled[-1])), fits
 
 
 def _less_constant_noise(channels: Channels) -> Distribution:
@@ -67,11 +70,13 @@ def _less_constant_noise(channels: Channels) -> Distribution:
     return clean
 
 
-def _posterior_mean(problem: Problem, fits: Fits) -> Floats:
+def _posterior_mean(problem: Problem, fits: AllFits) -> Floats:
     """The mass in each cell of the mesh. The end cells take what lies beyond them."""
-    weighted = [weight * mixture_cdf(fit.components, fit.shape.basis, problem.mesh) for weight, fit in fits.posterior()]
-    ranks = np.sum(weighted, axis=0)
-    return np.asarray(np.diff(ranks[1:-1], prepend=0, append=1).clip(0))
+    ranks = np.zeros(len(problem.mesh))
+    for of_shape, weights in zip(fits, posterior(fits), strict=True):
+        add_cdfs(of_shape, weights, problem.mesh, ranks)
+    ranks[0], ranks[-1] = 0, 1
+    return np.maximum(ranks[1:] - ranks[:-1], 0)
 
 
 def _free_form(problem: Problem) -> Floats:
@@ -92,7 +97,7 @@ def _free_form(problem: Problem) -> Floats:
 
 
 def _require_fit(problem: Problem, masses: Floats, bounds: Bounds) -> None:
-    misplaced = np.abs(serial_dot(problem.response_matrix, masses) - problem.shares).sum() / 2
+    misplaced = np.abs(serial_dot(masses, problem.response_matrix) - problem.shares).sum() / 2
     if misplaced <= MAX_MISPLACED or problem.misfit(masses) <= MAX_MISFIT * len(problem.shares):
         return
     within = "" if bounds == UNBOUNDED else f" within clean_bounds {bounds}"
@@ -105,13 +110,29 @@ def _require_fit(problem: Problem, masses: Floats, bounds: Bounds) -> None:
 def _thinned(problem: Problem, ranks: Floats) -> Distribution:
     """Drop the empty ends of the mesh, and the edges where the curve hardly bends, so that a cached solve is small."""
     filled = slice(ranks.searchsorted(NO_MASS) - 1, ranks.searchsorted(1 - NO_MASS) + 1)
-    edges = problem.mesh[filled]
-    ranks = ranks[filled]
+    edges, masses = _merged_cells(problem.mesh[filled], ranks[filled])
+    return from_curve(problem.restore(edges), ranks_of(masses))
 
-    widths = np.diff(edges)
-    densities = np.diff(ranks) / widths
-    bends = np.abs(np.diff(densities)) * np.maximum(widths[:-1], widths[1:])
-    log_odds = np.log(ranks[1:-1] / (1 - ranks[1:-1]))
-    steps = np.floor(np.sqrt(bends).cumsum() / BEND_STEP + log_odds / TAIL_STEP)
-    kept = np.r_[True, np.diff(steps, prepend=-np.inf) > 0, True]
-    return from_curve(problem.restore(edges[kept]), ranks_of(np.diff(ranks[kept])))
+
+@kernel()
+def _merged_cells(edges: Floats, ranks: Floats) -> tuple[Floats, Floats]:
+    """The edges that are worth keeping, and the masses between them."""
+    kept, masses = edges.copy(), np.empty(len(edges))
+    cells = 0
+    kept_rank = ranks[0]
+    bent = 0.0
+    last_step = -np.inf
+    for edge in range(1, len(edges)):
+        step = np.inf  # The last edge always stays.
+        if edge < len(edges) - 1:
+            before, after = edges[edge] - edges[edge - 1], edges[edge + 1] - edges[edge]
+            jump = (ranks[edge + 1] - ranks[edge]) / after - (ranks[edge] - ranks[edge - 1]) / before
+            bent += math.sqrt(abs(jump) * max(before, after))
+            step = np.floor(bent / BEND_STEP + math.log(ranks[edge] / (1 - ranks[edge])) / TAIL_STEP)
+        if not step <= last_step:
+            masses[cells] = ranks[edge] - kept_rank
+            cells += 1
+            kept[cells] = edges[edge]
+            kept_rank = ranks[edge]
+        last_step = step
+    return kept[: cells + 1], masses[:cells]

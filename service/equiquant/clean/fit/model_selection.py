@@ -6,22 +6,25 @@ with the cost, the prior's precision P and the posterior's factor L as in `gauss
     evidence = log odds - (cost + Poisson's excess) / 2 - sum over i of log(L_ii / sqrt(P_ii))        (1)
 
 The last term is Occam's factor: how much the data have had to narrow the prior. It is the price of the parameters.
+
+Each shape's search is one kernel, so that it runs without the GIL while other columns are solved.
 """
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from equiquant.clean.fit.gauss_newton import Optimum, Prior, descend
-from equiquant.clean.fit.problem import Problem
-from equiquant.clean.fit.seeds import FIRST_PRIOR, Seeds, prior_with
-from equiquant.clean.fit.shapes import BENT, COEFFICIENTS, GAUSSIAN, SINGLES, Shape
-from equiquant_api.arrays import Floats
-
-Starts = Mapping[tuple[Shape, int], Floats]
-"""The parameters of a solve's fits, by shape and complexity."""
+from equiquant.clean.fit.gauss_newton import Optimum, Prior, cost_of, descend
+from equiquant.clean.fit.prediction import Prediction, predict
+from equiquant.clean.fit.problem import LeastSquares, Problem, misfit_of
+from equiquant.clean.fit.seeds import Seeds, best_alone, first_prior, prior_with, seeds_of, with_best_seed
+from equiquant.clean.fit.shapes import BENT, COEFFICIENTS, GAUSSIAN, ROUGHNESSES, SINGLES, Shape, dip_cost, mixture_cdf
+from equiquant.clean.matrices import copy_into, enlarged
+from equiquant.jit import kernel
+from equiquant.simd.inlining import signed
+from equiquant_api.arrays import Array, Floats
 
 # Ten Gaussians have 30 parameters, and four bent components 20: about as many as 64 blurred bins can settle.
 MOST_GAUSSIANS = 10
@@ -35,105 +38,159 @@ GROSS_MISFIT = 3.0
 NEGLIGIBLE_WEIGHT = 1e-3
 
 
-@dataclass(frozen=True)
-class Fit:
-    """The most probable parameters under one prior."""
+class Fits(NamedTuple):
+    """The most probable parameters of one shape, with a row for each roughness or each number of components."""
 
     shape: Shape
-    complexity: int
-    """The place of its roughness among the shape's, or a mixture's number of components."""
+    sizes: Array
+    """The number of components, or 0 where no fit was tried."""
+    components: Floats
+    precisions: Floats
+    """Of the prior."""
+    evidences: Floats
+    """Eq. 1."""
+
+
+class Fit(NamedTuple):
+    """The most probable parameters under one prior."""
+
     optimum: Optimum
     evidence: float
-    """Eq. 1."""
+    """Eq. 1, but for the log of the odds."""
     misfit: float
     """As `Problem.misfit`."""
 
-    @property
-    def components(self) -> Floats:
-        return self.optimum.components
+
+AllFits = tuple[Fits, ...]
+"""Of each of `SINGLES`, of `GAUSSIAN` and of `BENT`."""
 
 
-class Fits:
-    """The fits of all priors that are worth trying.
+def _untried(shape: Shape, rows: int, most_components: int) -> Fits:
+    size = (rows, most_components, COEFFICIENTS + len(shape.basis))
+    return Fits(shape, np.zeros(rows, np.intp), np.zeros(size), np.zeros(size), np.full(rows, -np.inf))
 
-    `starts` are the parameters of an earlier solve. Each is used only where it beats a cold start.
-    """
 
-    def __init__(self, problem: Problem, starts: Starts) -> None:
-        self._problem = problem
-        self._starts = starts
-        self._fits: list[Fit] = []
-        for shape in SINGLES:
-            self._fit_single(shape)
-        self._fit_mixtures()
+def _all_untried() -> AllFits:
+    singles = [_untried(shape, 1 if shape.terms == len(shape.basis) else len(ROUGHNESSES), 1) for shape in SINGLES]
+    return *singles, _untried(GAUSSIAN, MOST_GAUSSIANS, MOST_GAUSSIANS), _untried(BENT, MOST_BENT, MOST_BENT)
 
-    def posterior(self, temperature: float = 1.0) -> list[tuple[float, Fit]]:
-        """The fits that matter, each after its probability. A higher temperature evens those out."""
-        evidences = np.array([fit.evidence for fit in self._fits]) / temperature
-        weights = np.exp(evidences - evidences.max())
-        weights[weights < NEGLIGIBLE_WEIGHT] = 0
-        return [(weight, fit) for weight, fit in zip(weights / weights.sum(), self._fits, strict=True) if weight]
 
-    def parameters(self) -> Starts:
-        """What the next solve may start from."""
-        return {(fit.shape, fit.complexity): fit.components for fit in self._fits}
+NO_FITS = _all_untried()
 
-    def _fit_single(self, shape: Shape) -> None:
-        """Fit one component, from smooth to rough, each time starting from the last."""
-        means = np.zeros((1, COEFFICIENTS + len(shape.basis)))
-        first_ripple = COEFFICIENTS + len(shape.terms)
-        start = means
-        best_evidence = -math.inf
-        for complexity, roughness in enumerate(shape.roughnesses):
-            precisions = np.ones_like(means)
-            precisions[:, first_ripple:] = roughness**-2
-            fit = self._fit(shape, complexity, Prior(means, precisions), [start])
-            self._fits.append(fit)
-            if fit.evidence < best_evidence - PATIENCE:
-                return
-            start = fit.components
-            best_evidence = max(best_evidence, fit.evidence)
 
-    def _fit_mixtures(self) -> None:
-        """Fit mixtures of Gaussians, each with one more component where the last fell shortest."""
-        seeds = Seeds(self._problem)
-        prior = FIRST_PRIOR
-        # This only starts the growth, and is not kept: a single Gaussian is among `SINGLES` already.
-        last = self._fit(GAUSSIAN, 1, prior, [prior.means, seeds.best_alone()])
-        for count in range(2, MOST_GAUSSIANS + 1):
-            seed = seeds.best_beside(last.optimum)
-            prior = prior_with(prior, seed)
-            fit = self._fit(GAUSSIAN, count, prior, [np.vstack([last.components, seed])])
-            self._fits.append(fit)
-            if count <= MOST_BENT:
-                self._fit_bent(fit, prior)
-            if self._is_grown(fit, last):
-                return
-            last = fit
+def fit_all(problem: Problem, earlier: AllFits) -> AllFits:
+    """Fit all priors that are worth trying. A fit of an `earlier` solve is used only where it beats a cold start."""
+    *singles, gaussians, bent = fits = _all_untried()
+    *earlier_singles, earlier_gaussians, earlier_bent = earlier
+    best_evidence = -math.inf
+    for single, earlier_single in zip(singles, earlier_singles, strict=True):
+        best_evidence = max(best_evidence, _fit_single(single, earlier_single, problem.least_squares))
+    _fit_mixtures(
+        gaussians, bent, earlier_gaussians, earlier_bent, problem.least_squares, seeds_of(problem), best_evidence
+    )
+    return fits
 
-    def _is_grown(self, fit: Fit, last: Fit) -> bool:
-        """Whether growth no longer pays, or even a perfect fit with this many parameters would lose."""
-        bins = len(self._problem.target)
-        perfect_misfit = bins / 2  # Chance leaves a true fit one for each bin, and seldom under half of that.
-        best_hope = fit.evidence + max(0, fit.misfit - perfect_misfit) / 2
-        if best_hope < max(rival.evidence for rival in self._fits):
-            return True
-        return fit.evidence < last.evidence and fit.misfit < GROSS_MISFIT * bins
 
-    def _fit_bent(self, gaussians: Fit, prior: Prior) -> None:
-        """Fit a mixture again, with its components free to skew and to change their tails."""
-        zeros = np.zeros((gaussians.complexity, len(BENT.terms) - len(GAUSSIAN.terms)))
-        prior = Prior(np.hstack([prior.means, zeros]), np.hstack([prior.precisions, np.ones_like(zeros)]))
-        self._fits.append(self._fit(BENT, gaussians.complexity, prior, [np.hstack([gaussians.components, zeros])]))
+def posterior(fits: AllFits, temperature: float = 1.0) -> list[Floats]:
+    """The probability of each fit of each shape, and 0 for those that do not matter. Heat evens them out."""
+    evidences = np.concatenate([each.evidences for each in fits]) / temperature
+    weights = np.exp(evidences - evidences.max())
+    weights[weights < NEGLIGIBLE_WEIGHT] = 0
+    weights /= weights.sum()
+    stops = accumulate(len(each.evidences) for each in fits)
+    return [weights[start:stop] for start, stop in pairwise([0, *stops])]
 
-    def _fit(self, shape: Shape, complexity: int, prior: Prior, starts: list[Floats]) -> Fit:
-        problem = self._problem
-        if (shape, complexity) in self._starts:
-            starts = [*starts, self._starts[shape, complexity]]
-        optimum = descend(np.array(starts), prior, shape.basis, problem.response, problem.target)
 
-        residuals = problem.target - optimum.prediction.bins
-        excess = problem.weighting.poisson_excess(residuals)
-        occam = np.log(optimum.factor.diagonal() / np.sqrt(prior.precisions.ravel())).sum()
-        evidence = shape.log_odds(optimum.components) - (optimum.cost + excess) / 2 - occam
-        return Fit(shape, complexity, optimum, evidence, misfit=float(residuals @ residuals) + excess)
+@kernel()
+def add_cdfs(fits: Fits, weights: Floats, x: Floats, ranks: Floats) -> None:
+    """Add to `ranks` each fit's share under each of `x`, times its weight."""
+    for row, weight in enumerate(weights):
+        if weight:
+            for i, rank in enumerate(mixture_cdf(mixture_in(fits, row), fits.shape.basis, x)):
+                ranks[i] += weight * rank
+
+
+@kernel()
+def mixture_in(fits: Fits, row: int) -> Floats:
+    """One fit's components. There are none if it was not tried."""
+    components: Floats = fits.components[row]
+    return components[: fits.sizes[row]]
+
+
+@kernel()
+def _fit_single(fits: Fits, earlier: Fits, problem: LeastSquares) -> float:
+    """Fit one component, from smooth to rough, each time starting from the last. Returns the best evidence."""
+    shape = fits.shape
+    means = np.zeros((1, COEFFICIENTS + len(shape.basis)))
+    start = predict(means, shape.basis, problem.response)
+    best_evidence = -np.inf
+    for row in range(len(fits.sizes)):
+        precisions = np.full(means.shape, 1.0)
+        for ripple in range(shape.terms, len(shape.basis)):
+            precisions[0, COEFFICIENTS + ripple] = 1 / ROUGHNESSES[row] ** 2
+        fit = _fit(fits, earlier, row, start, Prior(means, precisions), problem)
+        start = fit.optimum.prediction
+        log_odds = math.log(shape.odds / len(fits.sizes)) - dip_cost(start.components[0], shape.basis)
+        fits.evidences[row] = log_odds + fit.evidence
+        if fits.evidences[row] < best_evidence - PATIENCE:
+            break
+        best_evidence = max(best_evidence, fits.evidences[row])
+    return best_evidence
+
+
+@kernel()
+def _fit_mixtures(
+    gaussians: Fits,
+    bent: Fits,
+    earlier_gaussians: Fits,
+    earlier_bent: Fits,
+    problem: LeastSquares,
+    seeds: Seeds,
+    best_evidence: float,
+) -> None:
+    """Fit mixtures of Gaussians, each with one more component where the last fell shortest."""
+    basis, response, target = gaussians.shape.basis, problem.response, problem.target
+    prior = first_prior()
+    whole, seeded = predict(prior.means, basis, response), predict(best_alone(seeds), basis, response)
+    start = seeded if cost_of(seeded, prior, target) < cost_of(whole, prior, target) else whole
+    # This only starts the growth, and gets no evidence: a single Gaussian is among `SINGLES` already.
+    last = _fit(gaussians, earlier_gaussians, signed(0), start, prior, problem)
+    last_evidence = last.evidence + math.log(gaussians.shape.odds)
+
+    for row in range(1, len(gaussians.sizes)):
+        components = with_best_seed(last.optimum, seeds, target)
+        prior = prior_with(prior, components[-1])
+        fit = _fit(gaussians, earlier_gaussians, row, predict(components, basis, response), prior, problem)
+        evidence = gaussians.evidences[row] = row * math.log(gaussians.shape.odds) + fit.evidence
+        best_evidence = max(best_evidence, evidence)
+
+        if row < len(bent.sizes):  # Fit it again, with its components free to skew and to change their tails.
+            count, width = row + 1, bent.components.shape[2]
+            start = predict(enlarged(mixture_in(gaussians, row), count, width, 0.0), bent.shape.basis, response)
+            freer = Prior(enlarged(prior.means, count, width, 0.0), enlarged(prior.precisions, count, width, 1.0))
+            bent_fit = _fit(bent, earlier_bent, row, start, freer, problem)
+            bent.evidences[row] = row * math.log(bent.shape.odds) + bent_fit.evidence
+            best_evidence = max(best_evidence, bent.evidences[row])
+
+        perfect_misfit = len(target) / 2  # Chance leaves a true fit one for each bin, and seldom under half of that.
+        cannot_win = evidence + max(0.0, fit.misfit - perfect_misfit) / 2 < best_evidence
+        no_longer_pays = evidence < last_evidence and fit.misfit < GROSS_MISFIT * len(target)
+        if cannot_win or no_longer_pays:
+            return
+        last, last_evidence = fit, evidence
+
+
+@kernel()
+def _fit(fits: Fits, earlier: Fits, row: int, start: Prediction, prior: Prior, problem: LeastSquares) -> Fit:
+    """Find the optimum under a prior, and enter it in a row of `fits`."""
+    optimum = descend(start, mixture_in(earlier, row), prior, fits.shape.basis, problem.response, problem.target)
+    fits.sizes[row] = len(prior.means)
+    copy_into(fits.components[row], optimum.prediction.components)
+    copy_into(fits.precisions[row], prior.precisions)
+
+    chi_square, excess = misfit_of(optimum.prediction.bins, problem)
+    occam = 0.0
+    for i, precision in enumerate(prior.precisions.ravel()):
+        occam += math.log(optimum.factor[i, i] / math.sqrt(precision))
+    evidence = -(optimum.cost + excess) / 2 - occam
+    return Fit(optimum, evidence if evidence > -np.inf else -np.inf, chi_square + excess)  # NaN loses.

@@ -1,9 +1,9 @@
 """A deconvolution, set out as least squares: observed bins, their errors, and how clean mass reaches them.
 
-The clean values are cut into the cells of a mesh. Masses m in those cells fill the bins with R m, where R is the
+The clean values are cut into the cells of a mesh. Masses m in those cells fill the bins with m R, where R is the
 noise's response matrix. With s the observed shares, and L the factor of their errors from `weighting`, the misfit is
 
-    |L^-1 (s - R m)|^2, plus Poisson's excess                                                         (1)
+    |L^-1 (s - m R)|^2, plus Poisson's excess                                                         (1)
 
 All values are standardised: the medians are at 0, and a guess at the clean signal's spread is 1. The guess is the
 observed spread times
@@ -12,18 +12,20 @@ observed spread times
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from equiquant.clean.bins import between_values, bin_edges, with_voids
 from equiquant.clean.channels import Channels
 from equiquant.clean.convolution import response_matrix, richardson_lucy, serial_dot
-from equiquant.clean.curves import Bounds, from_curve, median, ranks_of, shares, spread, to_curve
-from equiquant.clean.fit.gauss_newton import Response
-from equiquant.clean.fit.weighting import Weighting
+from equiquant.clean.curves import Bounds, distinct, from_curve, median, ranks_of, shares, spread
+from equiquant.clean.fit.response import Response, response_of
+from equiquant.clean.fit.weighting import NOISE_LEVELS, BinErrors, Weighting, poisson_excess
 from equiquant.clean.grid import Grid
-from equiquant.clean.sampling import useful_count
+from equiquant.clean.sampling import Sampling, useful_count
 from equiquant.distribution import Distribution
+from equiquant.jit import kernel
 from equiquant_api.arrays import Floats
 
 # Over twice the parameters of the largest shape. Noise blurs away what more bins would show, and they cost time.
@@ -32,8 +34,8 @@ MOST_BINS = 64
 LEAST_SIGNAL = 0.05
 # Outliers further out than this are drawn in, so that their squares stay finite.
 FARTHEST = 1e30
-# The mesh has this many regular cells, four for each bin.
-REGULAR_CELLS = 256
+# The mesh has 256 regular cells, four for each bin.
+REGULAR_STEPS = np.linspace(0, 1, 256 + 1)
 # They are even this near the median, where a peak may be sharp, and widen in proportion beyond.
 EVEN_REACH = 0.25
 # They reach to the observed extremes less the noise's quantiles at these levels, past which a clean value is unlikely,
@@ -48,6 +50,16 @@ LEFT_WIDE = 0.01
 LEAST_PILOT_MASS = 1e-12
 
 
+class LeastSquares(NamedTuple):
+    """Eq. 1, as kernels take it."""
+
+    target: Floats
+    """s, whitened."""
+    response: Response
+    """R, whitened."""
+    errors: BinErrors
+
+
 class Problem:
     """One column's deconvolution.
 
@@ -58,15 +70,16 @@ class Problem:
         shares, response_matrix: s and R in eq. 1.
         pilot: A rough answer, as the mass in each cell.
         weighting: The bins' errors.
-        target, response: s and R, whitened.
+        least_squares: What a fit needs of all that.
     """
 
     def __init__(self, channels: Channels) -> None:
         observed, noise = channels.observed, channels.noise
-        noise_part = min(spread(noise) / spread(observed), 1)
+        observed_spread = spread(observed)
+        noise_part = min(spread(noise) / observed_spread, 1)
         shrinkage = math.sqrt(max(1 - noise_part**2, LEAST_SIGNAL))
         self._origin = median(observed) - median(noise)
-        self._unit = max(shrinkage * spread(observed), math.ulp(0))
+        self._unit = max(shrinkage * observed_spread, math.ulp(0))
         self._grid = channels.grids.clean if channels.grids else None
         self.observed = self._standardise(observed)
         self.noise = self._standardise(noise)
@@ -82,33 +95,37 @@ class Problem:
         self.response_matrix = response_matrix(self.cell_edges, self.noise, edges)
         self.pilot = self._pilot(shrinkage)
 
-        self.weighting = Weighting(self.observed, self.noise, from_curve(self.cell_edges, ranks_of(self.pilot)), edges)
-        self.target = self.weighting.whiten(self.shares.reshape(-1, 1)).ravel()
-        self.response = self._response()
+        # The clean signal is not known yet, so the pilot blurs the noise in its stead.
+        pilot = from_curve(self.cell_edges, ranks_of(self.pilot))
+        blur = response_matrix(self.noise.quantiles(NOISE_LEVELS), pilot, edges)
+        self.weighting = Weighting(Sampling.of(observed), Sampling.of(noise), self.shares, blur)
+        whitener = self.weighting.whitener
+        response = response_of(self.mesh, self.response_matrix, whitener)
+        self.least_squares = LeastSquares(whitener @ self.shares, response, self.weighting.errors)
 
     def misfit(self, masses: Floats) -> float:
         """Eq. 1. A true answer scores about one for each bin."""
-        residuals = self.target - serial_dot(self.response.in_cells.T, masses)
-        return float(residuals @ residuals) + self.weighting.poisson_excess(residuals)
+        bins = self.weighting.whitener @ serial_dot(masses, self.response_matrix)
+        return sum(misfit_of(bins, self.least_squares))
 
     def restore(self, values: Floats) -> Floats:
         """Standardised clean values in the user's units."""
         return self._origin + self._unit * values
 
     def _standardise(self, channel: Distribution) -> Distribution:
-        values, ranks = to_curve(channel)
         with np.errstate(over="ignore"):
-            values = ((values - median(channel)) / self._unit).clip(-FARTHEST, FARTHEST)
-        return from_curve(values, ranks, channel.count, channel.covariance)
+            values = ((channel.knots - median(channel)) / self._unit).clip(-FARTHEST, FARTHEST)
+        return from_curve(values.repeat(2), channel.ranks, channel.count, channel.covariance)
 
     def _mesh(self, bounds: Bounds) -> Floats:
         """Cells that are fine near the median, and wherever the observed sketch is."""
         low_noise, high_noise = self.noise.quantiles(NOISE_TAILS)
         low = self.observed.knots[0] - high_noise - MARGIN
         high = self.observed.knots[-1] - low_noise + MARGIN
-        steps = np.linspace(math.asinh(low / EVEN_REACH), math.asinh(high / EVEN_REACH), REGULAR_CELLS + 1)
-        regular = EVEN_REACH * np.sinh(steps)
-        return np.unique(np.concatenate([regular, self.observed.knots, np.clip(bounds, regular[0], regular[-1])]))
+        first, last = math.asinh(low / EVEN_REACH), math.asinh(high / EVEN_REACH)
+        regular = EVEN_REACH * np.sinh(first + (last - first) * REGULAR_STEPS)
+        inner_bounds = [bound for bound in bounds if regular[0] < bound < regular[-1]]
+        return distinct(regular, self.observed.knots, np.array(inner_bounds))
 
     def _mesh_of_whole_steps(self, grid: Grid) -> Floats:
         """The mesh with each edge moved midway between two of the grid's values, and a step to spare at both ends."""
@@ -126,14 +143,16 @@ class Problem:
         """The observed distribution, narrowed and then sharpened a little."""
         narrowed = self.observed.cdf(self.mesh / shrinkage)
         ranks = (1 - LEFT_WIDE) * narrowed + LEFT_WIDE * self.observed.cdf(self.mesh)
-        return richardson_lucy(np.diff(ranks).clip(LEAST_PILOT_MASS), self.response_matrix, self.shares, PILOT_STEPS)
+        masses = np.maximum(ranks[1:] - ranks[:-1], LEAST_PILOT_MASS)
+        return richardson_lucy(masses, self.response_matrix, self.shares, PILOT_STEPS)
 
-    def _response(self) -> Response:
-        in_cells = self.weighting.whiten(self.response_matrix).T.copy()
-        areas = in_cells * np.diff(self.mesh)[:, None]
-        # Summed outwards from the median, so that an outlier's vast cell costs the others no digits.
-        middle = int(self.mesh.searchsorted(0)) - 1
-        integrals = np.zeros_like(in_cells)
-        integrals[middle + 1 :] = areas[middle:-1].cumsum(axis=0)
-        integrals[:middle] = -areas[:middle][::-1].cumsum(axis=0)[::-1]
-        return Response(self.mesh, in_cells, integrals)
+
+@kernel(reorder=True)
+def misfit_of(bins: Floats, problem: LeastSquares) -> tuple[float, float]:
+    """The two terms of eq. 1, for these whitened bins."""
+    residuals = np.empty(len(bins))
+    chi_square = 0.0
+    for b in range(len(bins)):
+        residuals[b] = problem.target[b] - bins[b]
+        chi_square += residuals[b] ** 2
+    return chi_square, poisson_excess(residuals, problem.errors)

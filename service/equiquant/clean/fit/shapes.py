@@ -14,14 +14,13 @@ its median, and then its coefficients.
 """
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from equiquant.clean.curves import midpoints, ranks_of
+from equiquant.clean.curves import midpoints
 from equiquant.jit import kernel
+from equiquant.simd.inlining import unsigned
 from equiquant_api.arrays import Floats
 
 # The places in a component's row. Every basis starts with the constant, so the first coefficient is a log-width.
@@ -35,8 +34,6 @@ MAX_SCORE = 4.4
 # T' stays between 2e-6, where a slice's width still has digits, and 7e10, which spans a signal of twelve decades.
 MIN_LOG_SLOPE = -13.0
 MAX_LOG_SLOPE = 25.0
-# Keeps eq. 2 from overflowing. A share of exp(-100) is as good as none.
-MAX_LOG_RATIO = 100.0
 # The standard deviations that are tried for the ripples' coefficients, from unnoticeable to free, half a decade apart.
 ROUGHNESSES = (0.1, 0.3, 1.0, 3.0, 10.0)
 # The log-odds against one component that has two modes, which is 55 to 1,
@@ -55,7 +52,7 @@ class Slices(NamedTuple):
     masses: Floats
 
 
-def _slices(count: int) -> Slices:
+def normal_slices(count: int) -> Slices:
     edges = np.sinh(np.linspace(-1, 1, count + 1) * math.asinh(MAX_SCORE))
     masses = np.diff([math.erf(edge / math.sqrt(2)) for edge in edges])
     return Slices(midpoints(edges), np.diff(edges), masses / masses.sum())
@@ -63,43 +60,27 @@ def _slices(count: int) -> Slices:
 
 # Fits use the coarse slices, of which there are more than bins. Results are drawn on the fine ones, so that a density
 # shows no steps.
-COARSE = _slices(96)
-FINE = _slices(768)
-FINE_RANKS = ranks_of(FINE.masses)
+COARSE = normal_slices(96)
+FINE = normal_slices(768)
+FINE_RANKS = np.r_[0, FINE.masses.cumsum()]
+# Where each fine slice lies among the coarse ones, as an index with a fraction.
+FINE_PLACES = np.interp(FINE.scores, COARSE.scores, np.arange(len(COARSE.scores)))
 
 
-@dataclass(frozen=True, eq=False)
-class Shape:
-    """A prior on log T' in eq. 1. Each function is given by its values at the coarse slices."""
+class Shape(NamedTuple):
+    """A prior on log T' in eq. 1."""
 
-    terms: list[Floats]
-    """Functions whose coefficients are standard normal."""
-    ripples: Floats | None = None
-    """Functions whose coefficients share an unknown standard deviation, for which each of `ROUGHNESSES` is tried."""
-    odds: float = 1.0
+    basis: Floats
+    """In rows: each function's values at the coarse slices."""
+    terms: int
+    """This many functions come first, and their coefficients are standard normal. The rest are ripples, whose
+    coefficients share an unknown standard deviation, for which each of `ROUGHNESSES` is tried."""
+    odds: float
     """The prior odds of this shape; for a mixture, of each component after the first."""
 
-    @cached_property
-    def basis(self) -> Floats:
-        return np.vstack(self.terms if self.ripples is None else [*self.terms, self.ripples])
 
-    @property
-    def roughnesses(self) -> tuple[float, ...]:
-        return (1.0,) if self.ripples is None else ROUGHNESSES
-
-    def log_odds(self, components: Floats) -> float:
-        """The log of a fit's prior odds. One component with several modes is suspect: those suggest a mixture."""
-        if len(components) > 1:
-            return (len(components) - 1) * math.log(self.odds)
-        return math.log(self.odds / len(self.roughnesses)) - DIP_COST * min(self._dip(components[0]) / FULL_DIP, 1)
-
-    def _dip(self, component: Floats) -> float:
-        """The depth of the deepest valley in a component's density, over the density's peak."""
-        log_density = -(SCORES**2) / 2 - component[COEFFICIENTS:] @ self.basis
-        density = np.exp(log_density - log_density.max())
-        highest_on_the_left = np.maximum.accumulate(density)
-        highest_on_the_right = np.maximum.accumulate(density[::-1])[::-1]
-        return float((np.minimum(highest_on_the_left, highest_on_the_right) - density).max())
+def _shape(terms: list[Floats], ripples: Floats | None = None, odds: float = 1.0) -> Shape:
+    return Shape(np.vstack(terms if ripples is None else [*terms, ripples], dtype=np.float32), len(terms), odds)
 
 
 def _ripples(axis: Floats, count: int, order: int) -> Floats:
@@ -130,28 +111,49 @@ MIDDLE_RIPPLES = _ripples(MIDDLE_AXIS, count=20, order=2)
 
 # The shapes of a single component.
 SINGLES = (
-    Shape([WIDTH], odds=5.0),  # A Gaussian is the commonest signal, and outweighs the other four together.
-    Shape([WIDTH, 1.5 * SKEW, 2 * TAILS]),  # Without ripples to help them, the smooth terms need more room.
-    Shape([WIDTH, SKEW, TAILS], TAIL_RIPPLES),
-    Shape([WIDTH, SKEW, TAILS, CORNER], MIDDLE_RIPPLES),
-    Shape([WIDTH, SKEW, TAILS, CORNER, POLE], SMOOTH_TAIL_RIPPLES),
+    _shape([WIDTH], odds=5.0),  # A Gaussian is the commonest signal, and outweighs the other four together.
+    _shape([WIDTH, 1.5 * SKEW, 2 * TAILS]),  # Without ripples to help them, the smooth terms need more room.
+    _shape([WIDTH, SKEW, TAILS], TAIL_RIPPLES),
+    _shape([WIDTH, SKEW, TAILS, CORNER], MIDDLE_RIPPLES),
+    _shape([WIDTH, SKEW, TAILS, CORNER, POLE], SMOOTH_TAIL_RIPPLES),
 )
 # The shapes of a mixture's components. Each further one halves the odds, or cuts them to a fifth if it may bend. It
 # gets less room to bend than a single component, since its neighbours can take up the rest.
-GAUSSIAN = Shape([WIDTH], odds=0.5)
-BENT = Shape([WIDTH, 0.5 * SKEW, 0.7 * TAILS], odds=0.2)
+GAUSSIAN = _shape([WIDTH], odds=0.5)
+BENT = _shape([WIDTH, 0.5 * SKEW, 0.7 * TAILS], odds=0.2)
 
 
 @kernel()
 def mixture_weights(components: Floats) -> Floats:
     """Eq. 2."""
-    weights = np.zeros(len(components))
+    total = log_total_weight(components)
+    weights = np.empty(len(components))
     for k in range(len(components)):
-        inverse = 0.0
-        for other in range(len(components)):
-            inverse += math.exp(min(components[other, LOG_WEIGHT] - components[k, LOG_WEIGHT], MAX_LOG_RATIO))
-        weights[k] = 1 / inverse
+        weights[k] = math.exp(components[k, LOG_WEIGHT] - total)
     return weights
+
+
+@kernel()
+def log_total_weight(components: Floats) -> float:
+    """The log of the denominator in eq. 2, which itself could overflow."""
+    greatest = -np.inf
+    for k in range(len(components)):
+        greatest = max(greatest, components[k, LOG_WEIGHT])
+    total = 0.0
+    for k in range(len(components)):
+        total += math.exp(components[k, LOG_WEIGHT] - greatest)
+    return greatest + math.log(total)
+
+
+@kernel(reorder=True)
+def log_slopes_of(component: Floats, basis: Floats) -> Floats:
+    """log T' at the coarse slices."""
+    log_slopes = np.zeros(basis.shape[1])
+    for j in range(len(basis)):
+        coefficient = component[COEFFICIENTS + j]
+        for i in range(len(log_slopes)):
+            log_slopes[i] += coefficient * basis[j, i]
+    return log_slopes
 
 
 @kernel()
@@ -168,10 +170,52 @@ def warp(median: float, log_slopes: Floats, widths: Floats) -> Floats:
     return edges
 
 
+@kernel()
 def mixture_cdf(components: Floats, basis: Floats, x: Floats) -> Floats:
-    """The share of a mixture that lies under each of `x`."""
+    """The share of a mixture that lies under each of `x`, which rise."""
     ranks = np.zeros(len(x))
-    for weight, component in zip(mixture_weights(components), components, strict=True):
-        log_slopes = np.interp(FINE.scores, COARSE.scores, component[COEFFICIENTS:] @ basis)
-        ranks += weight * np.interp(x, warp(component[MEDIAN], log_slopes, FINE.widths), FINE_RANKS)
+    for k, weight in enumerate(mixture_weights(components)):
+        edges = warp(components[k, MEDIAN], _refined(log_slopes_of(components[k], basis)), FINE.widths)
+        passed = 0  # The number of edges at or under the value.
+        for i in range(len(x)):
+            while passed < len(edges) and edges[unsigned(passed)] <= x[i]:
+                passed += 1
+            if passed == len(edges):
+                ranks[i] += weight
+            elif passed > 0:
+                low, high = unsigned(passed - 1), unsigned(passed)
+                along = (x[i] - edges[low]) / (edges[high] - edges[low])
+                ranks[i] += weight * (FINE_RANKS[low] + along * (FINE_RANKS[high] - FINE_RANKS[low]))
     return ranks
+
+
+@kernel()
+def _refined(coarse: Floats) -> Floats:
+    """A function's values at the fine slices, on straight lines between those at the coarse ones."""
+    fine = np.empty(len(FINE_PLACES))
+    for i, place in enumerate(FINE_PLACES):
+        left = min(int(place), len(coarse) - 2)
+        fine[i] = coarse[left] + (place - left) * (coarse[left + 1] - coarse[left])
+    return fine
+
+
+@kernel()
+def dip_cost(component: Floats, basis: Floats) -> float:
+    """The log-odds against a component for its density's deepest valley. Several modes suggest a mixture."""
+    log_slopes = log_slopes_of(component, basis)
+    log_densities = np.empty(len(SCORES))
+    peak = 0
+    for i in range(len(SCORES)):
+        log_densities[i] = -(SCORES[i] ** 2) / 2 - log_slopes[i]
+        if log_densities[i] > log_densities[peak]:
+            peak = i
+
+    # On the way from either end to the peak, a valley is as deep as it lies under the highest point so far.
+    dip = 0.0
+    for end, inwards in ((0, 1), (len(SCORES) - 1, -1)):
+        highest = 0.0
+        for i in range(end, peak, inwards):
+            density = math.exp(log_densities[i] - log_densities[peak])
+            highest = max(highest, density)
+            dip = max(dip, highest - density)
+    return DIP_COST * min(dip / FULL_DIP, 1.0)

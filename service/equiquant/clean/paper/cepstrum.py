@@ -48,7 +48,7 @@ def cepstrum(observed: Distribution, noise: Distribution, levels: int) -> Distri
     clean_ranks = ranks_of(_deconvolve(observed_spectrum, noise_spectrum))
 
     edges = median(observed) - median(noise) + reach * (np.linspace(-1, 1, POINTS + 1) - 1 / POINTS)
-    return from_curve(edges[::THINNING], clean_ranks[::THINNING].copy())
+    return from_curve(edges[::THINNING].copy(), clean_ranks[::THINNING].copy())
 
 
 def _deconvolve(observed_spectrum: np.ndarray, noise_spectrum: np.ndarray) -> Floats:

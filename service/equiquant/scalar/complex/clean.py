@@ -6,10 +6,10 @@ from statistics import NormalDist, fmean
 
 import numpy as np
 
-from equiquant.clean import CleanSource, Denoiser, Pair, report
+from equiquant.clean import CleanSource, Denoiser, Pair, for_each_column, report
 from equiquant.clean.curves import from_curve, moments, standard_deviation, tail_heavy_levels
 from equiquant.clean.sampling import useful_count
-from equiquant.clean.source import where_ready
+from equiquant.clean.source import Denoising, where_ready
 from equiquant.distribution import Distribution
 from equiquant.scalar.complex.mixture import MOST_COUNT, Mixture, mixture_of
 from equiquant_api.arrays import Floats
@@ -59,14 +59,8 @@ class ComplexCleanSource:
 
     def denoiser(self, pairs: Sequence[Pair], row_format: RowFormat) -> Denoiser:
         """It has a table for each part. Alike parts have the same one."""
-        denoisings = []
-        for column, pair in enumerate(pairs):
-            parts = _unlike_parts(pair)
-            if parts:
-                denoisings += [self._source.denoising(inner, part) for inner, part in enumerate(parts, 2 * column)]
-            else:
-                denoisings += 2 * [self._source.denoising(2 * column, _pooled(pair))]
-        return self._source.denoiser_from(denoisings, row_format)
+        of_columns = for_each_column(self._denoisings, pairs)
+        return self._source.denoiser_from([of_part for of_column in of_columns for of_part in of_column], row_format)
 
     def report(self, column: int, pair: Pair) -> ColumnReport:
         """Powers are taken about each part's own mean, so that an offset counts as neither signal nor noise."""
@@ -110,6 +104,12 @@ class ComplexCleanSource:
         levels = clean.cdf(thresholds)
         lower, upper = (mixture_of(*edges).quantiles(levels) for edges in zip(*bands, strict=True))
         return Intervals(thresholds, np.minimum(lower, thresholds), np.maximum(upper, thresholds), float(confidence))
+
+    def _denoisings(self, column: int, pair: Pair) -> list[Denoising]:
+        parts = _unlike_parts(pair)
+        if parts:
+            return [self._source.denoising(inner, part) for inner, part in enumerate(parts, 2 * column)]
+        return 2 * [self._source.denoising(2 * column, _pooled(pair))]
 
     def _clean_parts(self, column: int, parts: Sequence[FilledPair], method: Method | None) -> list[Distribution]:
         """Raises `NotReady` if both parts are silent, or if either has no solve for another reason."""
