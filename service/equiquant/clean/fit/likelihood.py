@@ -8,7 +8,7 @@ from equiquant.clean.bins import bin_edges
 from equiquant.clean.channels import Channels
 from equiquant.clean.convolution import response_matrix, richardson_lucy, serial_dot
 from equiquant.clean.curves import UNBOUNDED, Bounds, from_curve, moved, ranks_of, shares
-from equiquant.clean.fit.model_selection import NO_FITS, AllFits, add_cdfs, fit_all, posterior
+from equiquant.clean.fit.model_selection import NO_FITS, AllFits, fit_all, posterior_cdf
 from equiquant.clean.fit.problem import Problem
 from equiquant.clean.fit.rare_values import with_rare_values
 from equiquant.distribution import Distribution
@@ -72,9 +72,7 @@ def _less_constant_noise(channels: Channels) -> Distribution:
 
 def _posterior_mean(problem: Problem, fits: AllFits) -> Floats:
     """The mass in each cell of the mesh. The end cells take what lies beyond them."""
-    ranks = np.zeros(len(problem.mesh))
-    for of_shape, weights in zip(fits, posterior(fits), strict=True):
-        add_cdfs(of_shape, weights, problem.mesh, ranks)
+    ranks = posterior_cdf(fits, problem.mesh)
     ranks[0], ranks[-1] = 0, 1
     return np.maximum(ranks[1:] - ranks[:-1], 0)
 

@@ -7,11 +7,10 @@ with the cost, the prior's precision P and the posterior's factor L as in `gauss
 
 The last term is Occam's factor: how much the data have had to narrow the prior. It is the price of the parameters.
 
-Each shape's search is one kernel, so that it runs without the GIL while other columns are solved.
+The searches are kernels, so that they run without the GIL while other columns are solved.
 """
 
 import math
-from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from equiquant.clean.fit.gauss_newton import Optimum, Prior, cost_of, descend
 from equiquant.clean.fit.prediction import Prediction, predict
 from equiquant.clean.fit.problem import LeastSquares, Problem, misfit_of
 from equiquant.clean.fit.seeds import Seeds, best_alone, first_prior, prior_with, seeds_of, with_best_seed
-from equiquant.clean.fit.shapes import BENT, COEFFICIENTS, GAUSSIAN, ROUGHNESSES, SINGLES, Shape, dip_cost, mixture_cdf
+from equiquant.clean.fit.shapes import BENT, COEFFICIENTS, GAUSSIAN, ROUGHNESSES, SINGLES, Shape, dip_cost, mixture_cdf, precisions_of
 from equiquant.clean.matrices import copy_into, enlarged
 from equiquant.jit import kernel
 from equiquant.simd.inlining import signed
@@ -80,34 +79,47 @@ NO_FITS = _all_untried()
 
 def fit_all(problem: Problem, earlier: AllFits) -> AllFits:
     """Fit all priors that are worth trying. A fit of an `earlier` solve is used only where it beats a cold start."""
-    *singles, gaussians, bent = fits = _all_untried()
-    *earlier_singles, earlier_gaussians, earlier_bent = earlier
-    best_evidence = -math.inf
-    for single, earlier_single in zip(singles, earlier_singles, strict=True):
-        best_evidence = max(best_evidence, _fit_single(single, earlier_single, problem.least_squares))
-    _fit_mixtures(
-        gaussians, bent, earlier_gaussians, earlier_bent, problem.least_squares, seeds_of(problem), best_evidence
-    )
+    fits = _all_untried()
+    singles = len(SINGLES)
+    best_evidence = _fit_singles(fits[:singles], earlier[:singles], problem.least_squares)
+    _fit_mixtures(fits[singles:], earlier[singles:], problem.least_squares, seeds_of(problem), best_evidence)
     return fits
 
 
-def posterior(fits: AllFits, temperature: float = 1.0) -> list[Floats]:
-    """The probability of each fit of each shape, and 0 for those that do not matter. Heat evens them out."""
-    evidences = np.concatenate([each.evidences for each in fits]) / temperature
-    weights = np.exp(evidences - evidences.max())
-    weights[weights < NEGLIGIBLE_WEIGHT] = 0
-    weights /= weights.sum()
-    stops = accumulate(len(each.evidences) for each in fits)
-    return [weights[start:stop] for start, stop in pairwise([0, *stops])]
+@kernel()
+def posterior(fits: AllFits, temperature: float) -> Floats:
+    """The probability of each fit, by shape and row. It is 0 for those that do not matter. Heat evens them out."""
+    best_evidence = -np.inf
+    for of_shape in fits:
+        for evidence in of_shape.evidences:
+            best_evidence = max(best_evidence, evidence)
+
+    weights = np.zeros((len(fits), MOST_GAUSSIANS))
+    total = 0.0
+    for shape in range(len(fits)):
+        for row, evidence in enumerate(fits[shape].evidences):
+            weight = math.exp((evidence - best_evidence) / temperature)
+            if weight >= NEGLIGIBLE_WEIGHT:
+                weights[shape, row] = weight
+                total += weight
+    for shape in range(len(fits)):
+        for row in range(MOST_GAUSSIANS):
+            weights[shape, row] /= total
+    return weights
 
 
 @kernel()
-def add_cdfs(fits: Fits, weights: Floats, x: Floats, ranks: Floats) -> None:
-    """Add to `ranks` each fit's share under each of `x`, times its weight."""
-    for row, weight in enumerate(weights):
-        if weight:
-            for i, rank in enumerate(mixture_cdf(mixture_in(fits, row), fits.shape.basis, x)):
-                ranks[i] += weight * rank
+def posterior_cdf(fits: AllFits, x: Floats) -> Floats:
+    """The posterior mean of the share under each of `x`, which rise."""
+    weights = posterior(fits, 1.0)
+    ranks = np.zeros(len(x))
+    for shape in range(len(fits)):
+        of_shape = fits[shape]
+        for row in range(len(of_shape.sizes)):
+            if weights[shape, row]:
+                for i, rank in enumerate(mixture_cdf(mixture_in(of_shape, row), of_shape.shape.basis, x)):
+                    ranks[i] += weights[shape, row] * rank
+    return ranks
 
 
 @kernel()
@@ -118,37 +130,38 @@ def mixture_in(fits: Fits, row: int) -> Floats:
 
 
 @kernel()
-def _fit_single(fits: Fits, earlier: Fits, problem: LeastSquares) -> float:
-    """Fit one component, from smooth to rough, each time starting from the last. Returns the best evidence."""
-    shape = fits.shape
-    means = np.zeros((1, COEFFICIENTS + len(shape.basis)))
-    start = predict(means, shape.basis, problem.response)
+def _fit_singles(singles: AllFits, earlier: AllFits, problem: LeastSquares) -> float:
+    """Fit one component of each shape, from smooth to rough, each time starting from the last.
+
+    Returns the best evidence.
+    """
     best_evidence = -np.inf
-    for row in range(len(fits.sizes)):
-        precisions = np.full(means.shape, 1.0)
-        for ripple in range(shape.terms, len(shape.basis)):
-            precisions[0, COEFFICIENTS + ripple] = 1 / ROUGHNESSES[row] ** 2
-        fit = _fit(fits, earlier, row, start, Prior(means, precisions), problem)
-        start = fit.optimum.prediction
-        log_odds = math.log(shape.odds / len(fits.sizes)) - dip_cost(start.components[0], shape.basis)
-        fits.evidences[row] = log_odds + fit.evidence
-        if fits.evidences[row] < best_evidence - PATIENCE:
-            break
-        best_evidence = max(best_evidence, fits.evidences[row])
+    for index in range(len(singles)):
+        fits = singles[index]
+        shape = fits.shape
+        means = np.zeros((1, COEFFICIENTS + len(shape.basis)))
+        start = predict(means, shape.basis, problem.response)
+        best_of_shape = -np.inf
+        for row in range(len(fits.sizes)):
+            prior = Prior(means, precisions_of(shape, ROUGHNESSES[row]))
+            fit = _fit(fits, earlier[index], row, start, prior, problem)
+            start = fit.optimum.prediction
+            log_odds = math.log(shape.odds / len(fits.sizes)) - dip_cost(start.components[0], shape.basis)
+            fits.evidences[row] = log_odds + fit.evidence
+            if fits.evidences[row] < best_of_shape - PATIENCE:
+                break
+            best_of_shape = max(best_of_shape, fits.evidences[row])
+        best_evidence = max(best_evidence, best_of_shape)
     return best_evidence
 
 
 @kernel()
 def _fit_mixtures(
-    gaussians: Fits,
-    bent: Fits,
-    earlier_gaussians: Fits,
-    earlier_bent: Fits,
-    problem: LeastSquares,
-    seeds: Seeds,
-    best_evidence: float,
+    mixtures: AllFits, earlier: AllFits, problem: LeastSquares, seeds: Seeds, best_evidence: float
 ) -> None:
     """Fit mixtures of Gaussians, each with one more component where the last fell shortest."""
+    gaussians, bent = mixtures
+    earlier_gaussians, earlier_bent = earlier
     basis, response, target = gaussians.shape.basis, problem.response, problem.target
     prior = first_prior()
     whole, seeded = predict(prior.means, basis, response), predict(best_alone(seeds), basis, response)

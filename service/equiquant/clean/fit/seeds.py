@@ -90,7 +90,7 @@ def _seeds_at(places: Floats, response: Response, target: Floats) -> Seeds:
 def best_alone(seeds: Seeds) -> Floats:
     """The seed that fits best by itself, as a mixture of one. It finds a mode that is far from the others."""
     misfits = _squares(seeds.departures)
-    best = 0
+    best = signed(0)
     for seed in range(len(misfits)):
         if misfits[seed] < misfits[best]:
             best = seed
@@ -110,12 +110,15 @@ def with_best_seed(fit: Optimum, seeds: Seeds, target: Floats) -> Floats:
     changed = _squares(changes)
     undone = _squares(whiten(fit.factor, product(fit.prediction.jacobian, changes)))
 
-    best, best_score, share = 0, -np.inf, LEAST_SHARE
+    best = signed(0)
+    best_score = -np.inf
+    share = LEAST_SHARE
     for seed in range(len(slopes)):
         curvature = max(changed[seed] - undone[seed], 0.0) + SHARE_PRECISION
         score = slopes[seed] / math.sqrt(curvature)
         if score > best_score:
-            best, best_score = seed, score
+            best = seed
+            best_score = score
             share = min(max(slopes[seed] / curvature, LEAST_SHARE), MOST_SHARE)
     components = fit.prediction.components
     return _with_seed(components, seeds, best, log_total_weight(components) + math.log(share / (1 - share)))

@@ -124,6 +124,15 @@ BENT = _shape([WIDTH, 0.5 * SKEW, 0.7 * TAILS], odds=0.2)
 
 
 @kernel()
+def precisions_of(shape: Shape, roughness: float) -> Floats:
+    """The prior's precision for each parameter of a single component."""
+    precisions = np.full((1, COEFFICIENTS + len(shape.basis)), 1.0)
+    for ripple in range(shape.terms, len(shape.basis)):
+        precisions[0, COEFFICIENTS + ripple] = 1 / roughness**2
+    return precisions
+
+
+@kernel()
 def mixture_weights(components: Floats) -> Floats:
     """Eq. 2."""
     total = log_total_weight(components)
