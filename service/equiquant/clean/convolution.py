@@ -20,6 +20,7 @@ from equiquant.clean.matrices import product
 from equiquant.distribution import Distribution
 from equiquant.jit import kernel
 from equiquant.simd.inlining import inlined, unsigned
+from equiquant.simd.overhead import spliced
 from equiquant_api.arrays import Floats
 
 # Eq. 2 multiplies, so a mass that reached 0 could never grow again. Each factor and each mass has a floor.
@@ -93,7 +94,7 @@ def _response_matrix(cell_edges: Floats, knots: Floats, ranks: Floats, bin_edges
     return chances
 
 
-@kernel()
+@spliced
 def _pieces(knots: Floats, ranks: Floats) -> Pieces:
     count = len(knots) + 1
     floors, starts = np.full(count, -np.inf), np.full(count, knots[0])

@@ -179,7 +179,8 @@ def _require_one_ready(refusals: Sequence[str | None]) -> None:
 def warm_up() -> None:
     """Load or compile every kernel, so that the first caller does not wait."""
     ranks = np.linspace(0, 1, 9)
-    observed = from_curve(4 * ranks, ranks, count=1000, covariance=np.zeros(2 * PROBE_LEVELS.shape))
+    probes = len(PROBE_LEVELS)
+    observed = from_curve(4 * ranks, ranks, count=1000, covariance=np.zeros((probes, probes)))
     noise = from_curve(ranks, ranks, count=1000)
     source = CleanSource(ScalarOptions())
     source.report(0, (observed, noise))

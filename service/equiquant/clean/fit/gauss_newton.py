@@ -18,6 +18,7 @@ from equiquant.clean.fit.prediction import Prediction, predict
 from equiquant.clean.fit.response import Response
 from equiquant.clean.matrices import cholesky, solve
 from equiquant.jit import kernel
+from equiquant.simd.overhead import spliced
 from equiquant_api.arrays import Floats
 
 # Bounds the time that a fit takes if it does not settle. Such a fit has poor evidence, and gets no weight.
@@ -88,7 +89,7 @@ def cost_of(prediction: Prediction, prior: Prior, target: Floats) -> float:
     return cost if cost < np.inf else np.inf
 
 
-@kernel(reorder=True)
+@spliced
 def _downhill(prediction: Prediction, prior: Prior, target: Floats) -> Floats:
     """The right side of eq. 2."""
     parameters, means, precisions = prediction.components.ravel(), prior.means.ravel(), prior.precisions.ravel()
@@ -110,7 +111,7 @@ def damped_factor(prediction: Prediction, precisions: Floats, damping: float) ->
     return cholesky(curvature)
 
 
-@kernel(reorder=True)
+@spliced
 def _take_step(components: Floats, step: Floats, downhill: Floats) -> tuple[Floats, float]:
     """The moved mixture, and by how much the cost would fall if f were linear."""
     moved = components.copy()

@@ -19,10 +19,21 @@ from equiquant.clean.fit.gauss_newton import Optimum, Prior, cost_of, descend
 from equiquant.clean.fit.prediction import Prediction, predict
 from equiquant.clean.fit.problem import LeastSquares, Problem, misfit_of
 from equiquant.clean.fit.seeds import Seeds, best_alone, first_prior, prior_with, seeds_of, with_best_seed
-from equiquant.clean.fit.shapes import BENT, COEFFICIENTS, GAUSSIAN, ROUGHNESSES, SINGLES, Shape, dip_cost, mixture_cdf, precisions_of
+from equiquant.clean.fit.shapes import (
+    BENT,
+    COEFFICIENTS,
+    GAUSSIAN,
+    ROUGHNESSES,
+    SINGLES,
+    Shape,
+    dip_cost,
+    mixture_cdf,
+    precisions_of,
+)
 from equiquant.clean.matrices import copy_into, enlarged
 from equiquant.jit import kernel
 from equiquant.simd.inlining import signed
+from equiquant.simd.overhead import spliced
 from equiquant_api.arrays import Array, Floats
 
 # Ten Gaussians have 30 parameters, and four bent components 20: about as many as 64 blurred bins can settle.
@@ -193,7 +204,7 @@ def _fit_mixtures(
         last, last_evidence = fit, evidence
 
 
-@kernel()
+@spliced
 def _fit(fits: Fits, earlier: Fits, row: int, start: Prediction, prior: Prior, problem: LeastSquares) -> Fit:
     """Find the optimum under a prior, and enter it in a row of `fits`."""
     optimum = descend(start, mixture_in(earlier, row), prior, fits.shape.basis, problem.response, problem.target)

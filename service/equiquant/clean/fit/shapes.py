@@ -21,6 +21,7 @@ import numpy as np
 from equiquant.clean.curves import midpoints
 from equiquant.jit import kernel
 from equiquant.simd.inlining import unsigned
+from equiquant.simd.overhead import spliced
 from equiquant_api.arrays import Floats
 
 # The places in a component's row. Every basis starts with the constant, so the first coefficient is a log-width.
@@ -198,7 +199,7 @@ def mixture_cdf(components: Floats, basis: Floats, x: Floats) -> Floats:
     return ranks
 
 
-@kernel()
+@spliced
 def _refined(coarse: Floats) -> Floats:
     """A function's values at the fine slices, on straight lines between those at the coarse ones."""
     fine = np.empty(len(FINE_PLACES))

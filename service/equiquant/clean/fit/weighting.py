@@ -25,6 +25,7 @@ from equiquant.clean.curves import ranks_of, tail_heavy_levels
 from equiquant.clean.matrices import cholesky, gram, whiten
 from equiquant.clean.sampling import Sampling
 from equiquant.jit import kernel
+from equiquant.simd.inlining import inlined_sum
 from equiquant_api.arrays import Floats
 
 # The noise's cells. They are half as many again as the bins, so that each bin sees several.
@@ -66,11 +67,10 @@ class Weighting:
         counting = np.maximum(shares, 1 / m) * (inflation / m)
         # Correlation in the noise errs twice: in the pauses, and under the signal.
         noise_variance = of_noise.fine_inflation / n + (of_noise.fine_inflation - 1) / m
-        fine = blur.T * np.sqrt(noise_variance * NOISE_SHARES)
-        from_noise = fine
+        from_noise = blur.T * np.sqrt(noise_variance * NOISE_SHARES)
         if of_noise.has_broad_errors:
             broad = self._blurred(of_noise.broad_errors(NOISE_LEVELS)) * math.sqrt(UNSHARED * (1 + n / m))
-            from_noise = np.hstack([fine, broad])
+            from_noise = np.hstack([from_noise, broad])
         self.errors, self.whitener = _factorise(shares, counting, np.ascontiguousarray(from_noise))
 
     @cached_property
@@ -99,7 +99,7 @@ def _factorise(shares: Floats, counting: Floats, from_noise: Floats) -> tuple[Bi
     return BinErrors(shares, factor, independent_samples), whiten(factor, identity)
 
 
-@kernel(reorder=True)
+@inlined_sum
 def poisson_excess(residuals: Floats, errors: BinErrors) -> float:
     """Eq. 2, summed over the bins, for these whitened residuals."""
     excess = 0.0
