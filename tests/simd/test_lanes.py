@@ -20,6 +20,7 @@ TWINS = {
     "lesser": (lambda a, b, c: lanes.lesser(a, b), lambda a, b, c: np.where(a < b, a, b)),
     "greater": (lambda a, b, c: lanes.greater(a, b), lambda a, b, c: np.where(a > b, a, b)),
     "least": (lambda a, b, c: lanes.repeat(lanes.least(c)), lambda a, b, c: c.min()),
+    "total": (lambda a, b, c: lanes.repeat(lanes.total(c)), lambda a, b, c: c.sum()),
     "shift_exponent": (
         lambda a, b, c: lanes.shift_exponent(1.25, c + 1.5 * 2**23),
         lambda a, b, c: np.ldexp(1.25, c.astype(int)),
@@ -52,6 +53,15 @@ def test_any_less_sees_each_lane_and_no_nan():
         assert any_negative(values)
     for value in 0, np.nan:
         assert not any_negative(np.full(LANES, value, np.float32))
+
+
+def test_bits_not_above_has_a_bit_for_each_lane_that_is_low_equal_or_nan():
+    bits = numba.njit(lambda values: lanes.bits_not_above(load(values, 0), 0))
+    for lane in range(LANES):
+        for value in -1, 0, np.nan:
+            values = np.ones(LANES, np.float32)
+            values[lane] = value
+            assert bits(values) == 1 << lane
 
 
 def copy_run(source, source_run, target, target_run):

@@ -5,6 +5,8 @@ import pytest
 
 from equiquant import InvalidArgument
 from equiquant.vector import VectorMap, VectorQuantizer
+from equiquant.vector.nearest.rounding import STEPS
+from equiquant.vector.nearest.search import CHEAP_INTEGERS, quickest_way
 from equiquant_api.codebooks import VectorCodebook
 from equiquant_api.options import VectorOptions
 from equiquant_api.rows import RowFormat
@@ -48,6 +50,63 @@ def test_units_and_rows_of_wildly_different_magnitudes(rng, dim):
     for _ in range(20):
         units = rng.normal(size=(40, dim)) * 10.0 ** rng.choice([-200, -20, 0, 0, 7, 13, 16, 30, 300], (40, 1))
         assert_nearest(units, np.r_[units * rng.uniform(0.5, 1.5, units.shape), units])
+
+
+WAYS = {"rows": (6, 50), "units": (70, 130), "axes": (5, 2100)}
+
+
+@pytest.fixture(params=WAYS)
+def size(request):
+    """Units and dim, for each way to search."""
+    assert quickest_way(*WAYS[request.param]) == request.param or not CHEAP_INTEGERS
+    return WAYS[request.param]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("spread", [1e-1, 1e-2, 1e-3, 1e-5])
+def test_units_that_crowd_in_clusters(rng, size, spread, dtype):
+    """The first rows lie on lone units. For the later ones, the search in 16 bits has to give up."""
+    count, dim = size
+    centres = rng.normal(size=(2, dim))
+    units = centres[np.arange(count) % 2] + spread * rng.normal(size=size)
+    units[:2] = rng.normal(size=(2, dim))
+    rows = centres[np.arange(60) % 2] + spread * rng.normal(size=(60, dim))
+    assert_nearest(units, np.r_[units[:2].repeat(10, axis=0), rows].astype(dtype))
+
+
+@pytest.mark.parametrize("rounded", ["row", "unit"])
+def test_roundings_that_all_favour_the_second_nearest_unit(rounded):
+    """In `spiked`, one value sets the step. The others fall just short of half a step, and so are rounded to 0."""
+    dim = 145
+    spiked = np.r_[1, np.full(dim - 1, 0.49 / STEPS)]
+    flat = np.r_[0, np.full(dim - 1, 1 / 12)]
+    row, direction = (spiked, flat) if rounded == "row" else (flat, spiked)
+    # The origin, with a score of 0, is nearest unless their product counts.
+    units = np.zeros((8, dim))
+    units[-1] = direction * (row @ direction)
+    assert quantizer(units)(np.tile(row, (7, 1))).codes.tolist() == [7] * 7
+
+
+@pytest.mark.parametrize(("offset", "scale"), [(1e7 + 0.5, 0.1), (0, 1e-42), (0, 1e36), (1e60, 1e59)])
+def test_single_rows_among_units_that_single_precision_cannot_place(rng, size, offset, scale):
+    rows = rng.normal(size=(40, size[1])) * scale + offset
+    assert_nearest(rng.normal(size=size) * scale + offset, rows.clip(-1e38, 1e38).astype(np.float32))
+
+
+def test_units_whose_differences_overflow(rng):
+    units = np.array([[-1.7e308], [-1e308], [0], [1e308], [1.7e308]])
+    rows = units.repeat(10, axis=0) * rng.uniform(0.9, 1, (50, 1))
+    assert quantizer(units)(rows).codes.tolist() == np.arange(5).repeat(10).tolist()
+
+
+def test_a_gap_in_a_row_spoils_no_other_row(rng, size):
+    units = rng.normal(size=size)
+    rows = rng.normal(size=(101, size[1])).astype(np.float32)
+    expected = naive.distances(units, rows).argmin(axis=1)
+    rows[::7, -1] = np.nan
+    rows[3::20, 0] = np.inf
+    expected[::7] = expected[3::20] = -1
+    np.testing.assert_array_equal(quantizer(units)(rows).codes, expected)
 
 
 def test_large_coordinates():

@@ -1,25 +1,29 @@
-"""`Lanes`: 32 float32 values that a kernel handles at once, in whatever vector registers the processor has.
+"""`Lanes`: float32 values that a kernel handles at once. There are 32 of them with AVX-512, and otherwise 16.
 
 numba vectorises neither an argmin nor a block of accumulators by itself, and those are the hot loops of every vector
 rule. Lanes add, subtract and multiply. Wherever lanes are expected, a number stands for itself in every lane.
-In memory, 32 consecutive values are a *run*. All functions here but `runs` exist only inside kernels.
+In memory, one value for each lane is a *run*. The operations on lanes exist only inside kernels.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
+from numba import config, types
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from equiquant.jit import kernel
 from equiquant.simd.inlining import signed
 from equiquant_api.arrays import Array
 
-LANES = 32  # Two registers of AVX-512 or four of AVX2: enough independent work to hide an instruction's latency.
+# What numba compiles for. It is part of the key of every cached kernel.
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+MOST_LANES = 32
+# Two registers of AVX-512 or of AVX2. Four accumulators then hide an instruction's latency, and none is spilled.
+LANES = MOST_LANES if "+avx512f" in _FEATURES else 16
 CACHE_LINE_BYTES = 64
 FLOAT_BYTES = 4
 MANTISSA_BITS = 23  # Of a float32. Its exponent lies above them.
@@ -36,18 +40,27 @@ class LanesType(types.Type):  # type: ignore[misc]
     """What numba knows lanes as."""
 
 
-_LANES = LanesType("Lanes")
+LANES_TYPE = LanesType("Lanes")
 register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def in_every_lane(builder: Any, number: Any, count: int = LANES) -> Any:
+    """A vector of this many copies of a number."""
+    in_first_lane = builder.insert_element(ir.VectorType(number.type, count)(None), number, ir.IntType(32)(0))
+    all_from_first_lane = ir.VectorType(ir.IntType(32), count)(None)
+    return builder.shuffle_vector(in_first_lane, in_first_lane, all_from_first_lane)
+
+
+def pick(builder: Any, a: Any, b: Any, indices: Sequence[int]) -> Any:
+    """A vector of the values at these indices, where those of b follow those of a."""
+    return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(indices))(list(indices)))
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     """Lanes as they are, or a number copied to every lane."""
-    if kind == _LANES:
+    if kind == LANES_TYPE:
         return value
-    number = context.cast(builder, value, kind, types.float32)
-    in_first_lane = builder.insert_element(_FLOATS(None), number, ir.IntType(32)(0))
-    all_from_first_lane = _INTEGERS(None)
-    return builder.shuffle_vector(in_first_lane, in_first_lane, all_from_first_lane)
+    return in_every_lane(builder, context.cast(builder, value, kind, types.float32))
 
 
 def _lowering(emit: Emitter) -> Callable[..., Any]:
@@ -60,7 +73,7 @@ def _lowering(emit: Emitter) -> Callable[..., Any]:
     return lower
 
 
-def _operation(returns: Any = _LANES) -> Callable[[Emitter], Any]:
+def _operation(returns: Any = LANES_TYPE) -> Callable[[Emitter], Any]:
     """Turn an emitter into a function that kernels can call, with the emitter's arguments after the builder."""
 
     def result_type(a: Any = None, b: Any = None, c: Any = None, d: Any = None) -> Any:
@@ -82,7 +95,7 @@ def _overload(python_operator: Callable[..., Any], emit: Emitter) -> None:
     """Let a binary operator take lanes on either side, or on both."""
 
     def result_type(left: Any, right: Any) -> Any:
-        return _LANES if _LANES in (left, right) else None
+        return LANES_TYPE if LANES_TYPE in (left, right) else None
 
     type_callable(python_operator)(lambda context: result_type)
     for operands in (LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType):
@@ -96,7 +109,7 @@ _overload(operator.mul, ir.IRBuilder.fmul)
 
 def _call_llvm(builder: Any, name: str, *values: Any, result: Any = _FLOATS, flags: tuple[str, ...] = ()) -> Any:
     """Call one of LLVM's own functions on vectors."""
-    kind = ir.FunctionType(result, [_FLOATS] * len(values))
+    kind = ir.FunctionType(result, [value.type for value in values])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
     return builder.call(function, values, fastmath=flags)
 
@@ -109,7 +122,7 @@ def repeat(builder: Any, number: Any) -> Any:
 
 @_operation()
 def lane_numbers(builder: Any) -> Any:
-    """0, 1, ..., 31."""
+    """0, 1, 2 and so on."""
     return _FLOATS([float(lane) for lane in range(LANES)])
 
 
@@ -157,20 +170,40 @@ def any_less(builder: Any, a: Any, b: Any) -> Any:
     return builder.icmp_unsigned("!=", mask, mask.type(0))
 
 
+@_operation(returns=types.intp)
+def bits_not_above(builder: Any, a: Any, b: Any) -> Any:
+    """A bit for each lane, from the lowest bit up. It is set where a <= b, or either is NaN."""
+    mask = builder.bitcast(builder.fcmp_unordered("<=", a, b), ir.IntType(LANES))
+    return builder.zext(mask, cgutils.intp_t)
+
+
 @_operation(returns=types.float32)
 def least(builder: Any, a: Any) -> Any:
     """The least of all lanes, none of which may be NaN."""
     return _call_llvm(builder, "vector.reduce.fmin", a, result=ir.FloatType(), flags=("nnan",))
 
 
-def _run_address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    """A pointer to one run of an array. It is checked where numba checks indices, as under NUMBA_BOUNDSCHECK=1."""
-    assert (kind.dtype, kind.layout) == (types.float32, "C")
+@_operation(returns=types.float32)
+def total(builder: Any, a: Any) -> Any:
+    """The sum of all lanes, taken in any order."""
+    return _call_llvm(builder, "vector.reduce.fadd", ir.FloatType()(-0.0), a, result=ir.FloatType(), flags=("reassoc",))
+
+
+def vector_address(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Any) -> Any:
+    """A pointer to the vector that starts at this flat index of a contiguous array.
+
+    Both of its ends are checked where numba checks indices, as under NUMBA_BOUNDSCHECK=1.
+    """
+    assert (context.get_data_type(kind.dtype), kind.layout) == (vector.element, "C")
     fields = context.make_array(kind)(context, builder, array)
     if context.enable_boundscheck:
-        whole_runs = builder.udiv(fields.nitems, index.type(LANES))
-        cgutils.do_boundscheck(context, builder, index, whole_runs)
-    return builder.gep(builder.bitcast(fields.data, _FLOATS.as_pointer()), [index])
+        for index in start, builder.add(start, start.type(vector.count - 1)):
+            cgutils.do_boundscheck(context, builder, index, fields.nitems)
+    return builder.bitcast(builder.gep(fields.data, [start]), vector.as_pointer())
+
+
+def _run_address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    return vector_address(context, builder, kind, array, builder.mul(index, index.type(LANES)), _FLOATS)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -181,7 +214,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
         address = _run_address(context, builder, array, *values)
         return builder.load(address, align=FLOAT_BYTES, typ=_FLOATS)
 
-    return _LANES(array, types.intp), emit
+    return LANES_TYPE(array, types.intp), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -192,7 +225,7 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
         *place, value = values
         builder.store(value, _run_address(context, builder, array, *place), align=FLOAT_BYTES)
 
-    return types.none(array, types.intp, _LANES), emit
+    return types.none(array, types.intp, LANES_TYPE), emit
 
 
 @kernel()

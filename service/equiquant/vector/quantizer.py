@@ -3,12 +3,14 @@
 import numpy as np
 
 from equiquant.jit import kernel_rows
-from equiquant.vector.nearest import NO_DISTANCES, search_with
+from equiquant.vector.nearest import distances_to_units, search_with
 from equiquant_api.codebooks import VectorCodebook, code_type, directions
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.results import Quantized
 from equiquant_api.rows import RowFormat
 from equiquant_api.samples import Samples
+
+FLOAT_TYPES = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class VectorQuantizer:
@@ -20,6 +22,7 @@ class VectorQuantizer:
         assert options.kind == "vector"
         if [book.values.shape for book in codebooks] != [(options.units, options.dim)]:
             raise InvalidArgument(f"this map needs one codebook of {options.units} units with dim={options.dim}")
+        self._row_shape = (options.dim,)
         self.options = options
         self.codebooks = tuple(codebooks)
         (book,) = codebooks
@@ -28,9 +31,14 @@ class VectorQuantizer:
 
     def __call__(self, samples: Samples, distances: bool = False) -> Quantized:
         """Give each row's code, and on request its distance. A row that is not finite gets -1 and NaN."""
-        rows = kernel_rows(self._row_format.check(samples))
-        if self.codebooks[0].metric == "cosine":
+        # Checking takes a tenth of a small call's time, and an array of the right width and type needs none.
+        if type(samples) is np.ndarray and samples.shape[1:] == self._row_shape and samples.dtype in FLOAT_TYPES:
+            rows = kernel_rows(samples)
+        else:
+            rows = kernel_rows(self._row_format.check(samples))
+        (book,) = self.codebooks
+        if book.metric == "cosine":
             rows = kernel_rows(directions(rows))
-        lengths = np.empty(len(rows)) if distances else NO_DISTANCES
-        codes = self._search(rows, lengths).astype(self._code_type)
-        return Quantized(codes, self.codebooks, lengths if distances else None)
+        codes = self._search(rows)
+        lengths = distances_to_units(rows, book.values, codes) if distances else None
+        return Quantized(codes.astype(self._code_type), self.codebooks, lengths)

@@ -4,7 +4,7 @@ import numpy as np
 
 from equiquant.jit import kernel_rows
 from equiquant.vector import lattice
-from equiquant.vector.nearest import search_with
+from equiquant.vector.nearest import distances_to_units, search_with
 from equiquant.vector.nearest.exact import LARGEST
 from equiquant_api.arrays import Floats
 from equiquant_api.codebooks import VectorCodebook, entropy_bits
@@ -20,8 +20,8 @@ def report_on(
     with np.errstate(over="ignore"):
         fit = lattice.fit(book.values, book.shape, rows, topology)
         if book.penalties is not None:  # A row's unit is then not always the nearest.
-            distances = np.empty(len(rows))
-            search_with(book.values, book.penalties)(rows, distances)
+            codes = search_with(book.values, book.penalties)(rows)
+            distances = distances_to_units(rows, book.values, codes)
             fit = fit._replace(distortion=float(np.mean(distances**2)))
         u_matrix = _u_matrix(book, topology)
     return VectorReport(

@@ -1,6 +1,7 @@
-"""The nearest unit to each row: estimated in single precision, with close calls settled in double."""
+"""The nearest unit to each row: estimated coarsely, with close calls settled in double precision."""
 
+from equiquant.vector.nearest.exact import distances_to_units
 from equiquant.vector.nearest.penalised import search_with
-from equiquant.vector.nearest.search import NO_DISTANCES, Search
+from equiquant.vector.nearest.search import Search
 
-__all__ = ["NO_DISTANCES", "Search", "search_with"]
+__all__ = ["Search", "distances_to_units", "search_with"]

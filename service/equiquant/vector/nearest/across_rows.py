@@ -1,128 +1,107 @@
-"""The search for many narrow rows: each of the 32 lanes holds a row, so that no step works across lanes."""
+"""The search for many rows: each lane holds a row, so that no step works across lanes."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.simd.inlining import inlined, signed, unsigned
-from equiquant.simd.lanes import LANES, Lanes, greater, if_less, lesser, load, multiply_add, repeat, runs, store
-from equiquant.vector.nearest.exact import copy_finite, distance, nearest
-from equiquant.vector.nearest.scores import ScoreTable, close_call_limit
+from equiquant.simd.lanes import LANES, Lanes, lesser, load, multiply_add, repeat, runs, store
+from equiquant.simd.prefetching import prefetch
+from equiquant.simd.transposing import SIDE, transpose_square
+from equiquant.vector.nearest.ranking import Groups, Ranking, new_groups, no_ranking, ranked, write_codes
+from equiquant.vector.nearest.scores import ScoreTable
 from equiquant_api.arrays import Array, Floats
 
 GROUP = 4  # Units that are scored together, so that each load of the rows feeds four accumulators.
-CLOSE_CALL = -1  # In place of a code that the scores cannot decide.
-
-
-class Ranking(NamedTuple):
-    """For each row, the two least scores so far, and the unit with the least."""
-
-    best: Lanes
-    second: Lanes
-    unit: Lanes
+COSTLY_DIM = 64  # From here on, keeping each unit's score costs less than the exact distances to a whole group.
 
 
 @inlined
-def _ranked(ranking: Ranking, score: Lanes, unit: Lanes) -> Ranking:
-    """The ranking with one more unit in it."""
-    return Ranking(
-        lesser(score, ranking.best),
-        lesser(greater(score, ranking.best), ranking.second),
-        if_less(score, ranking.best, unit, ranking.unit),
-    )
+def _rank_units(block: Array, table: ScoreTable, kept: Groups) -> Ranking:
+    """Rank all units for a block of rows, and keep each group's least score, or each unit's.
 
-
-@inlined
-def _rank_units(block: Array, terms: Array, group_scores: Array) -> Ranking:
-    """Rank all units for a block of rows, and leave each group's least score in `group_scores`.
-
-    Comparisons compete with the products for the processor. So only whole groups are ranked at first, and the four
-    units of the best group, a to d, at the end.
+    Comparisons compete with the products for the processor. So only whole groups are ranked, and for each place in a
+    group, a to d, only the least score is kept. The best unit has the best group and the best place, and any other
+    differs from it in one of the two.
     """
-    dim = terms.shape[1] - 1
-    groups = Ranking(repeat(np.inf), repeat(np.inf), repeat(0))
+    terms = table.terms
+    groups = no_ranking()
     best_a = best_b = best_c = best_d = repeat(np.inf)
-    for group in range(len(group_scores) // LANES):
-        tile = group * GROUP // LANES
-        lane = group * GROUP % LANES
-        a = repeat(terms[tile, dim, lane])
-        b = repeat(terms[tile, dim, lane + 1])
-        c = repeat(terms[tile, dim, lane + 2])
-        d = repeat(terms[tile, dim, lane + 3])
-        for axis in range(dim):
+    for group in range((table.units + GROUP - 1) // GROUP):
+        unit = group * GROUP
+        a = repeat(table.squares[unsigned(unit)])
+        b = repeat(table.squares[unsigned(unit + 1)])
+        c = repeat(table.squares[unsigned(unit + 2)])
+        d = repeat(table.squares[unsigned(unit + 3)])
+        for axis in range(terms.shape[1]):
             x = load(block, axis)
-            a = multiply_add(x, terms[tile, axis, lane], a)
-            b = multiply_add(x, terms[tile, axis, lane + 1], b)
-            c = multiply_add(x, terms[tile, axis, lane + 2], c)
-            d = multiply_add(x, terms[tile, axis, lane + 3], d)
+            a = multiply_add(x, terms[unsigned(unit), axis], a)
+            b = multiply_add(x, terms[unsigned(unit + 1), axis], b)
+            c = multiply_add(x, terms[unsigned(unit + 2), axis], c)
+            d = multiply_add(x, terms[unsigned(unit + 3), axis], d)
+        best_a = lesser(best_a, a)
+        best_b = lesser(best_b, b)
+        best_c = lesser(best_c, c)
+        best_d = lesser(best_d, d)
         score = lesser(lesser(a, b), lesser(c, d))
-        store(group_scores, group, score)
-        best_a = if_less(score, groups.best, a, best_a)
-        best_b = if_less(score, groups.best, b, best_b)
-        best_c = if_less(score, groups.best, c, best_c)
-        best_d = if_less(score, groups.best, d, best_d)
-        groups = _ranked(groups, score, repeat(group * GROUP))
+        if kept.size == GROUP:
+            store(kept.scores, group, score)
+        else:
+            for later, own_score in enumerate((a, b, c, d)):
+                store(kept.scores, unit + later, own_score)
+        groups = ranked(groups, score, repeat(unit))
 
     ranking = Ranking(best_a, groups.second, groups.unit)
-    ranking = _ranked(ranking, best_b, groups.unit + 1)
-    ranking = _ranked(ranking, best_c, groups.unit + 2)
-    return _ranked(ranking, best_d, groups.unit + 3)
+    ranking = ranked(ranking, best_b, groups.unit + 1)
+    ranking = ranked(ranking, best_c, groups.unit + 2)
+    return ranked(ranking, best_d, groups.unit + 3)
 
 
 @inlined
-def _fill_block(block: Array, rows: Array, first: int, count: int, table: ScoreTable) -> Lanes:
-    """Lay out rows as one run for each axis, in the table's measure. Returns each row's |x|^2."""
-    for axis in range(rows.shape[1]):
-        store(block, axis, repeat(0))
-        for lane in range(count):
-            offset = rows[unsigned(first + lane), axis] - table.origin[axis]
-            block[unsigned(axis * LANES + lane)] = offset * table.inverse_scale
+def _sum_of_squares(block: Array, start: int, stop: int) -> Lanes:
+    total = repeat(0)
+    for axis in range(start, stop):
+        total = multiply_add(load(block, axis), load(block, axis), total)
+    return total
+
+
+@inlined
+def _fill_block(block: Array, rows: Array, first: int, origin: Array, inverse_scale: float) -> Lanes:
+    """Lay out the rows from `first` on as one run for each axis, in the table's measure. Returns each row's |x|^2."""
+    count = min(LANES, len(rows) - first)
+    dim = rows.shape[1]
+    if dim < SIDE:
+        for axis in range(dim):
+            for lane in range(count):
+                offset = rows[unsigned(first + lane), axis] - origin[axis]
+                block[unsigned(axis * LANES + lane)] = offset * inverse_scale
+        return _sum_of_squares(block, signed(0), dim)
+
     squares = repeat(0)
-    for axis in range(rows.shape[1]):
-        squares = multiply_add(load(block, axis), load(block, axis), squares)
+    for start in range(0, dim, SIDE):
+        stop = min(start + SIDE, dim)  # The last squares overlap those before them.
+        for lane in range(0, count, SIDE):
+            transpose_square(rows, first + lane, stop - SIDE, origin, inverse_scale, block, lane)
+        # The processor foresees few of the reads across so many rows. So ask for as much of the next block, in order.
+        prefetch(rows, (first + LANES) * dim + start * LANES, (stop - start) * LANES)
+        squares = squares + _sum_of_squares(block, start, stop)
     return squares
 
 
 @kernel()
-def _settle_close_call(exact_row: Floats, units: Floats, group_scores: Array, lane: int, limit: float) -> int:
-    """The nearest unit among the groups whose least score is within the limit."""
-    code = 0
-    least_length = np.inf
-    for group in range(len(group_scores) // LANES):
-        if group_scores[group * LANES + lane] > limit:
-            continue
-        start = group * GROUP
-        unit, length = nearest(exact_row, signed(0), units, start, min(start + GROUP, len(units)))
-        if length < least_length:
-            code = unit
-            least_length = length
-    return code
-
-
-@kernel()
-def search_across_rows(rows: Array, units: Floats, table: ScoreTable, codes: Array, distances: Floats) -> None:
-    """Fill in the codes, and the distances unless that array is empty."""
+def search_across_rows(
+    rows: Array, units: Floats, origin: Array, inverse_scale: float, fields: tuple[Any, ...], codes: Array
+) -> None:
+    """Fill in the codes. The origin has the type of the rows, and `fields` are those of the score table."""
+    table = ScoreTable(*fields)
     dim = rows.shape[1]
+    factor = rows.dtype.type(inverse_scale)
     block = runs(dim)
-    group_scores = runs((table.units + GROUP - 1) // GROUP)
-    winners = runs(1)
-    limits = runs(1)
-    exact_row = np.empty((1, dim))
+    if len(rows) < LANES:  # Lanes without a row might hold subnormal numbers, which are slow.
+        for axis in range(dim):
+            store(block, axis, repeat(0))
+    groups = new_groups(table, GROUP if dim < COSTLY_DIM else 1)
     for first in range(0, len(rows), LANES):
-        count = min(LANES, len(rows) - first)
-        row_squares = _fill_block(block, rows, first, count, table)
-        ranking = _rank_units(block, table.terms, group_scores)
-        limit = close_call_limit(ranking.best, row_squares, dim, table.longest_unit)
-        store(winners, 0, if_less(limit, ranking.second, ranking.unit, CLOSE_CALL))
-        store(limits, 0, limit)
-
-        for lane in range(count):
-            row = unsigned(first + lane)
-            codes[row] = winners[lane]  # A row that is not finite is a close call, and keeps that -1 as its code.
-            if winners[lane] == CLOSE_CALL and copy_finite(rows, row, exact_row, 0):
-                codes[row] = _settle_close_call(exact_row, units, group_scores, lane, limits[lane])
-        if len(distances):
-            for row in range(first, first + count):
-                finite = copy_finite(rows, row, exact_row, 0)
-                distances[row] = distance(exact_row, signed(0), units, codes[row]) if finite else np.nan
+        row_squares = _fill_block(block, rows, first, origin, factor)
+        write_codes(_rank_units(block, table, groups), row_squares, groups, table, units, rows, first, codes)

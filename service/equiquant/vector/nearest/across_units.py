@@ -1,129 +1,191 @@
-"""The search for few or wide rows: each of the 32 lanes holds a unit, so that rows need no transposing or padding."""
+"""The search in 16 bits, for few rows or many wide units: each lane holds a unit, so that rows need no padding."""
+
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from equiquant.jit import kernel
-from equiquant.simd.inlining import inlined, inlined_sum, signed, unsigned
-from equiquant.simd.lanes import LANES, any_less, least, load, multiply_add, repeat, runs, store
-from equiquant.vector.nearest.argmin import argmin, no_minima, with_run
-from equiquant.vector.nearest.exact import copy_finite, distance, nearest
-from equiquant.vector.nearest.scores import ScoreTable, close_call_limit
+from equiquant.simd.inlining import inlined, signed, unsigned
+from equiquant.simd.lanes import LANES, Lanes, bits_not_above, least, lesser, load, multiply_add, repeat, runs, store
+from equiquant.simd.pairs import add_products, as_lanes, no_sums
+from equiquant.simd.prefetching import prefetch
+from equiquant.vector.nearest.exact import copy_finite, copy_row, nearest_among
+from equiquant.vector.nearest.rounding import ROUNDINGS, RoundedUnits, product_slack, round_vector, squared_length
+from equiquant.vector.nearest.scores import FAR_ROW, ScoreTable, close_call_limit
 from equiquant_api.arrays import Array, Floats
 
-BLOCK_ROWS = 16  # Rows that share one pass over the units, while a tile of units is in the cache.
+BLOCK_ROWS = 16  # Rows that share one pass over the units, while a tile of units is in the cache. At most LANES.
+HEAD_START = 4  # In rows' worth of exact distances, so that chance does not end the search at a block's first row.
+
+
+class Block(NamedTuple):
+    """Up to `BLOCK_ROWS` rows, by slot."""
+
+    rounded: Array
+    """int16 (slots, dim rounded up to even): x in whole steps."""
+    steps: Array
+    shifts: Array
+    squares: Array
+    """|x|^2."""
+    scores: Array
+    """By (slot, unit), flat."""
+    least_scores: Array
+    """A run for each slot: the least score that each lane has seen."""
+    limits: Array
+    """Of a close call."""
+
+
+@kernel()
+def _new_block(slots: int, tiles: int, pairs: int) -> Block:
+    rounded = np.empty((slots, 2 * pairs), np.int16)
+    for slot in range(slots):
+        rounded[slot, -1] = 0
+    by_slot = runs(signed(4))  # One allocation, which a small call notices.
+    for index in range(len(by_slot)):
+        by_slot[index] = 0
+    return Block(
+        rounded=rounded,
+        steps=by_slot[:LANES],
+        shifts=by_slot[LANES : 2 * LANES],
+        squares=by_slot[2 * LANES : 3 * LANES],
+        scores=runs(slots * tiles),
+        least_scores=runs(slots),
+        limits=by_slot[3 * LANES :],
+    )
 
 
 @inlined
-def _fill_block(block: Array, rows: Array, first: int, count: int, table: ScoreTable) -> None:
-    """Copy rows into the block, in the table's measure."""
-    for slot in range(count):
-        for axis in range(rows.shape[1]):
-            block[slot, axis] = (rows[unsigned(first + slot), axis] - table.origin[axis]) * table.inverse_scale
-
-
-@inlined_sum
-def _squared_length(block: Array, slot: int) -> np.float32:
-    total = np.float32(0)
-    for axis in range(block.shape[1]):
-        total += block[slot, axis] * block[slot, axis]
-    return total
+def _fill_slot(block: Block, slot: int, x: Array) -> None:
+    """Put the one row of `x` in the block. A far row is compared with every unit exactly, and needs no scores."""
+    square = squared_length(x, signed(0))
+    block.squares[slot] = square
+    block.steps[slot] = 0
+    if square < FAR_ROW**2:
+        block.steps[slot], block.shifts[slot] = round_vector(x, signed(0), square, block.rounded, slot)
+    store(block.least_scores, slot, repeat(np.inf))
 
 
 @inlined
-def _score_four_rows(block: Array, slot: int, terms: Array, tile: int, scores: Array) -> None:
+def _store_scores(block: Block, slot: int, sums: Lanes, table: ScoreTable, units: RoundedUnits, tile: int) -> None:
+    scores = multiply_add(sums * load(units.steps, tile), block.steps[unsigned(slot)], load(table.squares, tile))
+    store(block.scores, slot * len(units.tiles) + tile, scores)
+    store(block.least_scores, slot, lesser(scores, load(block.least_scores, slot)))
+
+
+@inlined
+def _score_four_rows(block: Block, slot: int, table: ScoreTable, units: RoundedUnits, tile: int) -> None:
     """Score a tile for the four rows from `slot` on, so that each load of units feeds four accumulators."""
-    dim = block.shape[1]
-    first_run = tile * (dim + 1)
-    a = b = c = d = load(terms, first_run + dim)
-    for axis in range(dim):
-        term = load(terms, first_run + axis)
-        a = multiply_add(term, block[slot, axis], a)
-        b = multiply_add(term, block[slot + 1, axis], b)
-        c = multiply_add(term, block[slot + 2, axis], c)
-        d = multiply_add(term, block[slot + 3, axis], d)
-    for later, score in enumerate((a, b, c, d)):
-        store(scores, (slot + later) * len(terms) + tile, score)
+    pairs = units.tiles.shape[1]
+    a = b = c = d = no_sums()
+    for pair in range(pairs):
+        run = tile * pairs + pair
+        a = add_products(a, units.tiles, run, block.rounded, slot * pairs + pair)
+        b = add_products(b, units.tiles, run, block.rounded, (slot + 1) * pairs + pair)
+        c = add_products(c, units.tiles, run, block.rounded, (slot + 2) * pairs + pair)
+        d = add_products(d, units.tiles, run, block.rounded, (slot + 3) * pairs + pair)
+    _store_scores(block, slot, as_lanes(a), table, units, tile)
+    _store_scores(block, slot + 1, as_lanes(b), table, units, tile)
+    _store_scores(block, slot + 2, as_lanes(c), table, units, tile)
+    _store_scores(block, slot + 3, as_lanes(d), table, units, tile)
 
 
 @inlined
-def _score_one_row(block: Array, slot: int, terms: Array, tile: int, scores: Array) -> None:
-    """Score a tile for one row. Even and odd axes have an accumulator each, so that neither waits for the other."""
-    dim = block.shape[1]
-    first_run = tile * (dim + 1)
-    even = load(terms, first_run + dim)
-    odd = repeat(0)
-    for pair in range(dim // 2):
-        axis = 2 * pair
-        even = multiply_add(load(terms, first_run + axis), block[unsigned(slot), axis], even)
-        odd = multiply_add(load(terms, first_run + axis + 1), block[unsigned(slot), axis + 1], odd)
-    if dim % 2:
-        odd = multiply_add(load(terms, first_run + dim - 1), block[slot, dim - 1], odd)
-    store(scores, slot * len(terms) + tile, even + odd)
+def _score_one_row(block: Block, slot: int, table: ScoreTable, units: RoundedUnits, tile: int) -> None:
+    """Score a tile for one row. Two accumulators take turns, so that an addition need not wait for the one before."""
+    pairs = units.tiles.shape[1]
+    older = newer = no_sums()
+    for pair in range(pairs):
+        older, newer = newer, add_products(older, units.tiles, tile * pairs + pair, block.rounded, slot * pairs + pair)
+    _store_scores(block, slot, as_lanes(older) + as_lanes(newer), table, units, tile)
 
 
 @inlined
-def _score_block(block: Array, count: int, terms: Array, scores: Array) -> None:
-    """Fill in the scores of the block's first `count` rows, by (row, unit)."""
-    for tile in range(len(terms)):
+def _score_block(block: Block, rows: Array, first: int, count: int, table: ScoreTable, units: RoundedUnits) -> None:
+    """Fill in the scores of the `count` rows in the block. Meanwhile fetch the next block's, a share at a time."""
+    ahead = (first + count) * rows.shape[1]
+    share = 4 * rows.shape[1] // len(units.tiles)
+    for tile in range(len(units.tiles)):
         for four in range(count // 4):
-            _score_four_rows(block, 4 * four, terms, tile, scores)
+            prefetch(rows, ahead, share)
+            ahead += share
+            _score_four_rows(block, 4 * four, table, units, tile)
         for slot in range(count - count % 4, count):
-            _score_one_row(block, slot, terms, tile, scores)
+            _score_one_row(block, slot, table, units, tile)
 
 
 @inlined
-def _count_contenders(scores: Array, limit: float) -> int:
-    count = 0
-    for unit in range(len(scores)):
-        count += not scores[unit] > limit  # NaN counts too. Without a branch the loop is vectorised.
-    return count
+def _find_limits(block: Block, count: int, table: ScoreTable, units: RoundedUnits) -> None:
+    """Fill in the limits, which for once are computed with a row in each lane."""
+    for slot in range(count):
+        block.limits[slot] = least(load(block.least_scores, slot))
+    best_scores = load(block.limits, 0)
+    slack = product_slack(load(block.shifts, 0), units.largest_shift)
+    limits = close_call_limit(best_scores, load(block.squares, 0), table.longest_unit, signed(ROUNDINGS), slack)
+    store(block.limits, 0, limits)
+
+
+@inlined
+def _list_contenders(block: Block, slot: int, limit: float, table: ScoreTable, contenders: Array) -> int:
+    """List the units whose score is within the limit, and count them."""
+    tiles = len(table.squares) // LANES
+    found = 0
+    for tile in range(tiles):
+        lanes = bits_not_above(load(block.scores, slot * tiles + tile), limit)
+        while lanes:
+            unit = tile * LANES + trailing_zeros(lanes)
+            lanes &= lanes - 1  # Clears that lowest bit.
+            if unit < table.units:
+                contenders[unsigned(found)] = unit
+                found += 1
+    return found
 
 
 @kernel()
-def _settle_close_call(exact_row: Floats, units: Floats, scores: Array, limit: float) -> int:
-    """The nearest unit among those whose score is within the limit."""
-    code = 0
-    least_length = np.inf
-    for tile in range(len(scores) // LANES):
-        if limit != np.inf and not any_less(load(scores, tile), limit):
-            continue
-        for unit in range(tile * LANES, min((tile + 1) * LANES, len(units))):
-            if scores[unit] > limit:
-                continue
-            _, length = nearest(exact_row, signed(0), units, unit, unit + 1)
-            if length < least_length:
-                code = unit
-                least_length = length
-    return code
+def search_across_units(
+    rows: Array,
+    units: Floats,
+    origin: Array,
+    inverse_scale: float,
+    table_fields: tuple[Any, ...],
+    rounded_fields: tuple[Any, ...],
+    codes: Array,
+) -> int:
+    """Fill in the codes of the first rows, and count those. The origin has the type of the rows.
 
-
-@kernel()
-def search_across_units(rows: Array, units: Floats, table: ScoreTable, codes: Array, distances: Floats) -> None:
-    """Fill in the codes, and the distances unless that array is empty."""
+    That is all rows, unless the units are so crowded that 16 bits cannot tell them apart. The search gives up once a
+    block is on course for more exact distances than it has units and rows, since single precision is then quicker.
+    """
+    table = ScoreTable(*table_fields)
+    rounded_units = RoundedUnits(*rounded_fields)
+    tiles, pairs, _ = rounded_units.tiles.shape
     dim = rows.shape[1]
-    tiles = len(table.terms)
-    block = np.empty((min(BLOCK_ROWS, len(rows)), dim), np.float32)
-    scores = runs(len(block) * tiles)
+    factor = rows.dtype.type(inverse_scale)
+    block = _new_block(min(BLOCK_ROWS, len(rows)), tiles, pairs)
+    x = np.empty((1, dim), np.float32)
+    contenders = np.empty(table.units, np.intp)
     exact_row = np.empty((1, dim))
     for first in range(0, len(rows), BLOCK_ROWS):
         count = min(BLOCK_ROWS, len(rows) - first)
-        _fill_block(block, rows, first, count, table)
-        _score_block(block, count, table.terms, scores)
         for slot in range(count):
-            row_scores = scores[slot * tiles * LANES : (slot + 1) * tiles * LANES]
-            minima = no_minima()
-            for tile in range(tiles):
-                minima = with_run(minima, tile, load(row_scores, tile))
-            code, best_score = argmin(minima)
-            row_square = _squared_length(block, slot)
-            limit = least(close_call_limit(repeat(best_score), repeat(row_square), dim, table.longest_unit))
+            for axis in range(dim):
+                x[0, axis] = (rows[unsigned(first + slot), axis] - origin[axis]) * factor
+            _fill_slot(block, slot, x)
+        _score_block(block, rows, first, count, table, rounded_units)
+        _find_limits(block, count, table, rounded_units)
 
-            close_call = _count_contenders(row_scores, limit) > 1
-            if close_call or len(distances):
-                if not copy_finite(rows, first + slot, exact_row, 0):
-                    code = -1
-                elif close_call:
-                    code = _settle_close_call(exact_row, units, row_scores, limit)
-            codes[first + slot] = code
-            if len(distances):
-                distances[first + slot] = distance(exact_row, signed(0), units, code) if code >= 0 else np.nan
+        exact_distances = 0
+        for slot in range(count):
+            row = first + slot
+            if block.limits[slot] == np.inf and not copy_finite(rows, row, exact_row, signed(0)):
+                codes[row] = -1
+                continue
+            found = _list_contenders(block, slot, block.limits[slot], table, contenders)
+            codes[row] = contenders[0]
+            if found > 1:
+                exact_distances += found
+                if exact_distances > (table.units + BLOCK_ROWS) * (slot + HEAD_START) / (count - 1 + HEAD_START):
+                    return row
+                copy_row(rows, row, exact_row, signed(0))
+                codes[row] = nearest_among(exact_row, units, contenders, found)
+    return len(rows)

@@ -1,4 +1,4 @@
-"""The least of many values, and its index, where the values come 32 at a time."""
+"""The least of many values, and its index, where the values come a run at a time."""
 
 from typing import NamedTuple
 

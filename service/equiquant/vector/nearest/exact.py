@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.simd.inlining import inlined, inlined_sum, unsigned
+from equiquant.simd.inlining import inlined, inlined_sum, signed, unsigned
 from equiquant_api.arrays import Array, Floats
 
 LARGEST = float(np.finfo(np.float64).max)
@@ -82,6 +82,19 @@ def nearest(rows: Floats, row: int, units: Floats, start: int, stop: int) -> tup
     return code, least_length
 
 
+@kernel()
+def nearest_among(exact_row: Floats, units: Floats, contenders: Array, count: int) -> int:
+    """The nearest of the first `count` contenders to the one row of `exact_row`. The first wins a tie."""
+    code = 0
+    least_length = np.inf
+    for index in range(count):
+        length = distance(exact_row, signed(0), units, contenders[index])
+        if length < least_length:
+            code = contenders[index]
+            least_length = length
+    return code
+
+
 @inlined
 def copy_row(source: Array, i: int, target: Floats, j: int) -> None:
     """Copy source[i] to target[j]."""
@@ -108,3 +121,14 @@ def copy_finite(source: Array, i: int, target: Floats, j: int) -> bool:
     if finite:
         copy_row(source, i, target, j)
     return finite
+
+
+@kernel()
+def distances_to_units(rows: Array, units: Floats, codes: Array) -> Floats:
+    """From each row to the unit of its code, or NaN for a row that is not finite."""
+    distances = np.empty(len(rows))
+    exact_row = np.empty((1, rows.shape[1]))
+    for row in range(len(rows)):
+        finite = copy_finite(rows, row, exact_row, signed(0))
+        distances[row] = distance(exact_row, signed(0), units, signed(codes[row])) if finite else np.nan
+    return distances

@@ -7,24 +7,20 @@ penalty, and the plain search does the rest.
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.simd.inlining import signed
-from equiquant.vector.nearest.exact import copy_finite, copy_row, distance
-from equiquant.vector.nearest.search import NO_DISTANCES, Search
+from equiquant.vector.nearest.exact import copy_row
+from equiquant.vector.nearest.search import VALUES_AT_ONCE, Search
 from equiquant_api.arrays import Array, Floats
-
-VALUES_AT_ONCE = 2**16  # Rows are widened 512 KiB at a time, which stays in the cache.
 
 
 class PenalisedSearch:
-    """As `Search`. The distances that it gives leave the penalties out."""
+    """As `Search`."""
 
     def __init__(self, units: Floats, penalties: Floats) -> None:
-        self._units = units
         lifted = np.column_stack([units, np.sqrt(penalties)])
         lifted.setflags(write=False)
         self._search = Search(lifted)
 
-    def __call__(self, rows: Array, distances: Floats = NO_DISTANCES) -> Array:
+    def __call__(self, rows: Array) -> Array:
         count, dim = rows.shape
         codes = np.empty(count, np.int32)
         step = VALUES_AT_ONCE // dim
@@ -34,8 +30,6 @@ class PenalisedSearch:
             _copy_rows(rows, start, lifted)
             lifted.setflags(write=False)
             codes[start : start + step] = self._search(lifted)
-        if len(distances):
-            _measure(rows, self._units, codes, distances)
         return codes
 
 
@@ -50,11 +44,3 @@ def search_with(units: Floats, penalties: Floats | None) -> Search | PenalisedSe
 def _copy_rows(rows: Array, start: int, lifted: Floats) -> None:
     for row in range(len(lifted)):
         copy_row(rows, start + row, lifted, row)
-
-
-@kernel()
-def _measure(rows: Array, units: Floats, codes: Array, distances: Floats) -> None:
-    exact_row = np.empty((1, rows.shape[1]))
-    for row in range(len(rows)):
-        finite = copy_finite(rows, row, exact_row, 0)
-        distances[row] = distance(exact_row, signed(0), units, signed(codes[row])) if finite else np.nan

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equiquant.jit import kernel
+from equiquant.simd.inlining import signed
 from equiquant.simd.lanes import lesser, load, root, store
 from equiquant.vector import lattice
 from equiquant.vector.nearest.argmin import argmin, no_minima, with_run
@@ -124,7 +125,7 @@ def _step(points: Array, units: TiledUnits, coefficients: Coefficients) -> None:
     gain_inverse = np.float32(coefficients.gain_inverse)
     width_inverse = np.float32(coefficients.width_inverse)
 
-    winner, winner_square = find_winner(tiles, points, 0, squares)
+    winner, winner_square = find_winner(tiles, points, signed(0), squares)
     for row in range(len(points)):
         wins[winner] += 1
         place = place_of(places, winner)

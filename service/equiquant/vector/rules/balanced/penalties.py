@@ -106,7 +106,7 @@ def _find_arrivals(
         cost = lists.squares[point, unsigned(entry) % unsigned(RANKS)] + penalties[unit]
         margin = cost - (cells.squares[point] + penalties[unsigned(owner)])
         if owner != unit:
-            found = _insert(moves, found, wanted, margin, entry)
+            found = _insert(moves, found, wanted, margin, signed(entry))
     return found
 
 
@@ -147,7 +147,7 @@ def equalise(
             else:
                 found = _find_arrivals(lists, cells, penalties, unit, own_entries, moves, wanted)
                 room = penalties[unit] - bounds.floors[unit]
-            found = _insert(moves, found, wanted, max(room, 0), STOP)
+            found = _insert(moves, found, wanted, max(room, 0), signed(STOP))
             useful = _count_useful(moves, found, counts, abs(excess))
             if not useful:
                 continue

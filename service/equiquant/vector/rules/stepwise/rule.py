@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 
 from equiquant import snapshot
-from equiquant.simd.lanes import LANES, runs
+from equiquant.simd.lanes import MOST_LANES, runs
 from equiquant.vector import lattice
 from equiquant.vector.rules.arrays import MAX_COUNT, read_only, within
 from equiquant.vector.rules.rule import Rule, Settings
@@ -48,7 +48,7 @@ class StepwiseRule(Rule[Settings]):
     def state_bytes(cls, options: VectorOptions) -> int:
         unit_bytes = 4 * (options.dim + 3 + 1) + 8  # Its point, place and squared distance, and its wins.
         axis_bytes = 4 * cls.start_rows(options) + 2 * 8  # The points, and the scaling.
-        return (options.units + LANES) * unit_bytes + options.dim * axis_bytes
+        return (options.units + MOST_LANES) * unit_bytes + options.dim * axis_bytes
 
     @abstractmethod
     def step(self, points: Array) -> None:

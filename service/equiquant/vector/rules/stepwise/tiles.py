@@ -1,7 +1,7 @@
-"""Units in single precision, 32 to a *tile*, and the loops that find and move them.
+"""Units in single precision, and the loops that find and move them. A *tile* has a unit in each lane.
 
-Tiles are an array by (tile, axis, lane), so that one load gives one coordinate of 32 units. The last tile's spare lanes
-hold NaN, which never wins a comparison.
+Tiles are an array by (tile, axis, lane), so that one load gives one coordinate of a tile's units. The last tile's spare
+lanes hold NaN, which never wins a comparison.
 """
 
 import math
@@ -13,6 +13,10 @@ from equiquant.simd.inlining import inlined, unsigned
 from equiquant.simd.lanes import LANES, Lanes, if_less, lane_numbers, load, multiply_add, repeat, runs, store
 from equiquant.vector.nearest.argmin import argmin, no_minima, with_run
 from equiquant_api.arrays import Array, Floats
+
+# A loop of this fixed length is unrolled, which most maps are done with. Over any further axes two sums take turns, so
+# that an addition need not wait for the one before.
+FIRST_AXES = 8
 
 
 class TiledUnits(NamedTuple):
@@ -43,14 +47,25 @@ def from_tiles(tiles: Array, count: int) -> Array:
 
 
 @inlined
+def _offset(tiles: Array, tile: int, axis: int, points: Array, row: int) -> Lanes:
+    return load(tiles, tile * tiles.shape[1] + axis) - points[unsigned(row), unsigned(axis)]
+
+
+@inlined
 def squared_distances(tiles: Array, tile: int, points: Array, row: int) -> Lanes:
     """From each unit of a tile to points[row]."""
     dim = tiles.shape[1]
-    total = repeat(0)
-    for axis in range(dim):
-        offset = load(tiles, tile * dim + axis) - points[unsigned(row), axis]
-        total = multiply_add(offset, offset, total)
-    return total
+    total = other = repeat(0)
+    for axis in range(FIRST_AXES):
+        if axis < dim:
+            offset = _offset(tiles, tile, axis, points, row)
+            total = multiply_add(offset, offset, total)
+    if dim <= FIRST_AXES:
+        return total
+    for axis in range(FIRST_AXES, dim):
+        offset = _offset(tiles, tile, axis, points, row)
+        total, other = other, multiply_add(offset, offset, total)
+    return total + other
 
 
 @inlined
@@ -79,18 +94,30 @@ def next_nearest(squares: Array, taken: int) -> int:
 
 
 @inlined
+def _pull_along(tiles: Array, tile: int, axis: int, points: Array, row: int, gain: Lanes) -> Lanes:
+    """`pull` along one axis. Returns the units' offsets from the next point."""
+    run = tile * tiles.shape[1] + axis
+    coordinate = load(tiles, run)
+    coordinate = multiply_add(gain, points[unsigned(row), unsigned(axis)] - coordinate, coordinate)
+    store(tiles, run, coordinate)
+    return coordinate - points[unsigned(min(row + 1, len(points) - 1)), unsigned(axis)]
+
+
+@inlined
 def pull(tiles: Array, tile: int, points: Array, row: int, gain: Lanes) -> Lanes:
     """Move each unit of a tile its share `gain` of the way to points[row].
 
     Returns their squared distances to the next point, which cost almost nothing while the units are in registers.
     """
     dim = tiles.shape[1]
-    next_row = unsigned(min(row + 1, len(points) - 1))
-    total = repeat(0)
-    for axis in range(dim):
-        coordinate = load(tiles, tile * dim + axis)
-        coordinate = multiply_add(gain, points[row, axis] - coordinate, coordinate)
-        store(tiles, tile * dim + axis, coordinate)
-        offset = coordinate - points[next_row, axis]
-        total = multiply_add(offset, offset, total)
-    return total
+    total = other = repeat(0)  # As in `squared_distances`, to the last bit, so that batches leave no trace.
+    for axis in range(FIRST_AXES):
+        if axis < dim:
+            offset = _pull_along(tiles, tile, axis, points, row, gain)
+            total = multiply_add(offset, offset, total)
+    if dim <= FIRST_AXES:
+        return total
+    for axis in range(FIRST_AXES, dim):
+        offset = _pull_along(tiles, tile, axis, points, row, gain)
+        total, other = other, multiply_add(offset, offset, total)
+    return total + other
