@@ -152,6 +152,27 @@ def test_ctrl_c_in_an_outage_is_heeded_and_says_what_was_not_stored(own_server):
             each.kill()
 
 
+def test_a_signals_handler_may_close_the_client_during_an_update(server, client, name):
+    model = client.create_scalar(name)
+    code = f"""
+import signal
+client = eq.Client(address)
+signal.signal(signal.SIGALRM, lambda *_: (client.close(), sys.exit(0)))
+model = client.map({name!r})
+model.update([1])
+signal.setitimer(signal.ITIMER_REAL, 0.3)
+while True:
+    model.update([1])
+"""
+    with program(server, code) as running:
+        try:
+            assert running.communicate(timeout=SOON_SECONDS + 30)[1] == ""
+        finally:
+            running.kill()
+    assert running.returncode == 0
+    assert model.info().learned["observed"] > 0
+
+
 def test_a_cancelled_send_is_learned_whole_and_in_its_place(server, name):
     rows = np.zeros(12_000_000)  # Three times what a stream holds.
 

@@ -10,7 +10,7 @@ from equiquant import ScalarMap
 from equiquant_api.wire.tensors import fill_tensor
 from equiquant_api.wire.v1.ingest_pb2 import IngestRequest, Open
 from equiquant_api.wire.v1.ingest_pb2_grpc import IngestServiceStub
-from equiquant_client import sender
+from equiquant_client import side_calls
 from tests.servers import Server
 
 
@@ -37,7 +37,7 @@ class Call:
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     """It has room for two side calls."""
-    with Server(tmp_path_factory.mktemp("server"), "--queue-mib", 32, "--stall-seconds", 2) as running:
+    with Server(tmp_path_factory.mktemp("server"), "--queue-mib", 48, "--stall-seconds", 2) as running:
         yield running
 
 
@@ -86,6 +86,22 @@ def test_rows_that_never_come_end_the_stream_in_a_way_that_resumes(client, chann
     assert model.info().learned["observed"] == 0
 
 
+def test_a_side_call_that_outlives_its_stream_teaches_nothing(client, channel, name):
+    model = client.create_scalar(name)
+    stream, side = Call(channel, name), Call(channel, name, side=True)
+    stream.close()
+    resumed = Call(channel, name)
+    for call in (resumed, side):
+        call.send(0, np.ones(100))
+        call.close()
+    assert model.info().learned["observed"] == 100
+
+
+@pytest.mark.parametrize(("seconds", "helps"), [(0.005, False), (0.16, True), (0.7, True), (5, False)])
+def test_side_calls_are_for_a_long_link_and_not_for_a_slow_one(seconds, helps):
+    assert side_calls.is_held_up_by_distance(2**21, seconds) == helps
+
+
 def test_a_side_calls_bad_request_is_refused_on_the_streams_own_call(client, channel, name):
     client.create_scalar(name)
     stream, side = Call(channel, name), Call(channel, name, side=True)
@@ -101,7 +117,7 @@ def test_the_client_teaches_the_same_through_side_calls(server, client, name, rn
     samples = np.cumsum(rng.standard_normal(2**23, np.float32))
     near, far = (client.create_scalar(name + where, half_life=1e6) for where in ("near", "far"))
     for model, slow_seconds in ((near, np.inf), (far, 0)):
-        monkeypatch.setattr(sender, "SLOW_WRITE_SECONDS", slow_seconds)
+        monkeypatch.setattr(side_calls, "SLOW_WRITE_SECONDS", slow_seconds)
         before = calls()
         assert model.update(samples).learned == len(samples)
     assert calls() - before > 1

@@ -14,7 +14,7 @@ from equiquant_api.wire.v1.ingest_pb2 import IngestRequest, IngestResponse, Open
 from equiquant_client.connection import Connection, IngestCall
 from equiquant_client.outbox import Outbox
 from equiquant_client.retries import Retries
-from equiquant_client.side_calls import SLOW_WRITE_SECONDS, SideCalls
+from equiquant_client.side_calls import SideCalls, is_held_up_by_distance
 
 # The server forgets a stream without a producer's name after a day. One that was idle this long claims its place anew.
 FORGOTTEN_SECONDS = 20 * 3600
@@ -99,7 +99,7 @@ class Sender:
                     began = time.monotonic()
                     await call.write(prefix + request)  # Joining two serialized messages merges them.
                     prefix = b""
-                    if time.monotonic() - began > SLOW_WRITE_SECONDS:
+                    if is_held_up_by_distance(len(request), time.monotonic() - began):
                         side_calls.widen(self._outbox.backlog)
                 await side_calls.finish()
                 await call.done_writing()

@@ -15,9 +15,16 @@ from equiquant_client.connection import Connection
 
 MOST_SIDE_CALLS = 8  # So many requests, with the stream's own, are about the half of its buffer that is under way.
 SLOW_WRITE_SECONDS = 0.02  # A request that takes longer is held up by distance, or by a server that is behind.
+# Below this the link itself is the limit. More calls would share it, until each took so long that the server gave up.
+LEAST_BYTES_PER_SECOND = 2_000_000
 IDLE_SECONDS = 0.5  # A side call that has had nothing to send for so long ends.
 LOOK_SECONDS = 0.005  # How often it looks meanwhile.
 REFUSED_SECONDS = 1.0  # How long after a refusal no more are tried.
+
+
+def is_held_up_by_distance(nbytes: int, seconds: float) -> bool:
+    """Whether more calls may help, if it took so long to write a request of this size."""
+    return SLOW_WRITE_SECONDS < seconds < nbytes / LEAST_BYTES_PER_SECOND
 
 
 class SideCalls:

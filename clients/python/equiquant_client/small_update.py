@@ -27,20 +27,18 @@ class SmallUpdate:
         self._request = UpdateRequest(map=calls.ref, request_id=uuid.uuid4().hex, first_attempt=True)
         _fill_segment(self._request.segments.add(channel=channel), rows, time)
         self._ended = threading.Event()
-        self._is_stored = False
+        self._thread = threading.get_ident()
+        self._response: UpdateResponse | None = None
 
     def run(self) -> Learned:
         """Send the rows, and wait until they are stored."""
-        connection = self._calls.connection
-        connection.streams.add(self)
+        self._calls.connection.streams.add(self)
         unsettled.add(self)
         try:
-            response = connection.retry(self._attempt)
-            self._is_stored = True
-        except EquiquantError as error:
-            raise self._with_count(error) from None
+            response = self._store()
         except (KeyboardInterrupt, SystemExit) as leaving:
-            report_beside(leaving, f"An update of map {self.name!r} was cut short ({stored_of(0, self._rows)})")
+            if self._response is None:
+                report_beside(leaving, f"An update of map {self.name!r} was cut short ({stored_of(0, self._rows)})")
             raise
         finally:
             self.abort()
@@ -48,9 +46,13 @@ class SmallUpdate:
         return Learned(response.learned, response.skipped)
 
     def close(self, timeout: float | None = None) -> None:
-        """Wait, from another thread, until the rows are stored."""
-        self._ended.wait(timeout)
-        if not self._is_stored:
+        """Wait until the rows are stored."""
+        if threading.get_ident() == self._thread:  # A signal's handler has interrupted the call, so it makes another.
+            self._request.first_attempt = False
+            self._store()
+        else:
+            self._ended.wait(timeout)
+        if self._response is None:
             raise self._with_count(Unavailable("an update ended before it was stored"))
 
     def abort(self) -> None:
@@ -58,11 +60,19 @@ class SmallUpdate:
         self._calls.connection.streams.discard(self)
         unsettled.discard(self)
 
+    def _store(self) -> UpdateResponse:
+        try:
+            return self._calls.connection.retry(self._attempt)
+        except EquiquantError as error:
+            raise self._with_count(error) from None
+
     def _attempt(self) -> UpdateResponse:
         try:
-            return self._calls.connection.ingestion.Update(self._request, metadata=self._calls.metadata())
+            if self._response is None:
+                self._response = self._calls.connection.ingestion.Update(self._request, metadata=self._calls.metadata())
         finally:
             self._request.first_attempt = False
+        return self._response
 
     def _with_count(self, error: EquiquantError) -> EquiquantError:
         error.stored_rows = 0

@@ -12,6 +12,7 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 
 from equiquant import warm
 from equiquant.server.threads import Threads, give_way
@@ -30,15 +31,19 @@ async def compile_kernels() -> None:
     """Compile and load all the kernels. If the second process fails, the server compiles them itself."""
     log.info("compiling the kernels, which takes a minute or so; until then a call may wait for those that it needs")
     if warm.has_cache():
-        # In a session of its own, Ctrl-C does not reach it. It ends when its input closes.
-        compiler = subprocess.Popen(COMPILER, stdin=subprocess.PIPE, start_new_session=True)
-        with compiler:
-            try:
-                await asyncio.to_thread(compiler.wait)
-            finally:
-                compiler.kill()
+        with suppress(OSError):
+            await _fill_cache()
     await load_kernels()
     log.info("compiled the kernels")
+
+
+async def _fill_cache() -> None:
+    # In a session of its own, Ctrl-C does not reach it. It ends when its input closes.
+    with subprocess.Popen(COMPILER, stdin=subprocess.PIPE, start_new_session=True) as compiler:
+        try:
+            await asyncio.to_thread(compiler.wait)
+        finally:
+            compiler.kill()
 
 
 def _end_with_server() -> None:

@@ -37,8 +37,9 @@ class Committer:
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._drain())
         if not await accepted:
+            advice = "try again, without `first_attempt` if it was set" if commit.presumed_new else "try again"
             raise Unavailable(
-                f"map {commit.row.name!r} was taken by another node, deleted, or sent a request twice; try again"
+                f"map {commit.row.name!r} has changed in the store, as when another node takes it; {advice}"
             )
 
     async def _drain(self) -> None:

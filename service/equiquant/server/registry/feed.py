@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from typing import Any, NamedTuple
 
 from equiquant.store import FileKey, FileRow, ProducerRow
-from equiquant_api.errors import Displaced
+from equiquant_api.errors import Displaced, Unavailable
 from equiquant_api.results import Learned
 
 Position = ProducerRow | FileRow
@@ -84,7 +84,8 @@ class Feed:
             else:
                 await self._news.wait()
                 self._news.clear()
-        self.check()
+        if self._error:
+            raise self._error
 
     def end(self, error: BaseException | None = None) -> None:
         """End the stream. Only the first reason counts."""
@@ -95,6 +96,6 @@ class Feed:
             self._moved.set()
 
     def check(self) -> None:
-        """Raise the error with which the stream has ended, if any."""
-        if self._error:
-            raise self._error
+        """Raise unless the stream is open. Once it has ended, another may have moved its position on."""
+        if self._ended:
+            raise self._error or Unavailable("the stream has ended")

@@ -31,6 +31,8 @@ class Inbox(Generic[Request]):
     ) -> None:
         self.stall_seconds: float | None = stall_seconds
         """How long the sender may stay silent; None for a stream that may idle."""
+        self.reads_ahead: Callable[[], bool] = lambda: True
+        """Whether the request after a large one is read early."""
         self._context = context
         self._parse = parse
         self._queue = queue
@@ -70,7 +72,7 @@ class Inbox(Generic[Request]):
         if request is None:
             raise StopAsyncIteration
         self._reading_ahead = None
-        if self._current_bytes >= READ_AHEAD_BYTES:
+        if self._current_bytes >= READ_AHEAD_BYTES and self.reads_ahead():
             self._reading_ahead = asyncio.create_task(self._read_when_room())
             self._reading_ahead.add_done_callback(_mark_error_as_seen)
         return request

@@ -27,6 +27,7 @@ class Teaching:
 
     async def learn_all(self, requests: Inbox[IngestRequest], *, ends_stream: bool) -> None:
         """Learn until the requests end, or one is refused. Before the stream ends, all that it taught is stored."""
+        requests.reads_ahead = lambda: not self.feed.has_side_calls  # Those overlap already.
         try:
             async for request in requests:
                 await self.learn(request, requests.current_bytes)

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 
 from equiquant.server.settings import Settings
 from equiquant_api.errors import EquiquantError, LimitExceeded, Unavailable
-from equiquant_api.limits import MIB
+from equiquant_api.limits import MAX_MESSAGE_BYTES, MIB
 
 SHORT_CALLS = 2000  # How many calls may be under way beside the open streams.
-# Of the queue, for each side call. It and its stream may each hold two requests that wait for an earlier one, and those
-# must stay under the half at which nothing more is read.
-SIDE_CALL_BYTES = 16 * MIB
+# Of the queue, for each side call. It and its stream may each hold a request that waits for an earlier one, and those
+# must stay under the three eighths at which nothing more is read.
+SIDE_CALL_BYTES = 6 * MAX_MESSAGE_BYTES
 TURNSTILE_SECONDS = 0.001  # Time for a stream that has found room to fill it, before the next one looks.
 LOOK_SECONDS = 0.5  # How often a stream that waits looks whether only other maps are in its way.
 SLOW_SECONDS = 1.0  # A map that has finished no queued request for so long is a slow one.
