@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 
 from equiquant import InvalidArgument
+from equiquant.jit import kernel_rows
 from equiquant.vector import VectorMap, VectorQuantizer
+from equiquant.vector.cosine import comparable
+from equiquant.vector.nearest import Search, second_nearest
 from equiquant.vector.nearest.rounding import STEPS
 from equiquant.vector.nearest.search import CHEAP_INTEGERS, quickest_way
-from equiquant_api.codebooks import VectorCodebook
+from equiquant_api.codebooks import VectorCodebook, directions
 from equiquant_api.options import VectorOptions
 from equiquant_api.rows import RowFormat
 from tests.vector import naive
@@ -142,6 +145,23 @@ def test_codes_take_the_smallest_type_and_have_lattice_positions(rng):
     result = model.quantize(model.codebook().values[[0, 51, 149]])
     assert result.codes.dtype == np.int16
     assert result.positions().tolist() == [[0, 0], [1, 1], [2, 49]]
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 90])
+@pytest.mark.parametrize("rows", [5, 30, 3000])
+def test_the_second_nearest_unit_with_the_first_winning_a_tie(rng, count, rows):
+    units = kernel_rows(rng.integers(5, size=(count, 3)))
+    rows = kernel_rows(rng.integers(9, size=(rows, 3)) / 2)
+    order = np.argsort(np.sum((rows[:, None] - units) ** 2, axis=2), axis=1, kind="stable")
+    np.testing.assert_array_equal(second_nearest(rows, units, Search(units)(rows)), order[:, min(1, count - 1)])
+
+
+@pytest.mark.parametrize("dim", [1, 3, 70])
+def test_directions_are_those_of_the_codebook(rng, dim):
+    rows = rng.normal(size=(50, dim)) * 10.0 ** rng.uniform(-300, 300, (50, 1))
+    rows[0] = 0
+    rows[1:4, -1] = np.nan, np.inf, -np.inf
+    np.testing.assert_allclose(comparable(kernel_rows(rows), "cosine"), directions(rows), rtol=1e-15, atol=1e-16)
 
 
 def test_a_codebook_of_another_size_is_refused():

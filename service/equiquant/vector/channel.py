@@ -11,13 +11,14 @@ from equiquant.checkpoints import checkpoint
 from equiquant.jit import kernel, kernel_rows
 from equiquant.simd.inlining import unsigned
 from equiquant.vector import format_1
+from equiquant.vector.cosine import comparable
 from equiquant.vector.nearest.exact import copy_finite
 from equiquant.vector.rules import RULES
 from equiquant.vector.rules.arrays import MAX_COUNT, read_only, within
 from equiquant.vector.rules.reservoir import Reservoir
 from equiquant.vector.rules.rule import Rule
 from equiquant_api.arrays import Array, Floats
-from equiquant_api.codebooks import VectorCodebook, directions
+from equiquant_api.codebooks import VectorCodebook
 from equiquant_api.options import VectorOptions
 
 CHEAP_START = 2**17  # In rows x units x dim. Below this, a draft is started anew for every read.
@@ -167,7 +168,7 @@ class VectorChannel:
 
     def _for_rule(self, rows: Floats) -> Floats:
         """Rows as the rule learns them. The sample keeps their lengths, since noise adds to rows, not to directions."""
-        return read_only(directions(rows)) if self._options.metric == "cosine" else rows
+        return comparable(rows, self._options.metric)
 
     def _set_buffer(self, buffer: Floats) -> None:
         self._buffer = buffer

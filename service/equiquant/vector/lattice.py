@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiquant.jit import kernel
-from equiquant.vector.nearest.exact import distance
+from equiquant.vector.nearest import Search, distances_to_units, second_nearest
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.options import Topology
 
@@ -90,29 +89,19 @@ class Fit(NamedTuple):
 
 def fit(units: Floats, shape: tuple[int, ...], rows: Floats, topology: Topology = "rectangular") -> Fit:
     """How well a lattice of units fits finite, read-only rows."""
-    nearest = np.zeros(len(rows), np.int64)
-    second = np.zeros(len(rows), np.int64)
-    distances = np.empty(len(rows))
-    _find_two_nearest(rows, units, nearest, second, distances)
-    at = coordinates(shape, topology)
-    steps_apart = np.abs(at[nearest] - at[second]).max(axis=1)  # At most 1 for just the neighbours, in either topology.
-    return Fit(float(np.mean(distances**2)), float(np.mean(steps_apart > 1)))
+    nearest = Search(units)(rows)
+    return Fit(distortion(units, rows, nearest), topographic_error(units, shape, rows, nearest, topology))
 
 
-@kernel()
-def _find_two_nearest(rows: Floats, units: Floats, nearest: Array, second: Array, distances: Floats) -> None:
-    """Fill in each row's two nearest units, which start as zeros, and its distance to the nearest."""
-    for row in range(len(rows)):
-        least_length = np.inf
-        second_length = np.inf
-        for unit in range(len(units)):
-            length = distance(rows, row, units, unit)
-            if length < least_length:
-                second[row] = nearest[row]
-                second_length = least_length
-                nearest[row] = unit
-                least_length = length
-            elif length < second_length:
-                second[row] = unit
-                second_length = length
-        distances[row] = least_length
+def distortion(units: Floats, rows: Floats, codes: Array) -> float:
+    """The mean squared distance from a row to the unit of its code."""
+    return float(np.mean(distances_to_units(rows, units, codes) ** 2))
+
+
+def topographic_error(units: Floats, shape: tuple[int, ...], rows: Floats, nearest: Array, topology: Topology) -> float:
+    """As in `Fit`, given each row's nearest unit."""
+    second = second_nearest(rows, units, nearest)
+    apart = np.zeros(len(rows), bool)
+    for along_axis in coordinates(shape, topology).T:
+        apart |= np.abs(along_axis[nearest] - along_axis[second]) > 1  # Never for neighbours, in either topology.
+    return float(apart.mean())

@@ -13,20 +13,22 @@ from equiquant.clean.mixture.source import CleanSource, Levels, measure
 from equiquant.jit import kernel_rows
 from equiquant.vector.channel import VectorChannel
 from equiquant.vector.clean import CleanCodebooks, VectorDenoiser, drawn_batches
+from equiquant.vector.cosine import comparable
+from equiquant.vector.nearest import search_with
 from equiquant.vector.quantizer import VectorQuantizer
-from equiquant.vector.report import report_on
+from equiquant.vector.report import report_on, report_on_samples
 from equiquant.vector.rules import RULES
 from equiquant.vector.sample import sample_rows
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import CHANNELS, SOURCES, Channel, Source, check_choice, check_whole
-from equiquant_api.codebooks import Codebook, entropy_bits
+from equiquant_api.codebooks import Codebook, VectorCodebook
 from equiquant_api.drift import drift_of_codes
 from equiquant_api.errors import InvalidArgument, NotReady
 from equiquant_api.limits import MAX_STATE_BYTES
 from equiquant_api.options import VectorOptions
 from equiquant_api.results import Drift, Learned, VectorReport
 from equiquant_api.rows import RowFormat
-from equiquant_api.samples import Samples, finite_rows
+from equiquant_api.samples import Samples
 from equiquant_api.verbs import VectorVerbs
 
 Answer = TypeVar("Answer")
@@ -104,7 +106,14 @@ class VectorMap(Map[VectorOptions], VectorVerbs):
         return VectorDenoiser(row_format, model())
 
     def sample(self, count: int, source: Source = "observed", seed: int | None = None) -> Floats:
-        return np.concatenate(list(self.sample_batches(count, source, seed)))
+        count = check_whole("count", count)
+        batches = self.sample_batches(count, source, seed)
+        rows = np.empty((count, self.options.dim))
+        filled = 0
+        for batch in batches:
+            rows[filled : filled + len(batch)] = batch
+            filled += len(batch)
+        return rows
 
     def sample_batches(self, count: int, source: Source = "observed", seed: int | None = None) -> Iterator[Floats]:
         """Give the rows of `sample` in batches of about a mebibyte, which later learning does not change."""
@@ -131,7 +140,7 @@ class VectorMap(Map[VectorOptions], VectorVerbs):
             rows = channel.recent()
             activations = channel.rule().activations()
             levels = self._ask(measure)
-        return replace(report_on(book, rows, self.options.topology, activations), rows=len(rows), **levels()._asdict())
+        return replace(report_on(book, rows, self.options.topology, activations), **levels()._asdict())
 
     def reporter(self, source: Source = "observed") -> Callable[[Samples], VectorReport]:
         """Give `report` as a function of samples, which later learning does not change."""
@@ -154,7 +163,10 @@ class VectorMap(Map[VectorOptions], VectorVerbs):
             raise InvalidArgument("clean rows are never seen, so they have no drift; ask for observed or noise")
         with self._lock:
             rows = self._ready(source).recent()
-        return tuple(drift_of_codes(0, book, book.quantize(rows)) for book in books if book)
+        (book,) = books
+        assert isinstance(book, VectorCodebook)
+        search = search_with(kernel_rows(book.values), book.penalties)
+        return (drift_of_codes(0, book, search(comparable(rows, book.metric))),)
 
     def _ready(self, channel: Channel) -> VectorChannel:
         if self._channels[channel].empty:
@@ -236,13 +248,5 @@ def _report_on_samples(
     quantizer: VectorQuantizer, row_format: RowFormat, levels: Levels, samples: Samples
 ) -> VectorReport:
     (book,) = quantizer.codebooks
-    rows = kernel_rows(row_format.check(samples))
-    rows = kernel_rows(finite_rows(book.comparable(rows)).astype(np.float64, copy=False))
-    shares = np.bincount(quantizer(rows).codes, minlength=len(book)) / len(rows)
-    return replace(
-        report_on(book, rows, quantizer.options.topology),
-        entropy=entropy_bits(shares),
-        hit_shares=shares.reshape(book.shape),
-        rows=len(rows),
-        **levels._asdict(),
-    )
+    report = report_on_samples(book, row_format.check(samples), quantizer.options.topology)
+    return replace(report, **levels._asdict())

@@ -3,8 +3,9 @@
 import numpy as np
 
 from equiquant.jit import kernel_rows
+from equiquant.vector.cosine import comparable
 from equiquant.vector.nearest import distances_to_units, search_with
-from equiquant_api.codebooks import VectorCodebook, code_type, directions
+from equiquant_api.codebooks import VectorCodebook, code_type
 from equiquant_api.errors import InvalidArgument
 from equiquant_api.results import Quantized
 from equiquant_api.rows import RowFormat
@@ -37,8 +38,7 @@ class VectorQuantizer:
         else:
             rows = kernel_rows(self._row_format.check(samples))
         (book,) = self.codebooks
-        if book.metric == "cosine":
-            rows = kernel_rows(directions(rows))
+        rows = comparable(rows, book.metric)
         codes = self._search(rows)
         lengths = distances_to_units(rows, book.values, codes) if distances else None
         return Quantized(codes.astype(self._code_type), self.codebooks, lengths)

@@ -1,37 +1,54 @@
 """How well a codebook fits some rows, and how well its lattice is ordered."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from equiquant.jit import kernel_rows
 from equiquant.vector import lattice
-from equiquant.vector.nearest import distances_to_units, search_with
+from equiquant.vector.cosine import comparable
+from equiquant.vector.nearest import Search, search_with
 from equiquant.vector.nearest.exact import LARGEST
-from equiquant_api.arrays import Floats
+from equiquant_api.arrays import Array, Floats
 from equiquant_api.codebooks import VectorCodebook, entropy_bits
 from equiquant_api.options import Topology
 from equiquant_api.results import VectorReport
+from equiquant_api.samples import finite_rows
 
 
 def report_on(
     book: VectorCodebook, rows: Floats, topology: Topology, activations: Floats | None = None
 ) -> VectorReport:
     """Describe a codebook's fit to read-only rows that it can code. `activations` are its rule's, if that has any."""
-    rows = kernel_rows(book.comparable(rows))
+    report, _ = _report_and_codes(book, comparable(kernel_rows(rows), book.metric), topology)
+    return replace(report, activations=None if activations is None else activations.reshape(book.shape))
+
+
+def report_on_samples(book: VectorCodebook, samples: Array, topology: Topology) -> VectorReport:
+    """Describe a codebook's fit to checked samples, with the shares that those have in its cells."""
+    rows = finite_rows(comparable(kernel_rows(samples), book.metric))
+    report, codes = _report_and_codes(book, kernel_rows(rows.astype(np.float64, copy=False)), topology)
+    shares = np.bincount(codes, minlength=len(book)) / len(codes)
+    return replace(report, entropy=entropy_bits(shares), hit_shares=shares.reshape(book.shape))
+
+
+def _report_and_codes(book: VectorCodebook, rows: Floats, topology: Topology) -> tuple[VectorReport, Array]:
+    """For finite rows, as they are compared with the units."""
+    nearest = Search(book.values)(rows)
+    codes = nearest if book.penalties is None else search_with(book.values, book.penalties)(rows)
     with np.errstate(over="ignore"):
-        fit = lattice.fit(book.values, book.shape, rows, topology)
-        if book.penalties is not None:  # A row's unit is then not always the nearest.
-            codes = search_with(book.values, book.penalties)(rows)
-            distances = distances_to_units(rows, book.values, codes)
-            fit = fit._replace(distortion=float(np.mean(distances**2)))
+        distortion = lattice.distortion(book.values, rows, codes)
         u_matrix = _u_matrix(book, topology)
-    return VectorReport(
-        distortion=min(fit.distortion, LARGEST),
-        topographic_error=fit.topographic_error,
+    report = VectorReport(
+        distortion=min(distortion, LARGEST),
+        topographic_error=lattice.topographic_error(book.values, book.shape, rows, nearest, topology),
         entropy=entropy_bits(book.probabilities),
         hit_shares=book.probabilities.reshape(book.shape),
         u_matrix=u_matrix.clip(max=LARGEST),
-        activations=None if activations is None else activations.reshape(book.shape),
+        activations=None,
+        rows=len(rows),
     )
+    return report, codes
 
 
 def _u_matrix(book: VectorCodebook, topology: Topology) -> Floats:

@@ -96,7 +96,7 @@ def nearest_among(exact_row: Floats, units: Floats, contenders: Array, count: in
 
 
 @inlined
-def copy_row(source: Array, i: int, target: Floats, j: int) -> None:
+def copy_row(source: Array, i: int, target: Array, j: int) -> None:
     """Copy source[i] to target[j]."""
     if source.shape[1] > SHORT_DIM:
         for axis in range(source.shape[1]):

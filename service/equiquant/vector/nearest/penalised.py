@@ -24,7 +24,7 @@ class PenalisedSearch:
         count, dim = rows.shape
         codes = np.empty(count, np.int32)
         step = VALUES_AT_ONCE // dim
-        room = np.zeros((min(step, count), dim + 1))
+        room = np.zeros((min(step, count), dim + 1), rows.dtype)
         for start in range(0, count, step):
             lifted = room[: count - start]
             _copy_rows(rows, start, lifted)
@@ -41,6 +41,6 @@ def search_with(units: Floats, penalties: Floats | None) -> Search | PenalisedSe
 
 
 @kernel()
-def _copy_rows(rows: Array, start: int, lifted: Floats) -> None:
+def _copy_rows(rows: Array, start: int, lifted: Array) -> None:
     for row in range(len(lifted)):
         copy_row(rows, start + row, lifted, row)
