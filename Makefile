@@ -42,8 +42,8 @@ lint: .venv/.dev  ## Check style, types and layering
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.dev  ## Time every operation through every interface
-	$(BIN)/python -m benchmarks.wide
+bench: .venv/.dev  ## Time every verb through every interface, or those that match ONLY=REGEX
+	$(BIN)/python -m benchmarks.wide '$(ONLY)'
 
 # protoc would import the stubs from `equiquant`, which is the service, so the imports are pointed at their own package.
 protos: .venv/.dev  ## Generate the stubs from the .proto files

@@ -9,15 +9,15 @@ IMAGES = ROOT / "docs" / "images"
 RECORDINGS = Path(os.environ.get("EQUIQUANT_RECORDINGS", ROOT.parent / "shared" / "data"))
 
 
-def race(*calls, rounds=3):
+def race(*calls, rounds=3, clock=perf_counter):
     """The best time of each call, in seconds. They take turns, so that a busy machine slows all alike."""
     best = [float("inf")] * len(calls)
     for timed in [False] + [True] * rounds:
         for index, call in enumerate(calls):
-            start = perf_counter()
+            start = clock()
             call()
             if timed:
-                best[index] = min(best[index], perf_counter() - start)
+                best[index] = min(best[index], clock() - start)
     return best
 
 
@@ -45,10 +45,12 @@ def table(title, header, rows):
     return seen
 
 
-def _line(cells):
-    def text(cell):
-        if isinstance(cell, float):
-            return f"{cell:,.0f}" if abs(cell) >= 100 else f"{cell:.3g}"
-        return f"{cell:,}" if isinstance(cell, int) else str(cell)
+def text(cell):
+    """A cell as a table shows it."""
+    if isinstance(cell, float):
+        return f"{cell:,.0f}" if abs(cell) >= 100 else f"{cell:.3g}"
+    return f"{cell:,}" if isinstance(cell, int) else str(cell)
 
+
+def _line(cells):
     print(f"| {' | '.join(map(text, cells))} |", flush=True)
