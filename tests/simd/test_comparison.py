@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from equiquant.simd.comparison import FIND_WIDTH, count_at_most_of_4, count_at_most_of_8, count_before
+from equiquant.simd.comparison import FIND_WIDTH, count_at_most_of_4, count_at_most_of_8, count_before, either
 
 
 def plain_count_at_most(keys, start, x, width):
@@ -26,3 +26,8 @@ def test_count_before_stops_at_the_first_match_in_its_window():
         for wanted in range(FIND_WIDTH + 8):
             window = integers[start : start + FIND_WIDTH].tolist()
             assert compiled(integers, start, wanted) == [*window, wanted].index(wanted)
+
+
+def test_either_chooses():
+    compiled = numba.njit(lambda condition: either(condition, -1, 2))
+    assert (compiled(True), compiled(False)) == (-1, 2)

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from equiquant.jit import kernel, kernel_rows
-from equiquant.simd.inlining import inlined, unsigned
+from equiquant.simd.inlining import unsigned
 from equiquant.simd.overhead import spliced
-from equiquant.simd.transposition import SIDE, prefetch, transpose_square
+from equiquant.simd.prefetching import prefetch
+from equiquant.simd.transposition import SIDE, transpose_square
 from equiquant_api.arrays import Array, Floats
 
 # This many float64 fill a cache line of a block's row. It is even, so a complex column's parts share a tile.
@@ -20,8 +21,10 @@ MOST_ROWS = 1 << 16
 MOST_ROWS_IF_WIDE = MOST_ROWS // TILE_COLUMNS
 # A cache line between a tile's rows keeps them from competing for the same cache sets.
 TILE_PADDING = 8
-# The processor does not foresee reads that are a wide row apart. This many rows take as long as memory does to answer.
-ROWS_AHEAD = 48
+# A lone column is copied in runs, and memory is asked for this many values ahead. Without that, copying samples
+# that are not in the cache takes half as long again.
+RUN = 128
+AHEAD = 1024
 
 
 def blocks(samples: Array) -> Iterator[tuple[int, Array]]:
@@ -47,20 +50,22 @@ def fill_tile(tile: Floats, rows: Array, first: int, is_complex: bool | np.bool_
     """
     width = rows.shape[1]
     count = min(len(tile), width - first)
+    flat = rows.reshape(-1)
     done = 0  # The rows that a vectorised loop has copied.
     if width == 1:
-        for i in range(len(rows)):
-            tile[0, i] = rows[i, 0]
-        done = len(rows)
+        while done + RUN <= len(rows):
+            for ahead in range(AHEAD, AHEAD + RUN, TILE_COLUMNS):
+                prefetch(rows, done + ahead)
+            for i in range(unsigned(done), unsigned(done + RUN)):
+                tile[0, i] = flat[i]
+            done += RUN
     elif width == 2:
-        flat = rows.reshape(-1)
         for i in range(len(rows)):
             tile[0, i] = flat[unsigned(2 * i)]
             tile[1, i] = flat[unsigned(2 * i + 1)]
         done = len(rows)
     elif count == SIDE:
         while done + SIDE <= len(rows):
-            _prefetch_square(rows, done + ROWS_AHEAD, first)
             transpose_square(rows, done * width + first, tile, done)
             done += SIDE
     for i in range(unsigned(done), unsigned(len(rows))):
@@ -83,17 +88,8 @@ def drain_tile(tile: Array, rows: Array, first: int) -> None:
     count = min(len(tile), width - first)
     done = 0
     while count == SIDE and done + SIDE <= len(rows):
-        _prefetch_square(rows, done + ROWS_AHEAD, first)
         transpose_square(tile, done, rows, done * width + first)
         done += SIDE
     for i in range(unsigned(done), unsigned(len(rows))):
         for c in range(count):
             rows[i, unsigned(first + c)] = tile[c, i]
-
-
-@inlined
-def _prefetch_square(rows: Array, top: int, first: int) -> None:
-    """A row of the square may lie across two cache lines."""
-    for row in range(top, top + SIDE):
-        prefetch(rows, row * rows.shape[1] + first)
-        prefetch(rows, row * rows.shape[1] + first + SIDE - 1)

@@ -14,7 +14,8 @@ from equiquant.simd.overhead import spliced
 from equiquant.simd.windows import FILL_WIDTH, fill
 from equiquant_api.arrays import Array, Floats
 
-RUNS = 16  # The keys' density is judged from about this many runs of them.
+RUNS = 16  # The keys' density is judged from about this many runs of them,
+SHORTEST_RUN = 4  # of at least this many, or chance would decide.
 # Times the width of the narrowest run, these scales suit keys that lie over many magnitudes, over a bell, and evenly.
 SCALES = (1.0, 8.0, 64.0)
 WIDEST_RUN = 1e300  # No scale that comes from this overflows.
@@ -35,12 +36,13 @@ class Warp(NamedTuple):
 def sort_into_buckets(keys: Floats, x: Floats, numbers: Array, most: int, step: int) -> Array:
     """Fill `numbers` (uint32) with each sample's bucket, among up to `most`. It never falls as the sample grows.
 
-    Returns, as uint16, `step` times the number of keys before each bucket, and then the same of all the keys.
+    There must be two keys or more. Returns, as uint16, `step` times the number of keys before each bucket, and
+    then the same of all the keys.
     """
     warp = _focus(keys)
     last = _warped(np.inf, warp)
     shift = unsigned(0)
-    while signed(last >> shift) >= most or signed(last >> shift) < 0:
+    while last >> shift >= unsigned(most):
         shift += unsigned(1)
     buckets = signed(last >> shift) + 1
 
@@ -68,13 +70,13 @@ def sort_into_buckets(keys: Floats, x: Floats, numbers: Array, most: int, step: 
 @inlined
 def _focus(keys: Floats) -> Warp:
     """The warp whose centre is where the keys are densest, and whose scale needs the fewest buckets."""
-    run = max(len(keys) // RUNS, 1)
+    run = min(max(len(keys) // RUNS, SHORTEST_RUN), len(keys) - 1)
     runs = (len(keys) - 1) // run
     centre = keys[0]
     narrowest = WIDEST_RUN
     for r in range(runs):
         width = keys[unsigned((r + 1) * run)] - keys[unsigned(r * run)]
-        if width < narrowest:
+        if 0 < width < narrowest:
             narrowest = width
             centre = keys[unsigned(r * run + run // 2)]
 
@@ -104,7 +106,7 @@ def _warped(x: float, warp: Warp) -> int:
     """An unsigned integer that starts at 0, and never falls as x grows. NaN gets that of the centre."""
     above = _bits_within(x - warp.low, warp.scale, warp.most_above)
     below = _bits_within(warp.high - x, warp.scale, warp.most_below)
-    return unsigned(above - below + (bits_of(warp.most_below) - bits_of(warp.scale)))
+    return unsigned(above - below) + unsigned(bits_of(warp.most_below) - bits_of(warp.scale))
 
 
 @inlined

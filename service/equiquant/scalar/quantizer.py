@@ -7,6 +7,7 @@ import numpy as np
 from equiquant.jit import kernel
 from equiquant.scalar.blocks import blocks, drain_tile, fill_tile, new_tile
 from equiquant.scalar.searchsorted import WITHOUT_TIES, search
+from equiquant.simd.inlining import inlined
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.codebooks import ScalarCodebook, code_type
 from equiquant_api.errors import InvalidArgument
@@ -66,10 +67,21 @@ def _quantize(thresholds: Floats, cells: Array, rows: Array, codes: Array) -> No
                 end += max(cells[column] - 1, 0)
             x = tile[c, : len(rows)]
             search(thresholds[start:end], x, places, WITHOUT_TIES)
-            no_codebook = cells[column] == 0
             found = codes.reshape(-1) if width == 1 else tile_codes[c]  # A lone column needs no transposing.
-            for i in range(len(x)):
-                no_code = (x[i] != x[i]) | no_codebook
-                found[i] = places[i] | -no_code  # All bits set make -1, without a branch.
+            _write_codes(x, places, found, cells[column] > 0)
         if width > 1:
             drain_tile(tile_codes, codes, first)
+
+
+@inlined
+def _write_codes(x: Floats, places: Array, codes: Array, has_codebook: bool) -> None:
+    """NaN is rare, so it is looked for first. With AVX2, one loop over all three types would be far slower."""
+    has_nan = False
+    for i in range(len(x)):
+        has_nan |= x[i] != x[i]
+    for i in range(len(x)):
+        codes[i] = places[i]
+    if has_nan or not has_codebook:
+        for i in range(len(x)):
+            no_code = (x[i] != x[i]) | (not has_codebook)
+            codes[i] |= -no_code  # All bits set make -1, without a branch.

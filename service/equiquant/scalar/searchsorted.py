@@ -10,11 +10,10 @@ import math
 
 import numpy as np
 
-from equiquant.distribution import last_at_most
 from equiquant.jit import kernel
 from equiquant.scalar.buckets import sort_into_buckets
 from equiquant.simd.bits import bits_of, float_of
-from equiquant.simd.comparison import FIND_WIDTH, count_at_most_of_4, count_at_most_of_8, count_before
+from equiquant.simd.comparison import FIND_WIDTH, count_at_most_of_4, count_at_most_of_8, count_before, either
 from equiquant.simd.inlining import inlined, signed, unsigned
 from equiquant.simd.overhead import spliced
 from equiquant_api.arrays import Array, Floats
@@ -28,14 +27,17 @@ NARROW = FAN // 2  # A comparison with this many is quicker, since it seldom spa
 
 BUCKETS_PER_EDGE = 256  # Then hardly a sample shares its bucket with a key, and no comparison is needed.
 # The table costs time for each bucket, and crowding for each sample over the buckets. The sum is least at a multiple of
-# the samples' square root. With this one, the longest block's table still fits in the level 1 cache.
-BUCKETS_PER_ROOT = 64
-KEYS_PER_BISECTION = 8  # Entering this many keys in the table takes as long as bisecting one sample.
+# the samples' square root.
+BUCKETS_PER_ROOT = 128
+MOST_BUCKETS = 1 << 14  # Their table fits in the level 1 cache.
+TABLE_BISECTIONS = 64  # The smallest table takes as long to make as this many samples take to bisect,
+KEYS_PER_BISECTION = 8  # and each so many keys add the time of one more.
 MOST_EDGES = 2**16 - 1  # The table holds uint16.
 
-LOOKS = 64  # This many samples show how full the buckets are that the rest fall in.
-# If no more of those would be stragglers, bisecting them is quicker than the next wider comparison, or than the tree.
-FEW_STRAGGLERS, SOME_STRAGGLERS = 1, 4
+LOOKS = 64  # Up to this many samples show how full the buckets are that the rest fall in,
+LEAST_STRIDE = 8  # and they are at least this far apart.
+# Up to these shares, bisecting stragglers is quicker than the narrow comparison, and than the tree.
+FEW_STRAGGLERS, SOME_STRAGGLERS = 1 / 64, 1 / 16
 TREE = -1  # In place of a comparison's width.
 
 
@@ -45,38 +47,58 @@ def search(keys: Floats, x: Floats, places: Array, ties: np.bool_) -> None:
 
     With `ties`, add how many are under it, so that a sample on a key gets an odd place.
     """
-    step = 2 if ties else 1
+    step = 2 if ties else 1  # Edges to a key.
     size = step * len(keys)
     edges = np.empty(size + 1 + FAN)
     _fill_edges(edges, keys, ties)
-    straggler = size + 1  # A place that no sample has, and from which a window holds only NaN.
-
-    if not 0 < size < MOST_EDGES or KEYS_PER_BISECTION * len(x) <= len(keys):
+    if size <= NARROW:  # With so few edges, a vector of samples is compared with each in turn.
         for i in range(len(x)):
-            places[i] = straggler
+            places[i] = 0
+        for edge in edges[:size]:
+            for i in range(len(x)):
+                places[i] = np.uint32(places[i] + (edge <= x[i]))
+        return
+    if size >= MOST_EDGES or len(x) < TABLE_BISECTIONS + len(keys) // KEYS_PER_BISECTION:
+        for i in range(len(x)):
+            places[i] = bisect(edges[:size], x[i])
+        return
+
+    most = min(min(BUCKETS_PER_EDGE * size, MOST_BUCKETS), int(BUCKETS_PER_ROOT * math.sqrt(len(x))))
+    table = sort_into_buckets(keys, x, places, most, step)
+    window = _window_for(table, places[: len(x)])
+    if window == TREE:
+        _descend(edges, table, x, places)
+        return
+
+    straggler = size + 1  # A place that no sample has, and from which a window holds only NaN.
+    for bucket in range(len(table) - 1):
+        is_crowded = np.uint16(table[bucket + 1] - table[bucket]) > np.uint16(window)
+        table[bucket] = np.uint16(straggler) if is_crowded else table[bucket]
+    # Each width has a loop of its own, since these are the hottest that there are.
+    if window == 0:
+        for i in range(len(x)):
+            places[i] = table[places[i]]
+    elif window == NARROW:
+        for i in range(len(x)):
+            start = table[places[i]]
+            places[i] = start + count_at_most_of_4(edges, start, x[i])
     else:
-        most = min(BUCKETS_PER_EDGE * size, int(BUCKETS_PER_ROOT * math.sqrt(len(x))))
-        table = sort_into_buckets(keys, x, places, most, step)
-        window = _window_for(table, places[: len(x)])
-        if window == TREE:
-            _descend(edges, table, x, places)
-            return
-        for bucket in range(len(table) - 1):
-            is_crowded = np.uint16(table[bucket + 1] - table[bucket]) > np.uint16(window)
-            table[bucket] = np.uint16(straggler) if is_crowded else table[bucket]
-        # Each width has a loop of its own, since these are the hottest that there are.
-        if window == 0:
-            for i in range(len(x)):
-                places[i] = table[places[i]]
-        elif window == NARROW:
-            for i in range(len(x)):
-                start = table[places[i]]
-                places[i] = start + count_at_most_of_4(edges, start, x[i])
-        else:
-            for i in range(len(x)):
-                start = table[places[i]]
-                places[i] = start + count_at_most_of_8(edges, start, x[i])
+        for i in range(len(x)):
+            start = table[places[i]]
+            places[i] = start + count_at_most_of_8(edges, start, x[i])
     _bisect_stragglers(edges[:size], x, places, straggler)
+
+
+@inlined
+def bisect(keys: Floats, x: float) -> int:
+    """`search` for one sample, among one key or more."""
+    low = signed(0)
+    span = len(keys)
+    while span > 1:
+        half = span >> 1
+        low = either(keys[unsigned(low + half)] <= x, low + half, low)
+        span -= half
+    return low + signed(keys[unsigned(low)] <= x)
 
 
 @inlined
@@ -99,7 +121,7 @@ def _fill_edges(edges: Floats, keys: Floats, ties: np.bool_) -> None:
 def _window_for(table: Array, buckets: Array) -> int:
     """The narrowest comparison that leaves few stragglers, or `TREE` if none does."""
     over_none = over_narrow = over_wide = 0
-    looks = min(LOOKS, len(buckets))
+    looks = min(LOOKS, len(buckets) // LEAST_STRIDE)
     stride = len(buckets) // looks
     for look in range(looks):
         bucket = buckets[unsigned(look * stride)]
@@ -107,26 +129,29 @@ def _window_for(table: Array, buckets: Array) -> int:
         over_none += held > 0
         over_narrow += held > NARROW
         over_wide += held > FAN
-    if over_none <= FEW_STRAGGLERS:
+    if looks == LOOKS and over_none <= FEW_STRAGGLERS * looks:  # Fewer looks could miss too many.
         return 0
     if not over_narrow:
         return NARROW
-    return FAN if over_wide <= SOME_STRAGGLERS else TREE
+    return FAN if over_wide <= SOME_STRAGGLERS * looks else TREE
 
 
 @inlined
 def _bisect_stragglers(edges: Floats, x: Floats, places: Array, straggler: int) -> None:
     i = 0
     while i < len(x):
-        if i + FIND_WIDTH <= len(x):
-            passed = count_before(places, i, straggler)
-            if passed == FIND_WIDTH:  # A branch, so that the next window need not wait for this count.
-                i += FIND_WIDTH
-                continue
-            i += passed
         if places[i] == straggler:
-            places[i] = last_at_most(edges, x[i]) + 1 if len(edges) and edges[0] <= x[i] else 0
-        i += 1
+            places[i] = bisect(edges, x[i])
+            i += 1
+        elif i + FIND_WIDTH <= len(x):
+            passed = count_before(places, i, straggler)
+            # The inner loop takes a fixed stride, so that a window need not wait for the count of the one before.
+            while passed == FIND_WIDTH and i + 2 * FIND_WIDTH <= len(x):
+                i += FIND_WIDTH
+                passed = count_before(places, i, straggler)
+            i += passed
+        else:
+            i += 1
 
 
 @spliced

@@ -1,4 +1,4 @@
-"""Compares a number with a window of an array at once."""
+"""Compares a number with a window of an array at once, and acts on a comparison without a branch."""
 
 from typing import Any
 
@@ -49,3 +49,15 @@ def count_before(_: Any, integers: Any, start: Any, wanted: Any) -> Any:
         return builder.cttz(never_zero, ir.IntType(1)(True))
 
     return numba.int64(integers, numba.intp, integers.dtype), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def either(_: Any, condition: Any, then: Any, otherwise: Any) -> Any:
+    """`then if condition else otherwise` for integers. LLVM is told not to make it a branch, which would be missed."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return numba.intp(numba.boolean, numba.intp, numba.intp), emit

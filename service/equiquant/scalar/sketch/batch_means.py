@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from equiquant.distribution import PROBE_LEVELS, fraction, last_at_most
+from equiquant.distribution import PROBE_LEVELS, fraction
 from equiquant.jit import kernel
+from equiquant.scalar.searchsorted import bisect
 from equiquant.scalar.sketch.counting import Block
 from equiquant.scalar.sketch.knots import total_of
 from equiquant.scalar.sketch.weights import sums_of
@@ -51,18 +52,12 @@ def covariance(header: Any, count: float) -> Floats | None:
 def under_probes(header: Any, knots: Floats, masses: Floats) -> Floats:
     """The sketch's mass at or under each probe."""
     under = np.zeros(PROBES)
-    if not len(knots):
-        return under
-    for probe in range(PROBES):  # The bisections come first, so that the processor can overlap them.
-        under[probe] = last_at_most(knots, header.probes[probe])
-
     summed = 0  # How many of the masses are in `mass`.
     mass = 0.0
     for probe in range(PROBES):
         value = header.probes[probe]
-        k = int(under[probe])
-        under[probe] = 0
-        if knots[0] <= value:
+        if len(knots) and knots[0] <= value:
+            k = bisect(knots, value) - 1
             mass += total_of(masses[summed : 2 * k + 2])
             summed = 2 * k + 2
             under[probe] = mass

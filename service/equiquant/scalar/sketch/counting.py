@@ -25,6 +25,7 @@ FEWEST = 4.0  # Samples to a gap: fewer would spend knots on chance. Only forget
 BURST = 1 / 3  # If one gap takes this fraction of a block, the stream has found something new there.
 ROUNDS = 12  # Each cuts what is held back several times over, so only a contrived block meets this bound.
 TALLIES = 4  # An addition to memory takes about this many cycles, during which the others can go on.
+REPEAT_LOOKS = 64  # Among this many samples, more than one repeat is seldom chance.
 RUN = 64  # Samples are passed over this many at a time, a few vectors' worth, where none is held back.
 HEAVY = 2e-4  # Spreading a sample with this share of the total over its gap would double the sketch's usual error.
 LOOKS_PER_PICK = 16  # New knots are spaced by about this many of the samples between them, which is even enough.
@@ -116,8 +117,8 @@ def _outer_knots(knots: Floats, block: Block, limits: Limits, fading: bool) -> F
 
 @kernel()
 def _tally(slots: Array, weights: Array, size: int, is_even: bool) -> Array:
-    """The weight in each slot. A long block takes turns among tallies, or a frequent slot would stall the sums."""
-    turns = len(slots) // TALLIES if len(slots) > TALLIES * size else 0
+    """The weight in each slot. Where a frequent slot would stall the sums, a long block takes turns among tallies."""
+    turns = len(slots) // TALLIES if len(slots) > TALLIES * size and _often_repeat(slots) else 0
     tallies = np.zeros((TALLIES if turns else 1, size), np.int64)
     for turn in range(turns):
         for t in range(TALLIES):
@@ -126,11 +127,21 @@ def _tally(slots: Array, weights: Array, size: int, is_even: bool) -> Array:
             tallies[t, slots[i]] += UNIT if is_even else weights[i]
     tally: Array = tallies[0]
     for rest in range(np.uint64(turns * TALLIES), np.uint64(len(slots))):
-        tally[slots[rest]] += weights[rest]
+        tally[slots[rest]] += UNIT if is_even else weights[rest]
     for t in range(1, len(tallies)):
         for slot in range(size):
             tally[slot] += tallies[t, slot]
     return tally
+
+
+@spliced
+def _often_repeat(slots: Array) -> bool:
+    """Whether a slot often follows itself, judged from a few places."""
+    stride = (len(slots) - 1) // REPEAT_LOOKS
+    repeats = 0
+    for look in range(REPEAT_LOOKS):
+        repeats += slots[look * stride] == slots[look * stride + 1]
+    return repeats > 1
 
 
 @kernel()

@@ -25,7 +25,6 @@ from equiquant.scalar.sketch.weights import (
     weigh_times,
 )
 from equiquant.simd.overhead import borrowed, spliced
-from equiquant.simd.transposition import prefetch_all
 from equiquant_api.arrays import Array, Floats
 
 # What is known of a sketch beside its knots and masses. Snapshots hold the fields in this order.
@@ -111,8 +110,6 @@ def _learn_block(
     for first in range(0, rows.shape[1], len(tile)):
         for c in range(fill_tile(tile, rows, first, is_complex)):
             part = first + c
-            prefetch_all(knots[part])
-            prefetch_all(masses[part])
             x = borrowed(tile)[c, : len(rows)]
             low, high = extremes(x)
             if abs(low) < np.inf and abs(high) < np.inf:
