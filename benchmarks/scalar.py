@@ -1,15 +1,22 @@
 """Speed of scalar maps in process, beside DataSketches and numpy. Name tables as arguments to run only those."""
 
+import multiprocessing
+import os
+import platform
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import tracemalloc
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from unittest import mock
 
 import datasketches
 import numpy as np
 
 from benchmarks.harness import cut, race, table
-from equiquant import ScalarMap, from_bytes
+from equiquant import ScalarMap
 
 BATCH = 1 << 16
+# Both are needed: given a name alone, numba still turns on every feature of the machine that it runs on.
+AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
 rng = np.random.default_rng(0)
 
 
@@ -80,7 +87,7 @@ def shapes():
             yield f"{levels:,} levels", *learning(x, BATCH, True, levels=levels)
         for half_life in (100, 10_000, 1_000_000):
             yield f"half-life {half_life:,}", *learning(x, BATCH, True, half_life=half_life)
-        for columns, size in ((257, 1), (257, 256), (257, 8192), (4096, 16), (4096, 1024)):
+        for columns, size in ((257, 256), (257, 8192), (4096, 16), (4096, 1024)):
             wide = x[: len(x) // columns * columns].reshape(-1, columns)
             yield f"{columns:,} columns, {size:,} a batch", *learning(wide, size, True)
         yield "257 columns, the first 16,320 rows", *learning(x[: 257 * 16_320].reshape(-1, 257), 8192)
@@ -88,10 +95,59 @@ def shapes():
 
     table("Learning Gaussian samples", ["Shape", "Ours, ns a value", "KLL, ns", "Ratio"], rows())
     cases = [(f"{levels:,} levels", x[: 1 << 20], levels) for levels in (2, 32, 4096)]
-    cases += [(f"{size:,} samples", x[:size], 32) for size in (1, 1000)]
+    cases += [("1,000 samples", x[:1000], 32)]
     cases += [(f"{columns:,} columns", x[: 1000 * columns].reshape(-1, columns), 32) for columns in (257, 4096)]
     header = ["Shape", "Ours, ns a value", "searchsorted, ns", "Ratio"]
     table("Quantizing", header, ([name, *quantizing(samples, levels=levels)] for name, samples, levels in cases))
+
+
+def widths():
+    def cost(call):
+        """Microseconds, and the most kilobytes allocated at once."""
+        (seconds,) = race(call, rounds=9)
+        tracemalloc.start()
+        call()
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return 1e6 * seconds, peak / 1000
+
+    def row(columns):
+        x = rng.standard_normal((2000, columns), np.float32)
+        model = teach(ScalarMap(columns=columns), [x])
+        calls = (lambda: model.quantize(x), model.quantize(x).decode, model.to_bytes)
+        return [columns, *(figure / columns for call in calls for figure in cost(call))]
+
+    header = ["Columns", "Quantize, µs", "kB", "Decode, µs", "kB", "Save, µs", "kB"]
+    table("The time and memory of each column, at 2,000 rows", header, map(row, (40, 400, 4000)))
+
+
+def our_times(x, rows):
+    """Nanoseconds a value to learn in batches, and to quantize them."""
+    batches = cut(x, rows)
+    model = teach(ScalarMap(64, x[0].size), 3 * batches)
+    (learn,) = race(lambda: teach(model, batches))
+    (quantize,) = race(lambda: [model.quantize(batch) for batch in batches])
+    return 1e9 * learn / x.size, 1e9 * quantize / x.size
+
+
+def avx2():
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        print("Skipped: only x86 processors have AVX2.")
+        return
+    made = kinds(1 << 21)
+    wide = rng.standard_normal((16_384, 257), np.float32)
+    cases = [(name, made[name], BATCH) for name in ("Gaussian", "two far modes", "a dozen values", "random walk")]
+    cases += [(f"257 columns, {rows:,} a batch", wide, rows) for rows in (256, 8192)]
+
+    def row(name, x, rows):
+        times = zip(our_times(x, rows), narrow.submit(our_times, x, rows).result(), strict=True)
+        return [name, *(time for pair in times for time in pair)]
+
+    header = ["Stream", "Learn", "With AVX2", "Quantize", "With AVX2"]
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as narrow:
+        with mock.patch.dict(os.environ, AVX2):
+            narrow.submit(os.getpid).result()  # Starts the other process while the settings hold.
+        table("This processor's own instructions, and AVX2 alone, ns a value", header, (row(*case) for case in cases))
 
 
 def threads():
@@ -110,25 +166,19 @@ def reads():
         for name, levels in (("Gaussian", 32), ("Gaussian", 4096), ("half zeros", 32), ("16-bit audio", 256)):
             x = made[name]
             model = teach(ScalarMap(levels), [x])
-            data = model.to_bytes()
 
             def fresh(objective, model=model, x=x):
                 model.update(x[:1])
                 model.quantize(x[:1000], objective=objective)
 
-            calls = (
-                lambda: fresh("entropy"),
-                lambda: fresh("distortion"),
-                model.to_bytes,
-                lambda d=data: from_bytes(d),
-            )
+            calls = (lambda: fresh("entropy"), lambda: fresh("distortion"))
             yield [name, levels, *(1e6 * race(call, rounds=30)[0] for call in calls)]
 
-    header = ["Stream", "Levels", "New codebook and 1,000 codes", "The same, Lloyd-Max", "Save", "Load"]
+    header = ["Stream", "Levels", "New codebook and 1,000 codes", "The same, Lloyd-Max"]
     table("Reading a map that has just changed, µs", header, rows())
 
 
 if __name__ == "__main__":
-    for measure in (streams, shapes, threads, reads):
+    for measure in (streams, shapes, widths, avx2, threads, reads):
         if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
             measure()
