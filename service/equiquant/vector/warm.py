@@ -6,6 +6,7 @@ import numpy as np
 
 from equiquant.vector.map import VectorMap
 from equiquant.vector.rules import RULES
+from equiquant_api.codebooks import METRICS
 
 
 def warm_up() -> None:
@@ -24,6 +25,11 @@ def warm_up() -> None:
         model.update(rows[:1].astype(dtype))
         for count in 1, 64, 1:  # A plain scan, then the search across rows, then that across units.
             model.quantize(rows[:count].astype(dtype))
+    for metric in METRICS:
+        wide = VectorMap(dim=256, shape=(2,), rule="kmeans", metric=metric)  # Few wide units have their own search.
+        wide.update(np.eye(8, 256))
+        for dtype in np.float32, np.float64:
+            wide.quantize(np.eye(8, 256, dtype=dtype))
     model = VectorMap(dim=2, shape=(2,), rule="kmeans")
     model.update(rows[:64])
     model.update(np.zeros((64, 2)), "noise")
