@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from equiquant.jit import kernel
+from equiquant.simd.bisection import bisect
 from equiquant_api.arrays import Floats
 
 
@@ -27,14 +28,8 @@ def blend(low: float, along: float, high: float) -> float:
 
 @kernel(inline=True)
 def last_at_most(knots: Floats, x: float) -> int:
-    """The index of the last knot that is at most x, or 0 if there is none. It bisects without a branch."""
-    low = 0
-    span = len(knots)
-    while span > 1:
-        half = span // 2
-        low += half * (knots[low + half] <= x)
-        span -= half
-    return low
+    """The index of the last knot that is at most x, or 0 if there is none."""
+    return max(bisect(knots, x) - 1, 0)
 
 
 @kernel(inline=True)

@@ -10,7 +10,7 @@ import numpy as np
 from equiquant.jit import kernel, kernel_rows
 from equiquant.simd.inlining import unsigned
 from equiquant.simd.overhead import spliced
-from equiquant.simd.prefetching import prefetch
+from equiquant.simd.prefetching import prefetch_line
 from equiquant.simd.transposition import SIDE, transpose_square
 from equiquant_api.arrays import Array, Floats
 
@@ -55,7 +55,7 @@ def fill_tile(tile: Floats, rows: Array, first: int, is_complex: bool | np.bool_
     if width == 1:
         while done + RUN <= len(rows):
             for ahead in range(AHEAD, AHEAD + RUN, TILE_COLUMNS):
-                prefetch(rows, done + ahead)
+                prefetch_line(rows, done + ahead)
             for i in range(unsigned(done), unsigned(done + RUN)):
                 tile[0, i] = flat[i]
             done += RUN

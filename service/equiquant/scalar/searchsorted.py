@@ -12,8 +12,9 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.scalar.buckets import sort_into_buckets
+from equiquant.simd.bisection import bisect
 from equiquant.simd.bits import bits_of, float_of
-from equiquant.simd.comparison import FIND_WIDTH, count_at_most_of_4, count_at_most_of_8, count_before, either
+from equiquant.simd.comparison import FIND_WIDTH, count_at_most_of_4, count_at_most_of_8, count_before
 from equiquant.simd.inlining import inlined, signed, unsigned
 from equiquant.simd.overhead import spliced
 from equiquant_api.arrays import Array, Floats
@@ -87,18 +88,6 @@ def search(keys: Floats, x: Floats, places: Array, ties: np.bool_) -> None:
             start = table[places[i]]
             places[i] = start + count_at_most_of_8(edges, start, x[i])
     _bisect_stragglers(edges[:size], x, places, straggler)
-
-
-@inlined
-def bisect(keys: Floats, x: float) -> int:
-    """`search` for one sample, among one key or more."""
-    low = signed(0)
-    span = len(keys)
-    while span > 1:
-        half = span >> 1
-        low = either(keys[unsigned(low + half)] <= x, low + half, low)
-        span -= half
-    return low + signed(keys[unsigned(low)] <= x)
 
 
 @inlined

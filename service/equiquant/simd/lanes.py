@@ -6,7 +6,7 @@ In memory, one value for each lane is a *run*. The operations on lanes exist onl
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from equiquant.jit import kernel
 from equiquant.simd.inlining import signed
+from equiquant.simd.windows import broadcast, vector_address
 from equiquant_api.arrays import Array
 
 # What numba compiles for. It is part of the key of every cached kernel.
@@ -44,23 +45,11 @@ LANES_TYPE = LanesType("Lanes")
 register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
-def in_every_lane(builder: Any, number: Any, count: int = LANES) -> Any:
-    """A vector of this many copies of a number."""
-    in_first_lane = builder.insert_element(ir.VectorType(number.type, count)(None), number, ir.IntType(32)(0))
-    all_from_first_lane = ir.VectorType(ir.IntType(32), count)(None)
-    return builder.shuffle_vector(in_first_lane, in_first_lane, all_from_first_lane)
-
-
-def pick(builder: Any, a: Any, b: Any, indices: Sequence[int]) -> Any:
-    """A vector of the values at these indices, where those of b follow those of a."""
-    return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(indices))(list(indices)))
-
-
 def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     """Lanes as they are, or a number copied to every lane."""
     if kind == LANES_TYPE:
         return value
-    return in_every_lane(builder, context.cast(builder, value, kind, types.float32))
+    return broadcast(builder, context.cast(builder, value, kind, types.float32), LANES)
 
 
 def _lowering(emit: Emitter) -> Callable[..., Any]:
@@ -187,19 +176,6 @@ def least(builder: Any, a: Any) -> Any:
 def total(builder: Any, a: Any) -> Any:
     """The sum of all lanes, taken in any order."""
     return _call_llvm(builder, "vector.reduce.fadd", ir.FloatType()(-0.0), a, result=ir.FloatType(), flags=("reassoc",))
-
-
-def vector_address(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Any) -> Any:
-    """A pointer to the vector that starts at this flat index of a contiguous array.
-
-    Both of its ends are checked where numba checks indices, as under NUMBA_BOUNDSCHECK=1.
-    """
-    assert (context.get_data_type(kind.dtype), kind.layout) == (vector.element, "C")
-    fields = context.make_array(kind)(context, builder, array)
-    if context.enable_boundscheck:
-        for index in start, builder.add(start, start.type(vector.count - 1)):
-            cgutils.do_boundscheck(context, builder, index, fields.nitems)
-    return builder.bitcast(builder.gep(fields.data, [start]), vector.as_pointer())
 
 
 def _run_address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:

@@ -10,7 +10,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-from equiquant.simd.lanes import LANES, LANES_TYPE, in_every_lane, pick, vector_address
+from equiquant.simd.lanes import LANES, LANES_TYPE
+from equiquant.simd.windows import broadcast, shuffle, vector_address
 
 Sums = Any
 """An int32 in each lane."""
@@ -51,11 +52,11 @@ def add_products(_: Any, sums: Any, tiles: Any, run: Any, factors: Any, pair: An
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         own = _load(context, builder, tiles, values[1], values[2], _PAIRS)
         shared = _load(context, builder, factors, values[3], values[4], _PAIR)
-        repeated = builder.bitcast(in_every_lane(builder, builder.bitcast(shared, ir.IntType(32))), _PAIRS)
+        repeated = builder.bitcast(broadcast(builder, builder.bitcast(shared, ir.IntType(32)), LANES), _PAIRS)
         # LLVM knows this form as pmaddwd, or with the last addition as vpdpwssd.
         products = builder.mul(builder.sext(own, _PRODUCTS), builder.sext(repeated, _PRODUCTS))
-        firsts = pick(builder, products, products, range(0, 2 * LANES, 2))
-        seconds = pick(builder, products, products, range(1, 2 * LANES, 2))
+        firsts = shuffle(builder, products, products, range(0, 2 * LANES, 2))
+        seconds = shuffle(builder, products, products, range(1, 2 * LANES, 2))
         return builder.add(values[0], builder.add(firsts, seconds))
 
     return _SUMS(_SUMS, tiles, types.intp, factors, types.intp), emit

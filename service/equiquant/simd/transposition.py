@@ -27,24 +27,25 @@ def transpose_square(_: Any, source: Any, source_start: Any, target: Any, target
         written = Windows(context, builder, target, arguments[2], SIDE)
         rows = [read.load(start) for start in row_starts(context, builder, source, *arguments[:2])]
         starts = row_starts(context, builder, target, *arguments[2:])
-        for start, column in zip(starts, _transposed(builder, rows), strict=True):
+        for start, column in zip(starts, transposed(builder, rows), strict=True):
             is_widened = source.dtype != target.dtype
             written.store(start, builder.fpext(column, ir.VectorType(ir.DoubleType(), SIDE)) if is_widened else column)
 
     return numba.none(source, numba.intp, target, numba.intp), emit
 
 
-def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
-    """Within every square of side 2, then 4, then 8, swap the two quarters that lie off its diagonal."""
+def transposed(builder: Any, rows: list[Any]) -> list[Any]:
+    """Swap the two quarters of a square that lie off its diagonal, then those of each of its quarters, and so on."""
     rows = list(rows)
-    half = 1
-    while half < SIDE:
-        upper_lanes = [SIDE + lane - half if lane & half else lane for lane in range(SIDE)]
+    side = len(rows)
+    half = side // 2
+    while half:
+        upper_lanes = [side + lane - half if lane & half else lane for lane in range(side)]
         lower_lanes = [lane + half for lane in upper_lanes]
-        for upper in range(SIDE):
+        for upper in range(side):
             if not upper & half:
                 pair = rows[upper], rows[upper + half]
                 rows[upper] = shuffle(builder, *pair, upper_lanes)
                 rows[upper + half] = shuffle(builder, *pair, lower_lanes)
-        half *= 2
+        half //= 2
     return rows

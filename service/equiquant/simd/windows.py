@@ -4,6 +4,7 @@ numba has no vector types, so this module and its users write LLVM's own form. A
 a window's `start` counts items from the first. The whole window must lie within the array.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numba
@@ -35,18 +36,25 @@ class Windows(NamedTuple):
         return ir.VectorType(self.context.get_data_type(self.kind.dtype), self.width)
 
     def _address(self, start: Any) -> Any:
-        """It is checked where numba checks indices, as under NUMBA_BOUNDSCHECK=1."""
-        assert self.kind.layout == "C"
-        fields = self.context.make_array(self.kind)(self.context, self.builder, self.array)
-        if self.context.enable_boundscheck:
-            for index in (start, self.builder.add(start, start.type(self.width - 1))):
-                cgutils.do_boundscheck(self.context, self.builder, index, fields.nitems)
-        return self.builder.bitcast(self.builder.gep(fields.data, [start]), self._vector.as_pointer())
+        return vector_address(self.context, self.builder, self.kind, self.array, start, self._vector)
 
 
-def shuffle(builder: Any, a: Any, b: Any, lanes: list[int]) -> Any:
+def vector_address(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Any) -> Any:
+    """A pointer to the vector that starts at this flat index of a contiguous array.
+
+    Both of its ends are checked where numba checks indices, as under NUMBA_BOUNDSCHECK=1.
+    """
+    assert (context.get_data_type(kind.dtype), kind.layout) == (vector.element, "C")
+    fields = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        for index in start, builder.add(start, start.type(vector.count - 1)):
+            cgutils.do_boundscheck(context, builder, index, fields.nitems)
+    return builder.bitcast(builder.gep(fields.data, [start]), vector.as_pointer())
+
+
+def shuffle(builder: Any, a: Any, b: Any, lanes: Sequence[int]) -> Any:
     """A vector of these lanes, which are numbered through a and then b."""
-    return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(lanes))(lanes))
+    return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(lanes))(list(lanes)))
 
 
 def broadcast(builder: Any, number: Any, width: int) -> Any:

@@ -11,7 +11,7 @@ from equiquant_api.codebooks import Metric
 
 
 def comparable(rows: Array, metric: Metric) -> Array:
-    """As `VectorCodebook.comparable`, for read-only rows. It is several times as fast, and makes only one copy."""
+    """As `VectorCodebook.comparable`, to within rounding, for read-only rows. It is several times as fast."""
     if metric != "cosine":
         return rows
     directions = rows.astype(np.float64)

@@ -15,10 +15,10 @@ import numpy as np
 
 from equiquant.distribution import PROBE_LEVELS, fraction
 from equiquant.jit import kernel
-from equiquant.scalar.searchsorted import bisect
 from equiquant.scalar.sketch.counting import Block
 from equiquant.scalar.sketch.knots import total_of
 from equiquant.scalar.sketch.weights import sums_of
+from equiquant.simd.bisection import bisect
 from equiquant.simd.overhead import spliced
 from equiquant_api.arrays import Array, Floats
 

@@ -8,7 +8,7 @@ from equiquant.jit import kernel
 from equiquant.simd.inlining import inlined, signed, unsigned
 from equiquant.simd.lanes import LANES, Lanes, lesser, load, multiply_add, repeat, runs, store
 from equiquant.simd.prefetching import prefetch
-from equiquant.simd.transposing import SIDE, transpose_square
+from equiquant.simd.rows_to_runs import SIDE, square_to_runs
 from equiquant.vector.nearest.ranking import Groups, Ranking, new_groups, no_ranking, ranked, write_codes
 from equiquant.vector.nearest.scores import ScoreTable
 from equiquant_api.arrays import Array, Floats
@@ -82,7 +82,7 @@ def _fill_block(block: Array, rows: Array, first: int, origin: Array, inverse_sc
     for start in range(0, dim, SIDE):
         stop = min(start + SIDE, dim)  # The last squares overlap those before them.
         for lane in range(0, count, SIDE):
-            transpose_square(rows, first + lane, stop - SIDE, origin, inverse_scale, block, lane)
+            square_to_runs(rows, first + lane, stop - SIDE, origin, inverse_scale, block, lane)
         # The processor foresees few of the reads across so many rows. So ask for as much of the next block, in order.
         prefetch(rows, (first + LANES) * dim + start * LANES, (stop - start) * LANES)
         squares = squares + _sum_of_squares(block, start, stop)

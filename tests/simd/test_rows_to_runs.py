@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from equiquant.simd.lanes import LANES
-from equiquant.simd.transposing import SIDE, transpose_square
+from equiquant.simd.rows_to_runs import SIDE, square_to_runs
 
-transpose = numba.njit(lambda a, b, c, d, e, f, g: transpose_square(a, b, c, d, e, f, g))
+transpose = numba.njit(lambda a, b, c, d, e, f, g: square_to_runs(a, b, c, d, e, f, g))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

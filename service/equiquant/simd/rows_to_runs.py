@@ -6,30 +6,17 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from equiquant.simd.lanes import FLOAT_BYTES, LANES, in_every_lane, pick, vector_address
+from equiquant.simd.lanes import FLOAT_BYTES, LANES
+from equiquant.simd.transposition import transposed
+from equiquant.simd.windows import broadcast, vector_address
 
 SIDE = LANES // 2  # Of a square: the values in one register.
 
 _LINE = ir.VectorType(ir.FloatType(), SIDE)
 
 
-def _transposed(builder: Any, lines: list[Any]) -> list[Any]:
-    """Exchange the two blocks off the diagonal, then those within each of the four blocks, and so on."""
-    width = SIDE // 2
-    while width:
-        exchanged = list(lines)
-        for upper in (line for line in range(SIDE) if not line & width):
-            both = lines[upper], lines[upper + width]
-            lefts = [SIDE + lane - width if lane & width else lane for lane in range(SIDE)]
-            exchanged[upper] = pick(builder, *both, lefts)
-            exchanged[upper + width] = pick(builder, *both, [index + width for index in lefts])
-        lines = exchanged
-        width //= 2
-    return lines
-
-
 @intrinsic  # type: ignore[untyped-decorator]
-def transpose_square(_: Any, rows: Any, row: Any, axis: Any, origin: Any, factor: Any, block: Any, lane: Any) -> Any:
+def square_to_runs(_: Any, rows: Any, row: Any, axis: Any, origin: Any, factor: Any, block: Any, lane: Any) -> Any:
     """For i and j below SIDE, set lane + i of the run axis + j of `block` from the value [row + i, axis + j] of `rows`.
 
     A value v is stored as (v - origin[axis + j]) * factor. That is computed in the type of the rows, float32 or
@@ -49,7 +36,7 @@ def transpose_square(_: Any, rows: Any, row: Any, axis: Any, origin: Any, factor
             return builder.load(address, align=FLOAT_BYTES, typ=vector)
 
         centre = load(origin, origins, first_axis)
-        factors = in_every_lane(builder, scale, SIDE)
+        factors = broadcast(builder, scale, SIDE)
         lines = []
         for i in range(SIDE):
             wanted = builder.add(first_row, index(i))
@@ -57,7 +44,7 @@ def transpose_square(_: Any, rows: Any, row: Any, axis: Any, origin: Any, factor
             line = load(rows, source, builder.add(builder.mul(present, dim), first_axis))
             line = builder.fmul(builder.fsub(line, centre), factors)
             lines.append(line if vector == _LINE else builder.fptrunc(line, _LINE))
-        for j, line in enumerate(_transposed(builder, lines)):
+        for j, line in enumerate(transposed(builder, lines)):
             start = builder.add(builder.mul(builder.add(first_axis, index(j)), index(LANES)), first_lane)
             builder.store(line, vector_address(context, builder, block, target, start, _LINE), align=FLOAT_BYTES)
 
