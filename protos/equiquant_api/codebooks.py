@@ -224,6 +224,8 @@ def decode_columns(codebooks: Sequence[Codebook | None], codes: Codes) -> Floats
     # One table for all columns. The entry before each column's values is NaN, so that -1 needs no branch.
     columns = [np.empty(0) if book is None else book.values for book in codebooks]
     table = np.concatenate([part for values in columns for part in (GAP, values)] + [GAP])
+    if len(columns) == 1 and codes.size <= CODES_AT_ONCE:
+        return table[1:].take(codes)  # The code -1 finds the NaN at the table's end.
     starts = np.array([*accumulate((len(values) + 1 for values in columns[:-1]), initial=1)])
     if codes.ndim == 3:  # Complex samples have a code for each part.
         starts = starts[:, None]
@@ -232,5 +234,5 @@ def decode_columns(codebooks: Sequence[Codebook | None], codes: Codes) -> Floats
     rows = max(CODES_AT_ONCE // len(columns), 1)
     for first in range(0, len(codes), rows):
         piece = slice(first, first + rows)
-        table.take(codes[piece] + starts, out=decoded[piece], mode="clip")  # The default mode would write a copy first.
+        decoded[piece] = table.take(codes[piece] + starts)
     return decoded

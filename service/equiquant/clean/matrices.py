@@ -123,7 +123,8 @@ def eigensystem(symmetric: Floats) -> tuple[Floats, Floats]:
                 if abs(matrix[p, q]) > LEAST_PIVOT * (abs(matrix[p, p]) + abs(matrix[q, q])):
                     _rotate(matrix, axes, p, q)
 
-    values, vectors = np.empty(size), np.empty(matrix.shape)
+    values = np.full(size, np.nan)  # Where the matrix holds NaN, some ranks go to no axis.
+    vectors = np.full(matrix.shape, np.nan)
     for i in range(size):
         rank = 0
         for j in range(size):

@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextvars import Context
+from contextvars import copy_context
 from typing import Generic, TypeVar
 
 import numba
@@ -62,8 +62,8 @@ class _Team(Generic[Given, Answer]):
     def _call_helper(self) -> None:
         if not _spare_threads.acquire(blocking=False):
             return
-        # The empty context keeps the caller's listener from the helper, where Python would let threads inherit it.
-        helper = threading.Thread(target=Context().run, args=[self._help], name="solve", daemon=True)
+        # The caller's context holds numpy's handling of errors.
+        helper = threading.Thread(target=copy_context().run, args=[self._help], name="solve", daemon=True)
         try:
             helper.start()
         except RuntimeError:  # The system has no thread to give, or Python is shutting down.
@@ -73,8 +73,9 @@ class _Team(Generic[Given, Answer]):
 
     def _help(self) -> None:
         try:
-            while column := self._take():
-                self._work_on(*column)
+            with at_checkpoints(lambda: None):  # Only the caller's thread listens.
+                while column := self._take():
+                    self._work_on(*column)
         except BaseException as fault:
             self._faults.append(fault)
             self._drop_the_rest()
@@ -84,7 +85,7 @@ class _Team(Generic[Given, Answer]):
     def _take(self) -> tuple[int, Given] | None:
         with self._lock:
             try:
-                checkpoint()  # Only the caller's thread has a listener.
+                checkpoint()
             except BaseException:
                 self._waiting.clear()  # Before a helper can get the lock.
                 raise

@@ -157,8 +157,9 @@ def _edges(channels: Channels) -> Floats:
     equal_widths = observed.cdf(np.linspace(low, high, EQUAL_WIDTH_EDGES))
     bulk = edges_at(observed, distinct(EQUAL_SHARE_LEVELS, equal_widths))
     reach = (high - low) + (noise.knots[-1] - noise.knots[0])
-    distances = np.geomspace(min(spread(noise), reach) / 4, reach, TAIL_EDGES)
-    edges = np.concatenate([bulk[0] - distances, bulk, bulk[-1] + distances])
+    with np.errstate(over="ignore"):  # Next to the largest float, the outermost edges are infinite.
+        distances = np.geomspace(min(spread(noise), reach) / 4, reach, TAIL_EDGES)
+        edges = np.concatenate([bulk[0] - distances, bulk, bulk[-1] + distances])
     return distinct(channels.grids.observed.borders.nearest(edges) if channels.grids else edges)
 
 
