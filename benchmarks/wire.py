@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import datasketches
@@ -40,6 +41,22 @@ def ingest(client, floor):
     table("One stream of float32, until it is stored", header, map(row, (32, 1024, 65_536, 262_144)))
 
 
+def small_calls(client, floor, maps=50, calls=1000):
+    models = [client.create_scalar(f"small-{index}") for index in range(maps)] * (calls // maps)
+    batch = SAMPLES[:1000]
+
+    def row(verb):
+        ours, idle = race(
+            lambda: list(threads.map(lambda model: getattr(model, verb)(batch), models)),
+            lambda: list(threads.map(lambda _: floor([batch]), models)),
+        )
+        return verb, calls / ours, idle / ours
+
+    with ThreadPoolExecutor(8) as threads:
+        header = "Verb", "Calls a second", "Over the idle server"
+        table(f"Calls of 1,000 samples to {maps} maps, from 8 threads", header, map(row, ("update", "quantize")))
+
+
 def busy_maps(client):
     def row(count):
         models = [client.create_scalar(f"busy-{count}-{index}") for index in range(count)]
@@ -71,10 +88,26 @@ def restart(server):
     table("A restart", ("Seconds until ready", "import numba, grpc", "Ratio"), [(ours, floor, ours / floor)])
 
 
+def first_answer():
+    def seconds(**env):
+        began = time.perf_counter()
+        with tempfile.TemporaryDirectory() as folder, Server(folder, env=env) as server, server.client() as client:
+            model = client.create_scalar("first")
+            model.update(SAMPLES[:10_000])
+            model.quantize(SAMPLES[:10])
+            return time.perf_counter() - began
+
+    with tempfile.TemporaryDirectory() as empty:
+        figures = seconds(NUMBA_CACHE_DIR=empty), seconds()
+    table("From a start to the first codes, in seconds", ("After installing", "After a restart"), [figures])
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, Server(folder) as server, server.client() as client:
         with idle_server() as floor:
             ingest(client, floor)
+            small_calls(client, floor)
         busy_maps(client)
         slow_stream(server, client)
         restart(server)
+    first_answer()

@@ -5,7 +5,8 @@ MIB = 1 << 20
 # These keep the work of one call, and the size of one reply, within seconds and megabytes.
 MAX_SAMPLE_RATE = 10**12
 MAX_LEVELS = 4096
-LEVELS_SERVED = 256  # A map that counts can be asked for so many levels, even if it was made with fewer.
+# Even the smallest sketch serves this many cells: its usual rank error of 2e-4 is a twentieth of one.
+LEVELS_SERVED = 256
 MAX_COLUMNS = 4096
 MAX_DIM = 4096
 MAX_UNITS = 65_536

@@ -41,7 +41,7 @@ PANELS: dict[str, list[Callable[..., None]]] = {
     "Save and load": [snapshots.export, snapshots.import_map, snapshots.backup, restore],
 }
 # Imports make many objects and little garbage. At Python's own threshold, collecting takes a sixth of a short command.
-GC_THRESHOLD = 10_000
+COMMAND_GC_THRESHOLD = 10_000
 RENAMED = {"list_maps": "list", "import_map": "import"}
 
 app = typer.Typer(pretty_exceptions_enable=False, context_settings={"help_option_names": ["--help", "-h"]})
@@ -76,7 +76,7 @@ def _top(
 
 def main() -> None:
     """Run a command. Any failure that is not a bug is one line and a non-zero status."""
-    gc.set_threshold(GC_THRESHOLD)
+    gc.set_threshold(COMMAND_GC_THRESHOLD)
     warnings.filterwarnings("ignore", "Glyph .* missing from font")  # A column's name in a plot.
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False))

@@ -1,7 +1,6 @@
 """A server's life: open the store, bind both ports, load the kernels, serve, and stop without losing anything."""
 
 import asyncio
-import gc
 import logging
 import os
 import threading
@@ -30,7 +29,6 @@ GRACE_SECONDS = 5.0  # How long calls that are under way get to end, once the se
 STORING_SECONDS = 20.0
 EXIT_SECONDS = 1.0  # How long abandoned work gets to reach a checkpoint, once the store is closed.
 CHECK_SECONDS = 0.5  # Between two checks of the store.
-GC_THRESHOLD = 2000  # New objects between collections, as in Python 3.13.
 
 Ready = Callable[[Address, Address], None]
 
@@ -64,7 +62,6 @@ async def _serve(settings: Settings, store: Store, on_ready: Ready | None) -> No
             await load_kernels()
         else:
             running.callback(asyncio.create_task(compile_kernels()).cancel)
-        gc.set_threshold(GC_THRESHOLD)
 
         stop = asyncio.Event()
         on_stop_signals(stop.set)

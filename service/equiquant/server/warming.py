@@ -19,12 +19,15 @@ from equiquant.server.threads import Threads, give_way
 
 log = logging.getLogger(__name__)
 
+# New objects between collections, as in Python 3.13. Until the kernels are ready it is far higher, for the compiler.
+SERVING_GC_THRESHOLD = 2000
 COMPILER = (sys.executable, "-P", "-m", __name__)  # Without -P it could import a stranger from the working folder.
 
 
 async def load_kernels() -> None:
     await Threads(1, "warm").run(warm.warm_up)  # asyncio would wait for a thread of its own when the server stops.
     gc.freeze()  # Or each full collection would walk numba's objects, and stall every call meanwhile.
+    gc.set_threshold(SERVING_GC_THRESHOLD)
 
 
 async def compile_kernels() -> None:

@@ -22,13 +22,13 @@ from equiquant.scalar.sketch.knots import capacity_for
 from equiquant.scalar.sketch.sketches import HEADER, Sketches
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.errors import InvalidArgument
+from equiquant_api.limits import LEVELS_SERVED
 from equiquant_api.options import ScalarOptions
 
 # This many rows hide the cost of a pass over a sketch. A lone column has half, to keep its snapshot within 20 kB.
 QUEUE_ROWS = 1024
 QUEUE_ROWS_PER_LEVEL = 2  # Many levels make a sketch longer.
-# Even the smallest sketch serves this many cells: its usual rank error of 2e-4 is a twentieth of one.
-LEVELS_SERVED = 256
+
 FLOAT_BYTES = 8
 KNOT_BYTES = 3 * FLOAT_BYTES  # Its value, the mass on it, and the mass in the gap below it.
 
