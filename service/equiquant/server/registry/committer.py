@@ -2,11 +2,14 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 from equiquant.server.threads import Threads
 from equiquant.store import Commit, Store, found_no_room
 from equiquant_api.errors import Damaged, Unavailable
+
+GATHER_SECONDS = 0.004  # About two transactions. A lone writer never waits it out.
 
 
 class CommitListener(Protocol):
@@ -28,12 +31,15 @@ class Committer:
         self._threads = threads
         self._listener = listener
         self._waiting: list[Waiting] = []
+        self._arrived = asyncio.Event()
+        self._writers = 0  # How many commits were in the last transaction, or came during it.
         self._task: asyncio.Task[None] | None = None
 
     async def commit(self, commit: Commit) -> None:
         """Return once the commit is durable. After `Unavailable` it may or may not be."""
         accepted = asyncio.get_running_loop().create_future()
         self._waiting.append(Waiting(commit, accepted))
+        self._arrived.set()
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._drain())
         if not await accepted:
@@ -44,9 +50,19 @@ class Committer:
 
     async def _drain(self) -> None:
         while self._waiting:
+            await self._gather()
             group = self._waiting
             self._waiting = []
             await self._store_group(group)
+            self._writers = len(group) + len(self._waiting)
+
+    async def _gather(self) -> None:
+        """Wait a moment for the maps that were busy just now, since a transaction costs as much as six maps in it."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(GATHER_SECONDS):
+                while len(self._waiting) < self._writers:
+                    self._arrived.clear()
+                    await self._arrived.wait()
 
     async def _store_group(self, group: list[Waiting]) -> None:
         commits = [waiting.commit for waiting in group]
