@@ -21,7 +21,7 @@ from equiquant.server.monitor.allowance import (
 from equiquant.server.monitor.drift import drift_from_pin, worst_unexported
 from equiquant.server.monitor.quality import BAND_GAUGE, BAND_HELP, GAUGES, Reading, measure
 from equiquant.server.monitor.recent import Recent
-from equiquant.server.registry import LiveMap, Pins, Registry
+from equiquant.server.registry import Entry, LiveMap, Pins, Registry
 from equiquant.server.settings import Settings
 from equiquant.server.threads import Threads, give_way
 from equiquant_api.checks import CHANNELS
@@ -59,7 +59,6 @@ class MapCollector(Collector):
     """Follows the first maps that are used, until they are unloaded. A scrape only reads what `refresh` measured."""
 
     def __init__(self, registry: Registry, settings: Settings) -> None:
-        self._registry = registry
         self._thread = Threads(1, "monitor", give_way)
         self._pins = Pins(registry.storage, self._thread, settings.max_pins)
         self._loaded = registry.memory.maps
@@ -120,7 +119,7 @@ class MapCollector(Collector):
             return
         followed.pins_read_at = time.monotonic()
         try:
-            entry = await self._registry.entry(name, followed.live.row.uid)
+            entry = Entry(name, followed.live.row.uid, followed.live.info)
             observed = [pin for pin in await self._pins.all(entry) if pin.source == "observed"]
             newest = max(observed, key=lambda pin: pin.created_at, default=None)
             uid = newest.uid if newest else ""
