@@ -1,6 +1,7 @@
 """The narrow peaks of a floor. One that lasts may be a hum; one that came a moment ago is more likely a note."""
 
 from equiquant.jit import kernel
+from equiquant.simd.inlining import inlined
 from equiquant.waveform.smoothing import total
 from equiquant.waveform.tracking.state import TINY, State
 from equiquant_api.arrays import Floats
@@ -56,12 +57,12 @@ def spare_lines(state: State, noise_share: Floats) -> None:
                 noise_share[near] = min(noise_share[near], max(hiss, labels[near]) / (floor[near] + TINY))
 
 
-@kernel(inline=True)
+@inlined
 def _may_be_note(floor: Floats, line_spans: Floats, k: int) -> bool:
     return bool(line_spans[k] > 0 and not _is_rumble(floor, line_spans, k))
 
 
-@kernel(inline=True)
+@inlined
 def _has_line(power: Floats, k: int) -> bool:
     """Whether the bin stands out on both sides. It goes by shape, so a labelled hum is known at any loudness."""
     below = above = power[k]
@@ -71,7 +72,7 @@ def _has_line(power: Floats, k: int) -> bool:
     return bool(power[k] > LINE_HEIGHT * max(below, above))
 
 
-@kernel(inline=True)
+@inlined
 def _is_rumble(floor: Floats, line_spans: Floats, k: int) -> bool:
     """A rumble falls away from the lowest bins, and is no note."""
     return bool(k < LINE_REACH and line_spans[1] > 0 and floor[k] <= LINE_HEIGHT * floor[1])
