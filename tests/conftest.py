@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from tests.servers import Postgres, Server
+from tests.servers import Postgres, Server, eventually
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -29,6 +29,7 @@ def rng():
 def server(tmp_path_factory):
     """One server for all tests that leave it running. They keep apart by using `name`."""
     with Server(tmp_path_factory.mktemp("server"), "--metrics-maps", 10_000) as running:
+        eventually(lambda: "the kernels are ready" in running.log, 280)
         yield running
 
 

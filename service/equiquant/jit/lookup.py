@@ -12,7 +12,6 @@ def is_loaded(kernel: Any) -> bool:
 
 def is_cached(kernel: Any) -> bool:
     """Whether its code is on disk, for this processor and this source."""
-    kernel.targetctx.refresh()
     return kernel._cache.load_overload((), kernel.targetctx) is not None
 
 
