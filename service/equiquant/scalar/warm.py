@@ -2,18 +2,20 @@
 
 import numpy as np
 
+from equiquant.distribution import Distribution
+from equiquant.scalar.codebooks import codebook_of
 from equiquant.scalar.map import ScalarMap
 from equiquant.scalar.quantizer import ScalarQuantizer
 from equiquant.scalar.rules import RULES
 from equiquant_api.checks import OBJECTIVES
-from equiquant_api.codebooks import ScalarCodebook
 from equiquant_api.options import ScalarOptions
 from equiquant_api.rows import RowFormat
 
 
 def warm_up_quantizing() -> None:
-    """Ready the kernel that quantizes, without those that learn."""
-    book = ScalarCodebook(values=np.zeros(1), probabilities=np.ones(1), thresholds=np.empty(0))
+    """Ready the kernels that make a codebook and quantize, without those that learn."""
+    ranks = np.linspace(0, 1, 9)
+    book = codebook_of(Distribution(ranks, ranks, ranks), 4, "entropy")
     quantize = ScalarQuantizer(RowFormat(ScalarOptions()), [book])
     for dtype in (np.float64, np.float32):
         quantize(np.zeros(1, dtype))
