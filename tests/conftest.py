@@ -29,7 +29,7 @@ def rng():
 def server(tmp_path_factory):
     """One server for all tests that leave it running. They keep apart by using `name`."""
     with Server(tmp_path_factory.mktemp("server"), "--metrics-maps", 10_000) as running:
-        eventually(lambda: "the kernels are ready" in running.log, 280)
+        eventually(lambda: "compiling the kernels" not in running.log or "compiled the kernels" in running.log, 280)
         yield running
 
 

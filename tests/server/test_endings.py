@@ -224,7 +224,7 @@ def test_a_new_installation_answers_while_it_compiles_and_leaves_no_compiler_beh
         with Server(tmp_path, env={"NUMBA_CACHE_DIR": str(tmp_path / "cache")}) as server, server.client() as client:
             assert client.list() == []
             (compiler,) = eventually(psutil.Process(server.process.pid).children)
-            assert "the kernels are ready" not in server.log
+            assert "compiled the kernels" not in server.log
             assert not ending(server)
             eventually(partial(has_ended, compiler))
 

@@ -1,4 +1,4 @@
-"""A server's life: open the store, bind both ports, serve, and stop without losing anything."""
+"""A server's life: open the store, bind both ports, load the kernels, serve, and stop without losing anything."""
 
 import asyncio
 import logging
@@ -17,7 +17,7 @@ from equiquant.server.rpc.traffic import Traffic
 from equiquant.server.settings import Address, Settings
 from equiquant.server.signals import on_stop_signals
 from equiquant.server.threads import Threads
-from equiquant.server.warming import ready_kernels
+from equiquant.server.warming import compile_kernels, load_kernels
 from equiquant.server.web.port import HttpPort
 from equiquant.store import Store, open_store
 from equiquant_api.errors import Unavailable
@@ -58,13 +58,17 @@ async def _serve(settings: Settings, store: Store, on_ready: Ready | None) -> No
         await http.start()
         grpc = GrpcPort(settings, registry, traffic, Interceptor(access, traffic, instruments.call_ended))
 
-        is_compiled = warm.is_compiled()  # Before a call can take the compiler, which this needs too.
+        if warm.is_compiled():
+            await load_kernels()
+        else:
+            running.callback(asyncio.create_task(compile_kernels()).cancel)
+
         stop = asyncio.Event()
         on_stop_signals(stop.set)
         await grpc.start()
         http.ready = True
         health = asyncio.create_task(_report_health(store, http, grpc))
-        for chore in (ready_kernels(is_compiled), registry.upkeep.keep_sweeping(), collector.refresh()):
+        for chore in (registry.upkeep.keep_sweeping(), collector.refresh()):
             running.callback(asyncio.create_task(chore).cancel)
         running.callback(health.cancel)
         log.info("ready", extra={"grpc": str(grpc.address), "http": str(http.address)})

@@ -1,7 +1,11 @@
-"""Readies a server's kernels in the background. Meanwhile each call loads, or compiles, those that it lacks.
+"""Readies a server's kernels.
 
-Loading all of them takes under a second. But after an installation they must be compiled, which takes a minute. A
-second process then does that, where it holds neither the server's GIL nor its compiler. This module is its program too.
+Loading all of them takes under a second, and comes before the first call: live streams that resume meanwhile would
+fall behind. But after an installation they must be compiled, which takes a minute. The server then answers at once,
+and each call compiles what it lacks.
+
+Meanwhile a second process fills the cache with the rest, where it holds neither the server's GIL nor its compiler.
+This module is that process's program too.
 """
 
 import asyncio
@@ -23,17 +27,20 @@ SERVING_GC_THRESHOLD = 2000
 COMPILER = (sys.executable, "-P", "-m", __name__)  # Without -P it could import a stranger from the working folder.
 
 
-async def ready_kernels(is_compiled: bool) -> None:
-    """Load all the kernels. Those that a second process fails to compile, the server compiles itself."""
-    if not is_compiled:
-        log.info("compiling the kernels, which takes a minute or so; until then a call may wait for those it needs")
-        if warm.has_cache():
-            with suppress(OSError):
-                await _fill_cache()
+async def load_kernels() -> None:
     await Threads(1, "warm").run(warm.warm_up)  # asyncio would wait for a thread of its own when the server stops.
     gc.freeze()  # Or each full collection would walk numba's objects, and stall every call meanwhile.
     gc.set_threshold(SERVING_GC_THRESHOLD)
-    log.info("the kernels are ready")
+
+
+async def compile_kernels() -> None:
+    """Compile and load all the kernels. If the second process fails, the server compiles them itself."""
+    log.info("compiling the kernels, which takes a minute or so; until then a call may wait for those that it needs")
+    if warm.has_cache():
+        with suppress(OSError):
+            await _fill_cache()
+    await load_kernels()
+    log.info("compiled the kernels")
 
 
 async def _fill_cache() -> None:
