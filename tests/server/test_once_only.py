@@ -59,9 +59,9 @@ def test_additions_survive_a_lost_reply(client, flaky, with_lost_reply, name):
     assert with_lost_reply("Update", lambda: model.update([1, 2, np.nan]), lambda: learned(direct)) == (2, 1)
     with_lost_reply("MergeMap", lambda: model.merge(other), lambda: learned(direct) > 2)
     assert learned(model) == 12
-    many = np.zeros(100_000)
-    assert with_lost_reply("Ingest", lambda: model.update(many), lambda: learned(direct) > 12) == (100_000, 0)
-    assert learned(model) == 100_012
+    many = np.zeros(70_000, np.int8)  # Too many for a plain call, and few enough bytes to need no wider window.
+    assert with_lost_reply("Ingest", lambda: model.update(many), lambda: learned(direct) > 12) == (70_000, 0)
+    assert learned(model) == 70_012
     assert with_lost_reply("CreatePin", lambda: model.pin("v1"), direct.pins).label == "v1"
     assert learned(with_lost_reply("ImportMap", lambda: flaky.import_map(f"{name}2", other), exists(f"{name}2"))) == 10
 
