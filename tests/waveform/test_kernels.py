@@ -10,7 +10,7 @@ from equiquant.waveform.denoising.shapes import Shapes
 from equiquant.waveform.frames import Offset, analyse, blocks, bridged
 from equiquant.waveform.framing import OVERLAP, Framing
 from equiquant.waveform.smoothing import blur, box
-from equiquant.waveform.tracking.lines import LINE_HEIGHT, LINE_REACH, find_lines
+from equiquant.waveform.tracking.lines import LINE_HEIGHT, LINE_REACH, find_lines, is_tonal
 from equiquant.waveform.tracking.outlook import Outlook
 from equiquant.waveform.tracking.state import State
 from equiquant.waveform.wiener import periodograms, taps_of, usable_frames
@@ -123,6 +123,18 @@ def test_lines_are_what_an_opening_takes_away(rng):
     opened = grey_opening(state.floor, 2 * LINE_REACH + 1, mode="nearest")
     np.testing.assert_array_equal(broad, np.minimum(state.floor, LINE_HEIGHT * opened))
     np.testing.assert_array_equal(state.line_spans, 3 * np.isin(np.arange(200), [50, 51, 120]))
+
+
+@pytest.mark.parametrize(("place", "loudness"), [(50, 1), (50, 0.01), (199, 1)])
+def test_a_line_that_the_labels_explain_is_no_note(place, loudness):
+    state = State.empty(200)
+    state.floor[:] = 1
+    state.floor[place] = 500
+    find_lines(state, *np.empty((2, 200)))
+    state.labels[:] = 1
+    assert is_tonal(state)
+    state.labels[:] = loudness * state.floor
+    assert not is_tonal(state)
 
 
 def test_the_fine_spectrum_is_welchs(rng):

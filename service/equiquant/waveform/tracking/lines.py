@@ -40,7 +40,7 @@ def is_tonal(state: State) -> bool:
     floor, line_spans, labels = state.floor, state.line_spans, state.labels
     on_lines = 0.0
     for k in range(len(floor)):
-        if _may_be_note(floor, line_spans, k) and not _has_line(labels, k):
+        if _may_be_note(floor, line_spans, k) and not _is_labelled(floor, labels, k):
             on_lines += floor[k]
     return bool(on_lines > TONAL_SHARE * total(floor))
 
@@ -52,7 +52,7 @@ def spare_lines(state: State, noise_share: Floats) -> None:
     bins = len(floor)
     hiss = LINE_HEIGHT * floor.min()
     for k in range(bins):
-        if _may_be_note(floor, line_spans, k) and not _has_line(labels, k):
+        if _may_be_note(floor, line_spans, k) and not _is_labelled(floor, labels, k):
             for near in range(max(k - LINE_REACH, 0), min(k + LINE_REACH + 1, bins)):
                 noise_share[near] = min(noise_share[near], max(hiss, labels[near]) / (floor[near] + TINY))
 
@@ -60,6 +60,12 @@ def spare_lines(state: State, noise_share: Floats) -> None:
 @inlined
 def _may_be_note(floor: Floats, line_spans: Floats, k: int) -> bool:
     return bool(line_spans[k] > 0 and not _is_rumble(floor, line_spans, k))
+
+
+@inlined
+def _is_labelled(floor: Floats, labels: Floats, k: int) -> bool:
+    """Whether the labelled noise explains a line of the floor, by its power there or by a line of its own."""
+    return bool(floor[k] <= LINE_HEIGHT * labels[k] or _has_line(labels, k))
 
 
 @inlined
