@@ -37,7 +37,7 @@ def serve(
     store: Store = None,
     listen: Annotated[str, _option("listen", "Access", "The gRPC address.")] = Settings.listen,
     http: Annotated[str, _option("http", "Access", "The address of metrics and the status page.")] = Settings.http,
-    demo: Annotated[bool, _option("demo", "Options", "Feed a map named demo with a drifting signal in noise.")] = False,
+    demo: Annotated[bool, _option("demo", "Options", "Feed the map demo-mic with a tune in changing noise.")] = False,
     tls_cert: Annotated[Path | None, _pem("tls-cert", "The certificate chain for both ports.")] = None,
     tls_key: Annotated[Path | None, _pem("tls-key", "Its private key.")] = None,
     tls_client_ca: Annotated[
