@@ -37,7 +37,7 @@ class Positions(ABC, Generic[Key, Row]):
 
     def detach(self, key: Key, feed: Feed) -> None:
         """Ending the feed also stops a request of the stream's that still waits for its turn."""
-        feed.end(Unavailable("the stream has ended"))
+        feed.end()
         if self.feeds.get(key) is feed:
             del self.feeds[key]
 
