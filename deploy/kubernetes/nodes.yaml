@@ -61,7 +61,7 @@ spec:
           ports:
             - {name: grpc, containerPort: 50061}
             - {name: https, containerPort: 9461}
-          # On a CPU unlike the image builder's, a start compiles every kernel.
+          # The first start of a new release migrates the store, which may take minutes.
           startupProbe:
             httpGet: {path: /healthz, port: https, scheme: HTTPS}
             periodSeconds: 2
