@@ -61,7 +61,7 @@ spec:
           ports:
             - {name: grpc, containerPort: 50061}
             - {name: https, containerPort: 9461}
-          # The first start of a new release migrates the store, which may take minutes.
+          # The first start of a new release may have to migrate the store.
           startupProbe:
             httpGet: {path: /healthz, port: https, scheme: HTTPS}
             periodSeconds: 2
