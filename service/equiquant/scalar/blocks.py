@@ -25,6 +25,8 @@ TILE_PADDING = 8
 # that are not in the cache takes half as long again.
 RUN = 128
 AHEAD = 1024
+# A processor does not foresee reads that are a wide row apart, so those are asked for this many rows ahead.
+ROWS_AHEAD = 32
 
 
 def blocks(samples: Array) -> Iterator[tuple[int, Array]]:
@@ -66,6 +68,8 @@ def fill_tile(tile: Floats, rows: Array, first: int, is_complex: bool | np.bool_
         done = len(rows)
     elif count == SIDE:
         while done + SIDE <= len(rows):
+            for ahead in range(ROWS_AHEAD, ROWS_AHEAD + SIDE):
+                prefetch_line(rows, (done + ahead) * width + first + SIDE - 1)
             transpose_square(rows, done * width + first, tile, done)
             done += SIDE
     for i in range(unsigned(done), unsigned(len(rows))):

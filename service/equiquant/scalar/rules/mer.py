@@ -25,8 +25,10 @@ from equiquant_api.errors import InvalidArgument
 from equiquant_api.limits import LEVELS_SERVED
 from equiquant_api.options import ScalarOptions
 
-# This many rows hide the cost of a pass over a sketch. A lone column has half, to keep its snapshot within 20 kB.
-QUEUE_ROWS = 1024
+# A pass over a sketch costs as much as counting about a thousand samples, so a queue should hold twice that.
+QUEUE_ROWS = 2048
+SHORT_QUEUE_ROWS = 1024  # For a map that would otherwise pass the limit on state.
+LONE_QUEUE_ROWS = 512  # For a map of one column, whose snapshot then stays within 20 kB.
 QUEUE_ROWS_PER_LEVEL = 2  # Many levels make a sketch longer.
 
 FLOAT_BYTES = 8
@@ -42,9 +44,12 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, options: ScalarOptions) -> "Layout":
-        rows = max(QUEUE_ROWS if options.columns > 1 else QUEUE_ROWS // 2, QUEUE_ROWS_PER_LEVEL * options.levels)
-        layout = cls(options.columns * parts_per_column(options), capacity_for(options.levels), rows)
-        return layout._shrunk() if options.complex and layout.bytes > MOST_CHANNEL_BYTES else layout
+        parts = options.columns * parts_per_column(options)
+        for rows in (QUEUE_ROWS, SHORT_QUEUE_ROWS) if options.columns > 1 else (LONE_QUEUE_ROWS,):
+            layout = cls(parts, capacity_for(options.levels), max(rows, QUEUE_ROWS_PER_LEVEL * options.levels))
+            if layout.bytes <= MOST_CHANNEL_BYTES:
+                return layout
+        return layout._shrunk() if options.complex else layout
 
     @property
     def bytes(self) -> int:

@@ -15,10 +15,11 @@ import numpy as np
 
 from equiquant.distribution import PROBE_LEVELS, fraction
 from equiquant.jit import kernel
-from equiquant.scalar.sketch.counting import Block
+from equiquant.scalar.sketch.counting import Block, Tally
 from equiquant.scalar.sketch.knots import total_of
 from equiquant.scalar.sketch.weights import sums_of
 from equiquant.simd.bisection import bisect
+from equiquant.simd.inlining import inlined, unsigned
 from equiquant.simd.overhead import spliced
 from equiquant_api.arrays import Array, Floats
 
@@ -48,39 +49,20 @@ def covariance(header: Any, count: float) -> Floats | None:
     return header["surprises"] / (stretches * count) if stretches >= ENOUGH else None
 
 
-@kernel()
-def under_probes(header: Any, knots: Floats, masses: Floats) -> Floats:
-    """The sketch's mass at or under each probe."""
-    under = np.zeros(PROBES)
-    summed = 0  # How many of the masses are in `mass`.
-    mass = 0.0
-    for probe in range(PROBES):
-        value = header.probes[probe]
-        if len(knots) and knots[0] <= value:
-            k = bisect(knots, value) - 1
-            mass += total_of(masses[summed : 2 * k + 2])
-            summed = 2 * k + 2
-            under[probe] = mass
-            if k + 1 < len(knots):
-                under[probe] += masses[summed] * fraction(knots[k], value, knots[k + 1])
-    return under
-
-
 @spliced
-def follow(header: Any, knots: Floats, masses: Floats, block: Block, worth: float | None, before: Floats) -> None:
-    """Note a block that was just counted, given `under_probes` from before it was.
+def follow(header: Any, knots: Floats, masses: Floats, block: Block, tally: Tally, worth: float | None) -> None:
+    """Note a block that was just counted into these knots and masses.
 
     `worth` is its effective number of samples, or None if they have no importances.
     """
     samples = float(len(block.x)) if worth is None else worth
-    # A block that is not much longer than a stretch can stay whole, and then the sketch has counted its hits already.
-    # One that weighs less than a sample is late, and its hits could be lost to rounding.
+    # A block that is not much longer than a stretch can stay whole, and then its tally has the hits already.
+    # One that weighs less than a sample is late, and does not belong in the open stretch.
     if samples <= 2 * header.length and block.mass >= 1:
-        after = under_probes(header, knots, masses)
-        for probe in range(PROBES):
-            share = (after[probe] - before[probe]) / block.mass
-            header.hits[probe] += samples * min(max(share, 0.0), 1.0)
+        _add_hits(header, tally, samples * block.scale / block.mass)
         header.seen += samples
+        for probe in range(PROBES):
+            header.hits[probe] = min(header.hits[probe], header.seen)  # Rounding could take them past it.
         if header.seen >= header.length:
             _close(header)
             _open(header, knots, masses)
@@ -91,6 +73,22 @@ def follow(header: Any, knots: Floats, masses: Floats, block: Block, worth: floa
             _count_stretches(header, block.x)
         elif worth is not None and block.mass >= 1:
             _count_weighted_stretches(header, block.x, block.weights, worth)
+
+
+@inlined
+def _add_hits(header: Any, tally: Tally, hits_per_weight: float) -> None:
+    """Count the tally's weight at or under each probe."""
+    knots, weights = tally
+    slot = unsigned(0)
+    summed = 0  # The weight in the slots before this one.
+    for probe in range(PROBES):
+        value = header.probes[probe]
+        above = bisect(knots, value)  # The first knot above the probe.
+        for i in range(slot, unsigned(2 * above)):
+            summed += weights[i]
+        slot = unsigned(2 * above)
+        in_gap = weights[slot] * fraction(knots[above - 1], value, knots[above]) if 0 < above < len(knots) else 0.0
+        header.hits[probe] += hits_per_weight * (summed + in_gap)
 
 
 @kernel()

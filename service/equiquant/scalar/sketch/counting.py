@@ -13,7 +13,7 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.scalar.searchsorted import WITH_TIES, search
-from equiquant.scalar.sketch.knots import Sketch, insert, total_of
+from equiquant.scalar.sketch.knots import insert, total_of
 from equiquant.scalar.sketch.sorting import merge_sort
 from equiquant.scalar.sketch.splitting import FINEST, OVERFULL, Limits, plan_splits
 from equiquant.scalar.sketch.weights import UNIT
@@ -44,9 +44,21 @@ class Block(NamedTuple):
     """Whether every weight is `UNIT`."""
 
 
+class Tally(NamedTuple):
+    """The weight of a block's samples in each slot of some knots, which span them all."""
+
+    knots: Floats
+    weights: Array
+
+
 @spliced
-def count_block(knots: Floats, masses: Floats, block: Block, heavy: Floats, capacity: int, fading: bool) -> Sketch:
-    """The sketch with the block added, and with the sorted samples in `heavy` as knots. It may need pruning."""
+def count_block(
+    knots: Floats, masses: Floats, block: Block, heavy: Floats, capacity: int, fading: bool
+) -> tuple[Floats, Floats, Tally]:
+    """The knots and masses with the block added, which may need pruning; and the block's own tally.
+
+    The sorted samples in `heavy` become knots.
+    """
     total = total_of(masses) + block.mass
     fewest = min(FEWEST, total / capacity) if fading else FEWEST
     limits = Limits(total, max(FINEST * total, fewest), max(BURST * block.mass, OVERFULL * FEWEST), capacity)
@@ -61,6 +73,8 @@ def count_block(knots: Floats, masses: Floats, block: Block, heavy: Floats, capa
     for attempt in range(ROUNDS + 1):
         search(knots, x, slots, WITH_TIES)
         tally = _tally(slots, weights, len(masses), block.is_even)
+        if attempt == 0:
+            whole = Tally(knots, tally)
         counted = np.empty(len(masses))
         for i in range(len(masses)):
             counted[i] = masses[i] + block.scale * tally[i]
@@ -78,7 +92,7 @@ def count_block(knots: Floats, masses: Floats, block: Block, heavy: Floats, capa
                 new_knots += wanted
         x, weights, slots = _hold_back(x, weights, slots, steps)
         knots, masses = insert(knots, counted, _pick(x, weights, slots, steps, int(new_knots)))
-    return knots, counted
+    return knots, counted, whole
 
 
 @kernel()

@@ -8,7 +8,7 @@ from equiquant.distribution import Distribution
 from equiquant.jit import kernel
 from equiquant.scalar.blocks import blocks, fill_tile, new_tile
 from equiquant.scalar.sketch import batch_means
-from equiquant.scalar.sketch.batch_means import follow, under_probes
+from equiquant.scalar.sketch.batch_means import follow
 from equiquant.scalar.sketch.counting import Block, count_block, heavy_values
 from equiquant.scalar.sketch.knots import forget, prune, shares_of, total_of
 from equiquant.scalar.sketch.merging import join
@@ -25,6 +25,7 @@ from equiquant.scalar.sketch.weights import (
     weigh_times,
 )
 from equiquant.simd.overhead import borrowed, spliced
+from equiquant.simd.prefetching import prefetch
 from equiquant_api.arrays import Array, Floats
 
 # What is known of a sketch beside its knots and masses. Snapshots hold the fields in this order.
@@ -111,7 +112,10 @@ def _learn_block(
         for c in range(fill_tile(tile, rows, first, is_complex)):
             part = first + c
             x = borrowed(tile)[c, : len(rows)]
+            # A wide map's sketches do not fit in the cache. One half is fetched behind each piece of other work.
+            prefetch(knots, part * knots.shape[1], knots.shape[1])
             low, high = extremes(x)
+            prefetch(masses, part * masses.shape[1], masses.shape[1])
             if abs(low) < np.inf and abs(high) < np.inf:
                 finite_values += len(x)
                 x = x[stale:]
@@ -175,10 +179,8 @@ def _learn_part(
 ) -> None:
     """`heavy` is as for `count_block`, and `worth` as for `follow`."""
     size = int(header.size)
-    old_knots, old_masses = knots[:size], masses[: 2 * size]
-    new_knots, new_masses = count_block(old_knots, old_masses, block, heavy, len(knots), fading)
-    before = under_probes(header, old_knots, old_masses)  # Only now, when the sketch is in the cache.
-    follow(header, new_knots, new_masses, block, worth, before)
+    new_knots, new_masses, tally = count_block(knots[:size], masses[: 2 * size], block, heavy, len(knots), fading)
+    follow(header, new_knots, new_masses, block, tally, worth)
     header.size = _store(knots, masses, new_knots, new_masses, fading)
 
 
