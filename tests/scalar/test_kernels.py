@@ -3,9 +3,9 @@ import pytest
 
 from equiquant.jit import kernel_rows
 from equiquant.scalar.blocks import drain_tile, fill_tile, new_tile
-from equiquant.scalar.searchsorted import WITH_TIES, WITHOUT_TIES, search
 from equiquant.scalar.sketch.knots import insert, prune
 from equiquant.scalar.sketch.sorting import extremes, merge_sort
+from equiquant.searchsorted import WITH_TIES, WITHOUT_TIES, search
 
 KEYS = {
     "gaussian": lambda rng, n: rng.normal(size=n),

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from equiquant.simd.bits import bits_of, float_of
-from equiquant.simd.overhead import borrowed
+from equiquant.simd.borrowing import borrowed
 from equiquant.simd.windows import FILL_WIDTH, SUM_WIDTH, accumulate, fill, unzip
 
 

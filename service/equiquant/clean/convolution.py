@@ -19,8 +19,8 @@ from equiquant.clean.curves import to_curve
 from equiquant.clean.matrices import product
 from equiquant.distribution import Distribution
 from equiquant.jit import kernel
-from equiquant.simd.inlining import inlined, unsigned
-from equiquant.simd.overhead import spliced
+from equiquant.searchsorted import places_among
+from equiquant.simd.inlining import spliced, unsigned
 from equiquant_api.arrays import Floats
 
 # Eq. 2 multiplies, so a mass that reached 0 could never grow again. Each factor and each mass has a floor.
@@ -28,15 +28,15 @@ LEAST_FACTOR = 1e-9
 LEAST_MASS = 1e-30
 # Keeps eq. 2 finite in a bin that no cell reaches.
 LEAST_EXPECTED = 1e-200
+# F and G are read at about this many values at once: enough to pay for the search's table, and few for the cache.
+READINGS = 8192
 
 
 class Pieces(NamedTuple):
     """The straight pieces of F. Piece p ends at knot p, and the two outermost are flat and endless."""
 
-    floors: Floats
-    """The least value on each."""
     starts: Floats
-    """The same, but finite: the first piece is measured from its end."""
+    """The least value on each; but the first piece is measured from its end."""
     widths: Floats
     ranks: Floats
     """F at each start."""
@@ -69,40 +69,33 @@ def _response_matrix(cell_edges: Floats, knots: Floats, ranks: Floats, bin_edges
     pieces = _pieces(knots, ranks)
     edges = len(bin_edges)
     chances = np.empty((len(cell_edges) - 1, edges + 1))
-    places = np.full(edges, len(knots))  # The piece that each bin edge has come down to.
-    # F and G at each bin edge less a cell's lower edge, and less its upper edge.
-    high_ranks, high_integrals = np.empty(edges), np.empty(edges)
-    low_ranks, low_integrals = np.empty(edges), np.empty(edges)
     under = np.zeros(edges + 2)  # U, between the 0 and the 1 that close the end bins.
     under[-1] = 1
-
-    _read_pieces(pieces, bin_edges, cell_edges[0], places, low_ranks, low_integrals)
-    for cell in range(len(chances)):
-        for edge in range(edges):
-            high_ranks[edge] = low_ranks[edge]
-            high_integrals[edge] = low_integrals[edge]
-        a, b = cell_edges[cell], cell_edges[cell + 1]
-        _read_pieces(pieces, bin_edges, b, places, low_ranks, low_integrals)
-        for edge in range(edges):
-            width = (bin_edges[edge] - a) - (bin_edges[edge] - b)  # Rounded as the arguments of G were.
-            mean = (high_integrals[edge] - low_integrals[edge]) / width
-            # In a narrow cell the difference loses its digits, but there F's two ends hold its mean tightly.
-            mean = mean if mean > low_ranks[edge] else low_ranks[edge]
-            under[edge + 1] = mean if mean < high_ranks[edge] else high_ranks[edge]
-        for edge in range(edges + 1):
-            chances[cell, edge] = max(under[edge + 1] - under[edge], 0.0)
+    cells_at_once = READINGS // (edges + 1) + 1
+    for first in range(0, len(chances), cells_at_once):
+        shifts = cell_edges[first : first + cells_at_once + 1]
+        x, heights, integrals = _read_pieces(pieces, bin_edges, shifts)
+        for cell in range(len(shifts) - 1):
+            for edge in range(edges):
+                high, low = unsigned(cell * edges + edge), unsigned((cell + 1) * edges + edge)  # e - a, and e - b.
+                mean = (integrals[high] - integrals[low]) / (x[high] - x[low])
+                # In a narrow cell the difference loses its digits, but there F's two ends hold its mean tightly.
+                mean = mean if mean > heights[low] else heights[low]
+                under[edge + 1] = mean if mean < heights[high] else heights[high]
+            for edge in range(edges + 1):
+                chances[unsigned(first + cell), edge] = max(under[edge + 1] - under[edge], 0.0)
     return chances
 
 
 @spliced
 def _pieces(knots: Floats, ranks: Floats) -> Pieces:
     count = len(knots) + 1
-    floors, starts = np.full(count, -np.inf), np.full(count, knots[0])
+    starts = np.full(count, knots[0])
     widths, rises = np.full(count, np.inf), np.zeros(count)
     at_starts, integrals = np.zeros(count), np.zeros(count)
     middle = 1
     for p in range(1, count):
-        floors[p] = starts[p] = knots[p - 1]
+        starts[p] = knots[p - 1]
         at_starts[p] = ranks[2 * p - 1]
         if p < len(knots):
             widths[p] = knots[p] - knots[p - 1]
@@ -116,29 +109,26 @@ def _pieces(knots: Floats, ranks: Floats) -> Pieces:
     for p in range(middle - 1, 0, -1):
         integrals[p] = integrals[p + 1] - widths[p] * (at_starts[p] + rises[p] / 2)
     integrals[0] = integrals[1]
-    return Pieces(floors, starts, widths, at_starts, rises, integrals)
+    return Pieces(starts, widths, at_starts, rises, integrals)
 
 
-@inlined
-def _read_pieces(
-    pieces: Pieces, edges: Floats, shift: float, places: np.ndarray, ranks: Floats, integrals: Floats
-) -> None:
-    """Fill in F and G at each edge less `shift`, which never falls from one call to the next."""
-    for edge in range(len(edges)):
-        x = edges[edge] - shift
-        place = places[edge]
-        # It seldom has far to go. The first steps are sums, since a branch would be mispredicted half the time.
-        place -= x < pieces.floors[unsigned(place)]
-        place -= x < pieces.floors[unsigned(place)]
-        while x < pieces.floors[unsigned(place)]:
-            place -= 1
-        places[edge] = place
+@spliced
+def _read_pieces(pieces: Pieces, edges: Floats, shifts: Floats) -> tuple[Floats, Floats, Floats]:
+    """Every edge less the first shift, then less the next, and so on; and F and G there."""
+    x = np.empty(len(shifts) * len(edges))
+    for s, shift in enumerate(shifts):
+        for edge in range(len(edges)):
+            x[unsigned(s * len(edges) + edge)] = edges[edge] - shift
 
-        p = unsigned(place)
-        into = x - pieces.starts[p]
+    places = places_among(pieces.starts[1:], x)
+    ranks, integrals = np.empty(len(x)), np.empty(len(x))
+    for i in range(len(x)):
+        p = places[i]
+        into = x[i] - pieces.starts[p]
         risen = pieces.rises[p] * (into / pieces.widths[p])
-        ranks[edge] = pieces.ranks[p] + risen
-        integrals[edge] = pieces.integrals[p] + into * (pieces.ranks[p] + risen / 2)
+        ranks[i] = pieces.ranks[p] + risen
+        integrals[i] = pieces.integrals[p] + into * (pieces.ranks[p] + risen / 2)
+    return x, ranks, integrals
 
 
 @kernel(reorder=True)
@@ -146,17 +136,16 @@ def richardson_lucy(masses: Floats, response: Floats, shares: Floats, steps: int
     """The cells' masses after this many steps of eq. 2."""
     masses = masses.copy()
     ratios = np.empty(len(shares))
-    for step in range(steps + 1):  # A pass over R takes one step, and finds m R for the next.
+    for _ in range(steps):
         expected = np.full(len(shares), LEAST_EXPECTED)
-        for cell in range(len(masses)):
-            if step > 0:
-                factor = LEAST_FACTOR
-                for b in range(len(shares)):
-                    factor += response[cell, b] * ratios[b]
-                masses[cell] = max(masses[cell] * factor, LEAST_MASS)
-            mass = masses[cell]
+        for cell, mass in enumerate(masses):
             for b in range(len(shares)):
                 expected[b] += mass * response[cell, b]
         for b in range(len(shares)):
             ratios[b] = shares[b] / expected[b]
+        for cell in range(len(masses)):
+            factor = LEAST_FACTOR
+            for b in range(len(shares)):
+                factor += response[cell, b] * ratios[b]
+            masses[cell] = max(masses[cell] * factor, LEAST_MASS)
     return masses

@@ -112,8 +112,11 @@ def median(distribution: Distribution) -> float:
 def spread(distribution: Distribution) -> float:
     """A width that outliers do not move. It is a Gaussian's standard deviation, and 0 only for a constant."""
     ends = quantiles_of(distribution.knots, distribution.ranks, SPREAD_LEVELS).reshape(-1, 2).tolist()
-    radii = (high / 2 - low / 2 for low, high in ends)
-    return next((radius for radius in radii if radius > 0), 0.0)
+    for low, high in ends:
+        radius: float = high / 2 - low / 2
+        if radius > 0:
+            return radius
+    return 0.0
 
 
 def moments(distribution: Distribution) -> tuple[float, float]:

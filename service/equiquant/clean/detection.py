@@ -21,6 +21,7 @@ from equiquant.clean.curves import standard_deviation
 from equiquant.clean.sampling import Sampling, useful_count
 from equiquant.distribution import Distribution, blend, fraction
 from equiquant.jit import kernel
+from equiquant.searchsorted import places_among
 from equiquant_api.arrays import Floats
 
 # The windows hold these shares of the noise. The widest find a signal that is rare but loud.
@@ -127,13 +128,17 @@ def _narrowest_widths(knots: Floats, ranks: Floats) -> Floats:
 @kernel()
 def _fullest_ranks(knots: Floats, ranks: Floats, widths: Floats) -> tuple[Floats, Floats]:
     """The ranks at the start and at the end of the fullest window of each width."""
-    starts, ends = np.zeros(len(widths)), np.zeros(len(widths))
+    window_ends = np.empty(len(widths) * len(knots))
     for window, width in enumerate(widths):
-        last = 0  # The last knot in the window.
+        for first, knot in enumerate(knots):
+            window_ends[window * len(knots) + first] = knot + width
+    passed = places_among(knots, window_ends)
+
+    starts, ends = np.zeros(len(widths)), np.zeros(len(widths))
+    for window in range(len(widths)):
         for first in range(len(knots)):
-            end = knots[first] + width
-            while last < len(knots) - 1 and knots[last + 1] <= end:
-                last += 1
+            end = window_ends[window * len(knots) + first]
+            last = passed[window * len(knots) + first] - 1  # The last knot in the window.
             end_rank = 1.0
             if last < len(knots) - 1:
                 end_rank = blend(ranks[2 * last + 1], fraction(knots[last], end, knots[last + 1]), ranks[2 * last + 2])

@@ -22,12 +22,22 @@ MOST_SWEEPS = 12
 def gram(rows: Floats) -> Floats:
     """`rows @ rows.T`."""
     result = np.empty((len(rows), len(rows)))
-    for i in range(len(rows)):
-        for j in range(i + 1):
-            total = 0.0
+    last = len(rows) - 1
+    # A square of four entries at a time, which reads each row half as often. An odd last row is taken twice.
+    for top in range(0, len(rows), 2):
+        bottom = min(top + 1, last)
+        for left in range(0, top + 1, 2):
+            right = min(left + 1, last)
+            top_left = top_right = bottom_left = bottom_right = 0.0
             for k in range(rows.shape[1]):
-                total += rows[i, k] * rows[j, k]
-            result[i, j] = result[j, i] = total
+                top_left += rows[top, k] * rows[left, k]
+                top_right += rows[top, k] * rows[right, k]
+                bottom_left += rows[bottom, k] * rows[left, k]
+                bottom_right += rows[bottom, k] * rows[right, k]
+            result[top, left] = result[left, top] = top_left
+            result[top, right] = result[right, top] = top_right
+            result[bottom, left] = result[left, bottom] = bottom_left
+            result[bottom, right] = result[right, bottom] = bottom_right
     return result
 
 

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from equiquant.jit import kernel
+from equiquant.searchsorted import places_among
 from equiquant.simd.bisection import bisect
 from equiquant_api.arrays import Floats
 
@@ -63,9 +64,10 @@ def quantiles_of(knots: Floats, ranks: Floats, levels: Floats) -> Floats:
 def cdf_of(knots: Floats, ranks: Floats, x: Floats) -> Floats:
     """The share at or under each value, and NaN for NaN."""
     shares = np.empty(len(x))
+    places = places_among(knots, x)
     for i, value in enumerate(x):
         if knots[0] <= value < knots[-1]:
-            k = last_at_most(knots, value)
+            k = places[i] - 1
             shares[i] = blend(ranks[2 * k + 1], fraction(knots[k], value, knots[k + 1]), ranks[2 * k + 2])
         elif math.isnan(value):
             shares[i] = np.nan

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from equiquant.jit import kernel, kernel_rows
-from equiquant.simd.inlining import unsigned
-from equiquant.simd.overhead import spliced
+from equiquant.simd.inlining import spliced, unsigned
 from equiquant.simd.prefetching import prefetch_line
 from equiquant.simd.transposition import SIDE, transpose_square
 from equiquant_api.arrays import Array, Floats

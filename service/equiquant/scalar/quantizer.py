@@ -6,7 +6,7 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.scalar.blocks import blocks, drain_tile, fill_tile, new_tile
-from equiquant.scalar.searchsorted import WITHOUT_TIES, search
+from equiquant.searchsorted import WITHOUT_TIES, search
 from equiquant.simd.inlining import inlined
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.codebooks import ScalarCodebook, code_type

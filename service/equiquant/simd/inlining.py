@@ -1,7 +1,8 @@
-"""Decorators for the small functions that a kernel's hot loop calls, and casts for its indices."""
+"""Decorators for the functions that only kernels call, and casts for its indices."""
 
 from typing import cast
 
+import numba
 import numpy as np
 from numba.extending import register_jitable
 
@@ -19,6 +20,14 @@ _FLAGS = {"forceinline": True, "_nrt": False, "error_model": "numpy"}
 def inlined(function: Function) -> Function:
     """Compile a function into each kernel that calls it. It may neither allocate an array nor return one."""
     return cast(Function, register_jitable(fastmath=False, **_FLAGS)(function))
+
+
+def spliced(function: Function) -> Function:
+    """Copy a function's source into the kernel that calls it, so that it is never compiled by itself. It may allocate.
+
+    numba optimises a kernel anew with all that it calls, so each level of calls above a large kernel costs a second.
+    """
+    return cast(Function, numba.njit(inline="always")(function))
 
 
 def inlined_sum(function: Function) -> Function:

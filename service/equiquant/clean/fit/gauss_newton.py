@@ -18,7 +18,8 @@ from equiquant.clean.fit.prediction import Prediction, predict
 from equiquant.clean.fit.response import Response
 from equiquant.clean.matrices import cholesky, solve
 from equiquant.jit import kernel
-from equiquant.simd.overhead import spliced
+from equiquant.simd.borrowing import borrowed
+from equiquant.simd.inlining import spliced
 from equiquant_api.arrays import Floats
 
 # Bounds the time that a fit takes if it does not settle. Such a fit has poor evidence, and gets no weight.
@@ -51,6 +52,7 @@ def descend(
     start: Prediction, rival: Floats, prior: Prior, basis: Floats, response: Response, target: Floats
 ) -> Optimum:
     """Minimise eq. 1, from `start` or from the mixture `rival`, whichever costs less. `rival` may be empty."""
+    prior = borrowed(prior)
     best = start
     least_cost = cost_of(start, prior, target)
     damping = 0.0
@@ -58,7 +60,7 @@ def descend(
         if attempt == 0:
             trial = rival.copy()
         else:
-            downhill = _downhill(best, prior, target)
+            downhill = _downhill(borrowed(best), prior, target)
             factor = damped_factor(best, prior.precisions, damping)
             trial, promised_gain = _take_step(best.components, solve(factor, downhill), downhill)
             if not promised_gain > TOLERANCE:  # Written so, a gain that is not finite ends the search too.
@@ -80,6 +82,7 @@ def descend(
 @kernel(reorder=True)
 def cost_of(prediction: Prediction, prior: Prior, target: Floats) -> float:
     """Eq. 1, or infinity where that is not a number."""
+    prediction, prior = borrowed((prediction, prior))
     parameters, means, precisions = prediction.components.ravel(), prior.means.ravel(), prior.precisions.ravel()
     cost = 0.0
     for b in range(len(target)):

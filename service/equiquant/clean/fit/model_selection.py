@@ -32,8 +32,8 @@ from equiquant.clean.fit.shapes import (
 )
 from equiquant.clean.matrices import copy_into, enlarged
 from equiquant.jit import kernel
-from equiquant.simd.inlining import signed
-from equiquant.simd.overhead import spliced
+from equiquant.simd.borrowing import borrowed
+from equiquant.simd.inlining import signed, spliced
 from equiquant_api.arrays import Array, Floats
 
 # Ten Gaussians have 30 parameters, and four bent components 20: about as many as 64 blurred bins can settle.
@@ -121,7 +121,7 @@ def posterior(fits: AllFits, temperature: float) -> Floats:
 
 @kernel()
 def posterior_cdf(fits: AllFits, x: Floats) -> Floats:
-    """The posterior mean of the share under each of `x`, which rise."""
+    """The posterior mean of the share under each of `x`."""
     weights = posterior(fits, 1.0)
     ranks = np.zeros(len(x))
     for shape in range(len(fits)):
@@ -146,6 +146,7 @@ def _fit_singles(singles: AllFits, earlier: AllFits, problem: LeastSquares) -> f
 
     Returns the best evidence.
     """
+    singles, earlier, problem = borrowed((singles, earlier, problem))
     best_evidence = -np.inf
     for index in range(len(singles)):
         fits = singles[index]
@@ -171,8 +172,9 @@ def _fit_mixtures(
     mixtures: AllFits, earlier: AllFits, problem: LeastSquares, seeds: Seeds, best_evidence: float
 ) -> None:
     """Fit mixtures of Gaussians, each with one more component where the last fell shortest."""
-    gaussians, bent = mixtures
-    earlier_gaussians, earlier_bent = earlier
+    problem, seeds = borrowed((problem, seeds))
+    gaussians, bent = borrowed(mixtures)
+    earlier_gaussians, earlier_bent = borrowed(earlier)
     basis, response, target = gaussians.shape.basis, problem.response, problem.target
     prior = first_prior()
     whole, seeded = predict(prior.means, basis, response), predict(best_alone(seeds), basis, response)

@@ -8,6 +8,7 @@ from equiquant.clean.fit.response import Response, cells_of, combination, runs_f
 from equiquant.clean.fit.shapes import COARSE, COEFFICIENTS, LOG_WEIGHT, MEDIAN, log_slopes_of, mixture_weights, warp
 from equiquant.clean.matrices import gram
 from equiquant.jit import kernel
+from equiquant.simd.borrowing import borrowed
 from equiquant.simd.inlining import signed, unsigned
 from equiquant.simd.lanes import LANES, runs, store
 from equiquant_api.arrays import Array, Floats
@@ -29,14 +30,15 @@ class Prediction(NamedTuple):
 def predict(components: Floats, basis: Array, response: Response) -> Prediction:
     count, parameters_each = components.shape
     width = runs_for(response.bins)
-    weights = mixture_weights(components)
+    mixture = borrowed(components)
+    weights = mixture_weights(mixture)
     predicted = np.zeros(response.bins)
     jacobian = np.empty((components.size, response.bins))
     # One component's derivatives. Its own bins are the first term of that by its log-weight, so they stand there.
     rows = runs(parameters_each * width)
     by_log_slope = runs(signed(len(COARSE.masses)))
     for k in range(count):
-        edges = warp(components[k, MEDIAN], log_slopes_of(components[k], basis), COARSE.widths)
+        edges = warp(mixture[k, MEDIAN], log_slopes_of(mixture[k], basis), COARSE.widths)
         cells = cells_of(edges, response.mesh)
         for run in range(width):
             own_bins, by_median = sum_slices(edges, cells, COARSE.masses, response, run, by_log_slope)

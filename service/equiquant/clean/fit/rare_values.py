@@ -28,9 +28,9 @@ def with_rare_values(clean: Distribution, channels: Channels, open_shares: tuple
     """Mend both tails of a fit, whose lowest and highest bins held `open_shares` of the samples."""
     lowest, highest = open_shares
     clean = _with_upper_tail(clean, channels.observed, channels.noise, highest)
-    return _mirrored(
-        _with_upper_tail(_mirrored(clean), _mirrored(channels.observed), _mirrored(channels.noise), lowest)
-    )
+    mirrored = _mirrored(clean)
+    mended = _with_upper_tail(mirrored, _mirrored(channels.observed), _mirrored(channels.noise), lowest)
+    return clean if mended is mirrored else _mirrored(mended)
 
 
 def _with_upper_tail(

@@ -20,8 +20,9 @@ import numpy as np
 
 from equiquant.clean.curves import midpoints
 from equiquant.jit import kernel
-from equiquant.simd.inlining import unsigned
-from equiquant.simd.overhead import spliced
+from equiquant.searchsorted import places_among
+from equiquant.simd.exponential import exp
+from equiquant.simd.inlining import spliced, unsigned
 from equiquant_api.arrays import Floats
 
 # The places in a component's row. Every basis starts with the constant, so the first coefficient is a log-width.
@@ -171,25 +172,25 @@ def warp(median: float, log_slopes: Floats, widths: Floats) -> Floats:
     """Integrate eq. 1 outwards from the median: the edges of slices of these widths, once T has moved them."""
     steps = np.empty(len(widths))
     for i in range(len(widths)):
-        steps[i] = widths[i] * math.exp(min(max(log_slopes[i], MIN_LOG_SLOPE), MAX_LOG_SLOPE))
+        steps[i] = widths[i] * exp(min(max(log_slopes[i], MIN_LOG_SLOPE), MAX_LOG_SLOPE))
     edges = np.full(len(widths) + 1, median)
     middle = len(widths) // 2
+    above = below = median
     for i in range(middle):
-        edges[middle + i + 1] = edges[middle + i] + steps[middle + i]
-        edges[middle - i - 1] = edges[middle - i] - steps[middle - i - 1]
+        above += steps[unsigned(middle + i)]
+        below -= steps[unsigned(middle - i - 1)]
+        edges[unsigned(middle + i + 1)] = above
+        edges[unsigned(middle - i - 1)] = below
     return edges
 
 
 @kernel()
 def mixture_cdf(components: Floats, basis: Floats, x: Floats) -> Floats:
-    """The share of a mixture that lies under each of `x`, which rise."""
+    """The share of a mixture that lies under each of `x`."""
     ranks = np.zeros(len(x))
     for k, weight in enumerate(mixture_weights(components)):
         edges = warp(components[k, MEDIAN], _refined(log_slopes_of(components[k], basis)), FINE.widths)
-        passed = 0  # The number of edges at or under the value.
-        for i in range(len(x)):
-            while passed < len(edges) and edges[unsigned(passed)] <= x[i]:
-                passed += 1
+        for i, passed in enumerate(places_among(edges, x)):
             if passed == len(edges):
                 ranks[i] += weight
             elif passed > 0:

@@ -11,7 +11,8 @@ from scipy.special import chdtri
 
 from equiquant.clean.mixture.gaussians import Mixture
 from equiquant.jit import kernel
-from equiquant.simd.inlining import inlined, inlined_sum
+from equiquant.simd.exponential import half_to_the
+from equiquant.simd.inlining import inlined_sum
 from equiquant.simd.lanes import (
     LANES,
     Lanes,
@@ -22,7 +23,6 @@ from equiquant.simd.lanes import (
     multiply_add,
     repeat,
     runs,
-    shift_exponent,
     store,
 )
 from equiquant_api.arrays import Array, Floats
@@ -34,8 +34,6 @@ ROUNDING = 1e-6
 UNSEEN = 1e-6  # A row is beyond a mixture, if no component gives one so far out with this probability.
 FAINT = 1e-5  # A run of rows is passed over by a component that has less than this share in every one.
 BITS_PER_SQUARE = 0.5 / math.log(2)  # exp(-x / 2) is 2^-(this x).
-ROUNDER = 1.5 * 2**23  # Added to a float32, it leaves a whole number in the low bits.
-C1, C2, C3 = 0.69328293, 0.24221097, 0.05500893  # Of 2^x, from -1/2 to 1/2.
 NEGLIGIBLE_BITS = 60  # A smaller part is zero, so that no product of it is subnormal and slow.
 
 
@@ -122,15 +120,6 @@ def reach(dim: int) -> float:
     return float(chdtri(dim, UNSEEN))
 
 
-@inlined
-def _half_to_the(x: Lanes) -> Lanes:
-    """2^-x for x >= 0, to four digits. The whole part of -x goes into the exponent, and a cubic serves the rest."""
-    whole = ROUNDER - x
-    fraction = (ROUNDER - whole) - x
-    cubic = multiply_add(multiply_add(multiply_add(fraction, C3, C2), fraction, C1), fraction, 1)
-    return if_less(x, NEGLIGIBLE_BITS, shift_exponent(cubic, whole), 0)
-
-
 @kernel()
 def _evaluate(
     tiles: Array,
@@ -163,7 +152,7 @@ def _evaluate(
             least_depth = lesser(depth, least_depth)
         total = repeat(0)
         for component in range(len(means)):
-            part = _half_to_the(load(parts, component * run_count + run) - least_depth)
+            part = half_to_the(load(parts, component * run_count + run) - least_depth, NEGLIGIBLE_BITS)
             store(parts, component * run_count + run, part)
             total = total + part
         store(totals, run, total)

@@ -19,8 +19,7 @@ from equiquant.scalar.sketch.counting import Block, Tally
 from equiquant.scalar.sketch.knots import total_of
 from equiquant.scalar.sketch.weights import sums_of
 from equiquant.simd.bisection import bisect
-from equiquant.simd.inlining import inlined, unsigned
-from equiquant.simd.overhead import spliced
+from equiquant.simd.inlining import inlined, spliced, unsigned
 from equiquant_api.arrays import Array, Floats
 
 PROBES = len(PROBE_LEVELS)

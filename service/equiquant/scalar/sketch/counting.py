@@ -12,13 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.scalar.searchsorted import WITH_TIES, search
 from equiquant.scalar.sketch.knots import insert, total_of
 from equiquant.scalar.sketch.sorting import merge_sort
 from equiquant.scalar.sketch.splitting import FINEST, OVERFULL, Limits, plan_splits
 from equiquant.scalar.sketch.weights import UNIT
-from equiquant.simd.inlining import signed
-from equiquant.simd.overhead import spliced
+from equiquant.searchsorted import WITH_TIES, search
+from equiquant.simd.inlining import signed, spliced
 from equiquant_api.arrays import Array, Floats
 
 FEWEST = 4.0  # Samples to a gap: fewer would spend knots on chance. Only forgetting, which leaves few, goes lower.

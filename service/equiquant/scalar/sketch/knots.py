@@ -12,8 +12,7 @@ import numpy as np
 from equiquant.distribution import fraction
 from equiquant.jit import kernel
 from equiquant.simd.bits import bits_of
-from equiquant.simd.inlining import inlined
-from equiquant.simd.overhead import spliced
+from equiquant.simd.inlining import inlined, spliced
 from equiquant_api.arrays import Array, Floats
 
 Sketch = tuple[Floats, Floats]

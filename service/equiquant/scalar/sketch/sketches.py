@@ -24,7 +24,8 @@ from equiquant.scalar.sketch.weights import (
     weigh_important,
     weigh_times,
 )
-from equiquant.simd.overhead import borrowed, spliced
+from equiquant.simd.borrowing import borrowed
+from equiquant.simd.inlining import spliced
 from equiquant.simd.prefetching import prefetch
 from equiquant_api.arrays import Array, Floats
 
@@ -97,7 +98,7 @@ class Sketches(NamedTuple):
 def _learn_block(
     sketches: tuple[Any, ...], rows: Array, weighting: tuple[Any, ...], time: float, is_complex: bool
 ) -> int:
-    knots, masses, headers = borrowed(sketches[0]), borrowed(sketches[1]), borrowed(sketches[2])
+    knots, masses, headers = borrowed(sketches)
     offsets, weights, half_life = weighting
     offsets, weights = offsets[-len(rows) :], borrowed(weights)[-len(rows) :]
     stale = 0  # The first rows, which are too light to matter.

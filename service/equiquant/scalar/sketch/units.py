@@ -12,7 +12,7 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.scalar.sketch.knots import total_of
-from equiquant.simd.overhead import spliced
+from equiquant.simd.inlining import spliced
 from equiquant_api.arrays import Floats
 
 # No mean of finite, positive floats has a logarithm beyond this.

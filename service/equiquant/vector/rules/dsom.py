@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equiquant.jit import kernel
+from equiquant.simd.exponential import half_to_the
 from equiquant.simd.inlining import signed
 from equiquant.simd.lanes import lesser, load, root, store
 from equiquant.vector import lattice
@@ -26,7 +27,6 @@ from equiquant.vector.rules.stepwise.neighbourhood import (
     LOG2_E,
     NEGLIGIBLE_EXPONENT,
     gap_to_tile,
-    half_to_the,
     place_of,
     squared_lattice_distances,
 )
@@ -138,7 +138,8 @@ def _step(points: Array, units: TiledUnits, coefficients: Coefficients) -> None:
         for tile in range(len(tiles)):
             if gap_to_tile(places, tile, place) ** 2 * sharpness < NEGLIGIBLE_EXPONENT:
                 gain = lesser(root(load(squares, tile)) * (rate * gain_inverse), rate)  # e d_i
-                neighbourhood = half_to_the(squared_lattice_distances(places, tile, place) * sharpness)
+                exponents = squared_lattice_distances(places, tile, place) * sharpness
+                neighbourhood = half_to_the(exponents, NEGLIGIBLE_EXPONENT)
                 next_squares = pull(tiles, tile, points, row, gain * neighbourhood)
             else:
                 next_squares = squared_distances(tiles, tile, points, min(row + 1, len(points) - 1))

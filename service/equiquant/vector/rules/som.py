@@ -11,12 +11,12 @@ from typing import Literal
 import numpy as np
 
 from equiquant.jit import kernel
+from equiquant.simd.exponential import half_to_the
 from equiquant.simd.lanes import any_less, greater, if_less, root
 from equiquant.vector.rules.rule import LatticeSettings, Width
 from equiquant.vector.rules.stepwise.neighbourhood import (
     LOG2_E,
     NEGLIGIBLE_EXPONENT,
-    half_to_the,
     place_of,
     squared_lattice_distances,
 )
@@ -61,7 +61,7 @@ def _step(points: Array, units: TiledUnits, schedule: Schedule, learned: int, ne
             x_squared = squared_lattice_distances(places, tile, place) * inverse_square
             if neighbourhood == GAUSSIAN:
                 if any_less(x_squared, NEGLIGIBLE_EXPONENT / LOG2_E):
-                    pull(tiles, tile, points, row, half_to_the(x_squared * LOG2_E) * rate)
+                    pull(tiles, tile, points, row, half_to_the(x_squared * LOG2_E, NEGLIGIBLE_EXPONENT) * rate)
             elif any_less(x_squared, 1):
                 h = if_less(x_squared, 1, 1, 0) if neighbourhood == BUBBLE else greater(1 - root(x_squared), 0)
                 pull(tiles, tile, points, row, h * rate)

@@ -13,10 +13,10 @@ import numpy as np
 from equiquant.jit import kernel
 from equiquant.scalar.blocks import fill_tile, new_tile
 from equiquant.scalar.rules.auto.memories import HALF_LIVES, KEPT_ROWS, REACH, SHORT, long_ranks
-from equiquant.scalar.searchsorted import WITH_TIES, WITHOUT_TIES, search
 from equiquant.scalar.sketch.knots import total_of
 from equiquant.scalar.sketch.sketches import Sketches
 from equiquant.scalar.sketch.sorting import merge_sort
+from equiquant.searchsorted import WITH_TIES, WITHOUT_TIES, search
 from equiquant.snapshot import Arrays, require
 from equiquant_api.arrays import Array, Floats
 

@@ -1,4 +1,4 @@
-"""Lattice distances from a winner to a tile of units, and the exponential that turns them into a Gaussian."""
+"""Lattice distances from a winner to a tile of units, and the constants that turn them into a Gaussian."""
 
 import math
 from typing import NamedTuple
@@ -6,16 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from equiquant.simd.inlining import inlined, unsigned
-from equiquant.simd.lanes import LANES, Lanes, if_less, load, multiply_add, shift_exponent
+from equiquant.simd.lanes import LANES, Lanes, load, multiply_add
 from equiquant_api.arrays import Array
 
 LOG2_E = math.log2(math.e)  # exp(-x) is 2^(-x LOG2_E).
 NEGLIGIBLE_EXPONENT = 16.0  # A share of 2^-16 is below the error of `half_to_the`.
-ROUNDER = 1.5 * 2**23  # A float32 this large has no fraction, so a sum with it is rounded, into its low bits.
-# 2^f is 1 + C1 f + C2 f^2 + C3 f^3 to four digits, for f between -1/2 and 1/2.
-C1 = 0.69328293
-C2 = 0.24221097
-C3 = 0.05500893
 
 
 class Place(NamedTuple):
@@ -52,13 +47,3 @@ def squared_lattice_distances(places: Array, tile: int, place: Place) -> Lanes:
         third = load(places, tile * axes + 2) - place.third
         total = multiply_add(third, third, total)
     return total
-
-
-@inlined
-def half_to_the(x: Lanes) -> Lanes:
-    """2^-x for x >= 0, to four digits. It is 0 where that is negligible, or x is NaN."""
-    # Split -x into a whole number, which goes into the exponent, and a fraction, which a cubic serves.
-    whole = ROUNDER - x
-    fraction = (ROUNDER - whole) - x
-    cubic = multiply_add(multiply_add(multiply_add(fraction, C3, C2), fraction, C1), fraction, 1)
-    return if_less(x, NEGLIGIBLE_EXPONENT, shift_exponent(cubic, whole), 0)

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equiquant.simd.bits import bits_of
-from equiquant.simd.inlining import inlined, signed, unsigned
-from equiquant.simd.overhead import spliced
+from equiquant.simd.inlining import inlined, signed, spliced, unsigned
 from equiquant.simd.windows import FILL_WIDTH, fill
 from equiquant_api.arrays import Array, Floats
 

@@ -1,4 +1,4 @@
-"""The search that learning and quantizing share: `np.searchsorted(keys, x, "right")`, with hardly a branch.
+"""`np.searchsorted(keys, x, "right")` for kernels, with hardly a branch.
 
 A sample's place is the number of *edges* that are at most it. The edges are the keys; to tell ties, each key is
 followed by the next float. A table says how many edges come before the sample's bucket, and one vector comparison
@@ -11,12 +11,11 @@ import math
 import numpy as np
 
 from equiquant.jit import kernel
-from equiquant.scalar.buckets import sort_into_buckets
+from equiquant.searchsorted.buckets import sort_into_buckets
 from equiquant.simd.bisection import bisect
 from equiquant.simd.bits import bits_of, float_of
 from equiquant.simd.comparison import FIND_WIDTH, count_at_most_of_4, count_at_most_of_8, count_before
-from equiquant.simd.inlining import inlined, signed, unsigned
-from equiquant.simd.overhead import spliced
+from equiquant.simd.inlining import inlined, signed, spliced, unsigned
 from equiquant_api.arrays import Array, Floats
 
 # The values of `ties`. numba would compile the search once for each of Python's own True and False.
@@ -44,7 +43,7 @@ TREE = -1  # In place of a comparison's width.
 
 @kernel()
 def search(keys: Floats, x: Floats, places: Array, ties: np.bool_) -> None:
-    """Fill `places` (uint32) with how many of the finite, increasing keys are at most each x. NaN gets any count.
+    """Fill `places` (uint32) with how many of the finite, sorted keys are at most each x. NaN gets any count.
 
     With `ties`, add how many are under it, so that a sample on a key gets an odd place.
     """
@@ -88,6 +87,14 @@ def search(keys: Floats, x: Floats, places: Array, ties: np.bool_) -> None:
             start = table[places[i]]
             places[i] = start + count_at_most_of_8(edges, start, x[i])
     _bisect_stragglers(edges[:size], x, places, straggler)
+
+
+@spliced
+def places_among(keys: Floats, x: Floats) -> Array:
+    """`search` without ties, into a new array."""
+    places = np.empty(len(x), np.uint32)
+    search(keys.copy(), x, places, WITHOUT_TIES)  # For read-only keys, the search would be compiled again.
+    return places
 
 
 @inlined
