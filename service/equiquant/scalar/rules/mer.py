@@ -25,10 +25,11 @@ from equiquant_api.errors import InvalidArgument
 from equiquant_api.limits import LEVELS_SERVED
 from equiquant_api.options import ScalarOptions
 
-# A pass over a sketch costs as much as counting about a thousand samples, so a queue should hold twice that.
-QUEUE_ROWS = 2048
-SHORT_QUEUE_ROWS = 1024  # For a map that would otherwise pass the limit on state.
-LONE_QUEUE_ROWS = 512  # For a map of one column, whose snapshot then stays within 20 kB.
+# This many rows hide the cost of a pass over a sketch. A lone column has half, to keep its snapshot within 20 kB.
+QUEUE_ROWS = 1024
+# From this many sketches on they leave the level 2 cache, and a pass costs so much more that the queue is made longer.
+WIDE_PARTS = 64
+WIDE_QUEUE_ROWS = 4096
 QUEUE_ROWS_PER_LEVEL = 2  # Many levels make a sketch longer.
 
 FLOAT_BYTES = 8
@@ -44,17 +45,25 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, options: ScalarOptions) -> "Layout":
-        parts = options.columns * parts_per_column(options)
-        for rows in (QUEUE_ROWS, SHORT_QUEUE_ROWS) if options.columns > 1 else (LONE_QUEUE_ROWS,):
-            layout = cls(parts, capacity_for(options.levels), max(rows, QUEUE_ROWS_PER_LEVEL * options.levels))
-            if layout.bytes <= MOST_CHANNEL_BYTES:
-                return layout
-        return layout._shrunk() if options.complex else layout
+        rows = max(QUEUE_ROWS if options.columns > 1 else QUEUE_ROWS // 2, QUEUE_ROWS_PER_LEVEL * options.levels)
+        layout = cls(options.columns * parts_per_column(options), capacity_for(options.levels), rows)
+        if layout.bytes > MOST_CHANNEL_BYTES:
+            return layout._shrunk() if options.complex else layout
+        # A waveform needs the room for its frames, which also take most of its time.
+        return layout._lengthened() if layout.parts >= WIDE_PARTS and options.sample_rate is None else layout
 
     @property
     def bytes(self) -> int:
-        queue = FLOAT_BYTES * self.queue_rows * (self.parts + 2)  # Each row has a time and a weight too.
-        return queue + self.parts * (KNOT_BYTES * self.capacity + HEADER.itemsize)
+        return self.queue_rows * self._row_bytes + self.parts * (KNOT_BYTES * self.capacity + HEADER.itemsize)
+
+    @property
+    def _row_bytes(self) -> int:
+        return FLOAT_BYTES * (self.parts + 2)  # Each row of the queue has a time and a weight too.
+
+    def _lengthened(self) -> "Layout":
+        """A wide map's queue, or as much of it as the limit on a map's state leaves room for."""
+        fitting = self.queue_rows + (MOST_CHANNEL_BYTES - self.bytes) // self._row_bytes
+        return self._replace(queue_rows=max(self.queue_rows, min(WIDE_QUEUE_ROWS, fitting)))
 
     def _shrunk(self) -> "Layout":
         """Half the queue, and as many knots as the limit on a map's state then leaves room for."""
