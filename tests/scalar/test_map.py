@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from equiquant import InvalidArgument, LimitExceeded, NotReady, ScalarMap
+from equiquant import InvalidArgument, LimitExceeded, NotReady, ScalarMap, from_bytes
 from equiquant.scalar import ScalarQuantizer
 from equiquant.scalar import map as map_module
 from equiquant.scalar.rules import RULES
+from equiquant_api.limits import MAX_STATE_BYTES
 from tests.scalar.naive import rank_error, taught
 
 every_rule = pytest.mark.parametrize("rule", RULES)
@@ -212,3 +213,14 @@ def test_long_batches_are_coded_and_decoded_as_each_codebook_would(rng, shape, i
         assert np.array_equal(result.codes.reshape(by_column)[:, column], codes)
         decoded = result.decode().view(float).reshape(by_column)[:, column]
         assert np.array_equal(decoded, book.decode(codes), equal_nan=True)
+
+
+@pytest.mark.parametrize(("columns", "levels"), [(64, 32), (3000, 32), (4096, 32), (4096, 256)])
+def test_a_wide_map_keeps_its_longer_queue_in_a_snapshot_and_within_the_limit(rng, columns, levels):
+    model = ScalarMap(levels, columns)
+    assert ScalarMap.state_bytes(model.options) <= MAX_STATE_BYTES
+    rows = rng.integers(100, size=(1200, columns))
+    for batch in np.split(rows, 3):
+        model.update(batch)
+    restored = from_bytes(model.to_bytes())
+    assert restored.distribution(column=columns - 1).cdf(49) == pytest.approx(np.mean(rows[:, -1] <= 49))

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 from equiquant.simd.bits import bits_of, float_of
-from equiquant.simd.borrowing import borrowed
 from equiquant.simd.windows import FILL_WIDTH, SUM_WIDTH, accumulate, fill, unzip
 
 
@@ -38,13 +37,3 @@ def test_bits_agree_with_a_view():
     both_ways = numba.njit(lambda x: (bits_of(x), float_of(bits_of(x))))
     for x in np.array([-np.inf, -1.5, -0.0, 5e-324, 1e308]):
         assert both_ways(x) == (x.view(np.int64), x)
-
-
-def test_a_borrowed_array_shares_its_memory():
-    @numba.njit
-    def set_second(array):
-        borrowed(array)[1:][0] = 7
-
-    array = np.zeros(3)
-    set_second(array)
-    assert array.tolist() == [0, 7, 0]

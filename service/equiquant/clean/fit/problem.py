@@ -125,7 +125,8 @@ class Problem:
         first, last = math.asinh(low / EVEN_REACH), math.asinh(high / EVEN_REACH)
         regular = EVEN_REACH * np.sinh(first + (last - first) * REGULAR_STEPS)
         inner_bounds = [bound for bound in bounds if regular[0] < bound < regular[-1]]
-        return distinct(regular, self.observed.knots, np.array(inner_bounds))
+        knots = self.observed.knots
+        return distinct(_where_finer(regular, knots), _where_finer(knots, regular), np.array(inner_bounds))
 
     def _mesh_of_whole_steps(self, grid: Grid) -> Floats:
         """The mesh with each edge moved midway between two of the grid's values, and a step to spare at both ends."""
@@ -145,6 +146,19 @@ class Problem:
         ranks = (1 - LEFT_WIDE) * narrowed + LEFT_WIDE * self.observed.cdf(self.mesh)
         masses = np.maximum(ranks[1:] - ranks[:-1], LEAST_PILOT_MASS)
         return richardson_lucy(masses, self.response_matrix, self.shares, PILOT_STEPS)
+
+
+def _where_finer(edges: Floats, others: Floats) -> Floats:
+    """The edges that bound a cell which is no wider than the cell of the others in which they lie."""
+    widths, other_widths = _open_widths(edges), _open_widths(others)
+    return edges[np.minimum(widths[:-1], widths[1:]) <= other_widths[others.searchsorted(edges)]]
+
+
+def _open_widths(edges: Floats) -> Floats:
+    """Of the cells between edges, and of the endless one on either side."""
+    widths = np.full(len(edges) + 1, np.inf)
+    widths[1:-1] = edges[1:] - edges[:-1]
+    return widths
 
 
 @kernel(reorder=True)
