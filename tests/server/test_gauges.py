@@ -59,6 +59,19 @@ def test_a_batch_is_scored_against_the_codebook_before_it(rng, zeros):
     assert found["code_entropy_ratio"] == pytest.approx(min(1, ratio), abs=0.003)
 
 
+@pytest.mark.parametrize("rows", [64, 1024])
+@pytest.mark.parametrize("options", [{}, {"half_life": "auto"}, {"rule": "mer-fast"}], ids=str)
+def test_later_learning_leaves_a_waiting_capture_as_it_was(rng, rows, options):
+    watched = Watched(ScalarMap(**options))
+    watched.model.update(rng.normal(size=5000))
+    errors = []
+    for mean in np.linspace(0, 3, RECENT_ROWS // rows):
+        book, samples = watched.model.codebook(), rng.normal(mean, size=rows)
+        errors.append((samples - book.decode(book.quantize(samples))) ** 2)
+        watched.update(samples)
+    assert watched.gauges()["distortion"] == pytest.approx(np.mean(errors))
+
+
 def test_recent_is_the_last_rows_or_from_across_a_larger_batch(rng):
     watched = Watched(ScalarMap())
     watched.update(rng.normal(size=500_000))

@@ -13,7 +13,7 @@ from equiquant.scalar.denoising import MapDenoising, WaveformDenoiser, WaveformD
 from equiquant.scalar.quantizer import ScalarQuantizer
 from equiquant.scalar.rules import rule_for
 from equiquant.scalar.rules.auto import LONG, audible_pairs
-from equiquant.scalar.rules.rule import parts_per_column
+from equiquant.scalar.rules.rule import Reading, parts_per_column
 from equiquant.waveform import Framing, Knowledge, Waveforms
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import (
@@ -76,6 +76,12 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
         if found is None:
             raise _empty(source, f" in column {column!r}" if self.options.columns > 1 else "")
         return found
+
+    def observed_later(self, columns: int) -> Reading:
+        """Copy the state of the first columns, which is quick. The result gives their observed distributions, once."""
+        with self._lock:
+            reading = self._rules["observed"].read(slice(0, columns * parts_per_column(self.options)))
+        return (lambda: _mixtures(reading())) if self.options.complex else reading
 
     def codebook(
         self,

@@ -1,27 +1,30 @@
 """A map's recent observed rows, each scored against the codebook that the map had before it learned the row.
 
-Ingest only captures that codebook and keeps a reference to the rows. The scoring happens later, in the background.
+Ingest only captures that codebook, or what it is made from, and keeps a reference to the rows. The scoring happens
+later, in the background.
 """
 
 import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
 from equiquant import kinds
+from equiquant.distribution import Distribution
 from equiquant.kinds import Model
 from equiquant.scalar import ScalarMap
+from equiquant.scalar.codebooks import codebook_of
 from equiquant.server.monitor.allowance import Allowance
 from equiquant.server.monitor.latest import RECENT_ROWS, LatestRows
 from equiquant.server.monitor.scores import Served, score
 from equiquant.server.registry import Batch
 from equiquant_api.arrays import Array, Floats
-from equiquant_api.checks import Channel
+from equiquant_api.checks import CHANNELS, Channel
 from equiquant_api.errors import NotReady
 from equiquant_api.limits import MIB
 
@@ -31,6 +34,9 @@ Codebooks = list[Served | None]
 
 WAITING_BYTES = 4 * MIB  # The most that a map's captures may hold, beside the latest, until they are scored.
 REPLAYED_STATE_BYTES = 2 * MIB  # A larger map takes too long to copy. Its requests are each scored as one batch.
+# A busy map's captures are mostly dropped unscored. So one holds a copy of the sketches, and makes its codebooks only
+# if they are wanted, where the copy takes no more than this for each of its rows.
+COPY_BYTES_PER_ROW = 64
 REPLAY_STEP_ROWS = 16  # Smaller batches share a codebook in a replay, which bounds it at about 256 steps.
 
 
@@ -38,8 +44,8 @@ class Capture(NamedTuple):
     """One request's batches, and what the map was before it learned them."""
 
     batches: Sequence[Batch]
-    before: Codebooks | bytes
-    """Its codebooks. Where the request has several observed batches, a snapshot, on which they are replayed."""
+    before: Callable[[], Codebooks] | bytes
+    """Gives its codebooks, once. For a request of several observed batches, a snapshot on which they are replayed."""
     rows: int
     """The observed rows."""
     nbytes: int
@@ -53,7 +59,9 @@ class Recent:
         self.columns = columns
         self.allowance = allowance
         self._model = model
-        self._can_replay = kinds.state_bytes(model.options) <= REPLAYED_STATE_BYTES
+        state_bytes = kinds.state_bytes(model.options)
+        self._can_replay = state_bytes <= REPLAYED_STATE_BYTES
+        self._copy_bytes = state_bytes // len(CHANNELS) * columns // model.options.width
         self._random = np.random.default_rng(0)
         self._lock = threading.Lock()  # Guards what follows. A reset starts a new era, which voids scoring under way.
         self._era = 0
@@ -108,15 +116,20 @@ class Recent:
         observed = _observed(batches)
         if not observed or not self.columns:
             return None
-        before: Codebooks | bytes
+        rows = sum(len(batch.rows.values) for batch in observed)
+        before: Callable[[], Codebooks] | bytes
         if self._can_replay and (len(observed) > 1 or len(observed[0].joined) > 1):
             before = self._model.to_bytes()
             nbytes = len(before)
+        elif self._model.options.kind == "scalar" and self._copy_bytes <= COPY_BYTES_PER_ROW * min(rows, RECENT_ROWS):
+            before = _codebooks_later(self._model, self.columns)
+            nbytes = self._copy_bytes
         else:
-            before = self._codebooks(self._model)
-            nbytes = sum(each.book.values.nbytes + 2 * each.book.probabilities.nbytes for each in before if each)
+            books = self._codebooks(self._model)
+            before = books.copy
+            nbytes = sum(each.book.values.nbytes + 2 * each.book.probabilities.nbytes for each in books if each)
         nbytes += sum(batch.rows.values.nbytes for batch in batches)
-        return Capture(batches, before, sum(len(batch.rows.values) for batch in observed), nbytes)
+        return Capture(batches, before, rows, nbytes)
 
     def _keep(self, capture: Capture) -> None:
         """Add a capture, and drop those that are no longer recent or take too much memory."""
@@ -142,7 +155,7 @@ class Recent:
     def _scorable(self, capture: Capture) -> Iterator[tuple[Codebooks, Array, Floats]]:
         """A capture's recent batches, each with the codebooks from before it and its rows' weights."""
         if not isinstance(capture.before, bytes):
-            yield capture.before, *_as_one(_observed(capture.batches))
+            yield capture.before(), *_as_one(_observed(capture.batches))
             return
         # A twin of the map as it was learns the batches again, and gives its codebooks before each recent one.
         twin = kinds.from_bytes(capture.before)
@@ -178,17 +191,25 @@ class Recent:
         return scores
 
     def _codebooks(self, model: Model) -> Codebooks:
-        return [_codebook(model, column) for column in range(self.columns)]
+        return _codebooks_later(model, self.columns)()
 
 
-def _codebook(model: Model, column: int) -> Served | None:
+def _codebooks_later(model: Model, columns: int) -> Callable[[], Codebooks]:
+    """The present codebooks of the first columns. A scalar map's are made only when they are asked for."""
+    if isinstance(model, ScalarMap):
+        distributions = model.observed_later(columns)
+        levels = model.options.levels
+        return lambda: [_served(each, levels) if each else None for each in distributions()]
     try:
-        if not isinstance(model, ScalarMap):
-            return Served(model.codebook())
-        knots = model.distribution(column=column).knots
-        return Served(model.codebook(column=column), least=knots[0], greatest=knots[-1])
+        books: Codebooks = [Served(model.codebook())]
     except NotReady:
-        return None
+        books = [None]
+    return books.copy
+
+
+def _served(distribution: Distribution, levels: int) -> Served:
+    book = codebook_of(distribution, levels, "entropy")
+    return Served(book, least=distribution.knots[0], greatest=distribution.knots[-1])
 
 
 def _observed(batches: Sequence[Batch]) -> list[Batch]:
