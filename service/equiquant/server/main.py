@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import AsyncExitStack, closing, suppress
@@ -22,6 +23,11 @@ from equiquant.server.web.port import HttpPort
 from equiquant.store import Store, open_store
 from equiquant_api.errors import Unavailable
 
+if sys.platform == "win32":
+    from asyncio import run
+else:
+    from uvloop import run  # Its loop spares a busy server about a tenth of its time.
+
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 5.0  # How long calls that are under way get to end, once the server stops.
@@ -36,7 +42,7 @@ Ready = Callable[[Address, Address], None]
 def serve(settings: Settings, on_ready: Ready | None = None) -> None:
     """Serve until SIGINT or SIGTERM. `on_ready` hears the gRPC and HTTP addresses."""
     with closing(open_store(settings.data, settings.store)) as store:
-        asyncio.run(_serve(settings, store, on_ready))
+        run(_serve(settings, store, on_ready))
     log.info("stopped")
     last_resort = threading.Timer(EXIT_SECONDS, os._exit, [0])  # Python would wait for every thread.
     last_resort.daemon = True
