@@ -84,7 +84,7 @@ class Scalar(Case):
         model = ScalarMap(columns=self.columns, **self.options)
         timestamp = START if "half_life_seconds" in self.options else None
         for channel, signal in ("observed", 1), ("noise", 0):
-            model.update(self.draw(max(2000, 1_000_000 // self.columns), signal), channel, timestamp)
+            model.update(self.draw(max(2000, 1_100_000 // self.columns), signal), channel, timestamp)
         return model
 
     @property
@@ -321,7 +321,7 @@ CASES = [
     Scalar("learn learn_weights quantize denoise", 1000),
     Scalar("learn learn_weights quantize quantize_levels decode denoise", 10_000_000),
     # Fewer rows of many columns would only be queued in some calls, and the best time would be of those.
-    Scalar(f"{COLUMNS} learn_weights quantize_levels", 1024, 257),
+    Scalar(f"{COLUMNS} learn_weights quantize_levels", 4096, 257),
     Scalar(COLUMNS, 1024, 4096),
     Scalar("denoise", 50_000, 20),
     Scalar("learn quantize quantiles drift merge", 65_536, options={"levels": 4096}),

@@ -68,7 +68,8 @@ def drift_of_distribution(column: int, reference: Codebook | None, distribution:
         reference = cells_of_constant(reference)
     # A sample on a threshold belongs to the cell above it.
     below = distribution.cdf(np.nextafter(reference.thresholds, -np.inf))
-    shares = np.diff(below, prepend=0, append=1)
+    ranks = np.concatenate([[0.0], below, [1.0]])
+    shares = ranks[1:] - ranks[:-1]
     psi = _psi_terms(reference.probabilities, shares, LEAST_SHARE / len(shares)).sum()
     return Drift(column=column, psi=psi, ks=_ks(reference, shares))
 

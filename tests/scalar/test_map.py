@@ -215,7 +215,7 @@ def test_long_batches_are_coded_and_decoded_as_each_codebook_would(rng, shape, i
         assert np.array_equal(decoded, book.decode(codes), equal_nan=True)
 
 
-@pytest.mark.parametrize(("columns", "levels"), [(64, 32), (3000, 32), (4096, 32), (4096, 256)])
+@pytest.mark.parametrize(("columns", "levels"), [(64, 32), (1500, 32), (1500, 1000), (4096, 256)])
 def test_a_wide_map_keeps_its_longer_queue_in_a_snapshot_and_within_the_limit(rng, columns, levels):
     model = ScalarMap(levels, columns)
     assert ScalarMap.state_bytes(model.options) <= MAX_STATE_BYTES

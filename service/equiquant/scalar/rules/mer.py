@@ -22,7 +22,7 @@ from equiquant.scalar.sketch.knots import capacity_for
 from equiquant.scalar.sketch.sketches import HEADER, Sketches
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.errors import InvalidArgument
-from equiquant_api.limits import LEVELS_SERVED
+from equiquant_api.limits import LEVELS_SERVED, MIB
 from equiquant_api.options import ScalarOptions
 
 # This many rows hide the cost of a pass over a sketch. A lone column has half, to keep its snapshot within 20 kB.
@@ -30,6 +30,7 @@ QUEUE_ROWS = 1024
 # From this many sketches on they leave the level 2 cache, and a pass costs so much more that the queue is made longer.
 WIDE_PARTS = 64
 WIDE_QUEUE_ROWS = 4096
+MOST_WIDE_QUEUE_BYTES = 16 * MIB  # But not past this, since every snapshot and every read copies it.
 QUEUE_ROWS_PER_LEVEL = 2  # Many levels make a sketch longer.
 
 FLOAT_BYTES = 8
@@ -61,8 +62,8 @@ class Layout(NamedTuple):
         return FLOAT_BYTES * (self.parts + 2)  # Each row of the queue has a time and a weight too.
 
     def _lengthened(self) -> "Layout":
-        """A wide map's queue, or as much of it as the limit on a map's state leaves room for."""
-        fitting = self.queue_rows + (MOST_CHANNEL_BYTES - self.bytes) // self._row_bytes
+        """With a wide map's queue. A map that is near the limit on state has a longer one already."""
+        fitting = MOST_WIDE_QUEUE_BYTES // self._row_bytes
         return self._replace(queue_rows=max(self.queue_rows, min(WIDE_QUEUE_ROWS, fitting)))
 
     def _shrunk(self) -> "Layout":
@@ -104,7 +105,9 @@ class Mer(Rule):
         if isinstance(time, np.ndarray):
             return self._learn_timed(samples, time, weights)
         if weights is not None:
-            return self._learn_timed(samples, time - self._tick * np.arange(len(samples))[::-1], weights)
+            rows = len(samples)
+            times = time - self._tick * np.arange(rows)[::-1] if self._tick else np.broadcast_to(float(time), rows)
+            return self._learn_timed(samples, times, weights)
         if len(samples) < self._queue.room:
             return self._enqueue(samples, time)
         self._flush()

@@ -84,17 +84,19 @@ class Queue:
 
     def copy(self) -> Self:
         twin = type(self)(self.room, self._rows.shape[1], self._is_complex)
-        twin.size = self.size
-        twin._rows = self._rows.copy()
-        twin._times = self._times.copy()
-        twin._weights = None if self._weights is None else self._weights.copy()
+        if self.size:
+            twin._allocate()
+            twin.size = self.size
+            twin.rows[:] = self.rows
+            twin.times[:] = self.times
+            twin._weights = None if self._weights is None else self._weights.copy()
         return twin
 
     def arrays(self, with_times: bool) -> dict[str, Array]:
         if not self.size:
             return {}
         gaps = ~np.isfinite(self.rows)
-        arrays = {"queue": np.where(gaps, 0.0, self.rows), "gaps": np.packbits(gaps)}
+        arrays = {"queue": np.where(gaps, 0.0, self.rows) if gaps.any() else self.rows, "gaps": np.packbits(gaps)}
         if with_times:
             arrays["times"] = self.times
         if self.weights is not None:

@@ -11,6 +11,8 @@ import numpy as np
 
 from equiquant.jit import kernel
 from equiquant.scalar.blocks import MOST_ROWS
+from equiquant.scalar.sketch.sorting import extremes
+from equiquant.simd.inlining import spliced
 from equiquant_api.arrays import Array, Floats
 
 # Weights are integers, whose sums are quick and exact. The newest row has this one, and 2^16 such fit in an int64.
@@ -119,8 +121,36 @@ class Weighed(NamedTuple):
 
 @kernel()
 def weigh_important(times: Floats, importances: Floats, half_life: float) -> Weighed:
-    """Weigh rows of these times and positive importances. Exponents are kept apart, so that any floats will do."""
-    newest = times.max()
+    """Weigh rows of these times and positive importances. Any floats will do."""
+    _, newest = extremes(times)
+    weights = np.empty(len(times), np.int64)
+    if half_life == np.inf:
+        top, rows = _scale(importances, weights), float(len(times))
+    else:
+        top, rows = _scale_and_fade(importances, times, newest, half_life, weights)
+    total, squares = sums_of(weights, False)
+    mean = min(total / rows, weights.max())  # Old rows count as parts of a row, but none may be lost for that.
+    log_weight = top + math.log2(mean / UNIT)
+    scale = math.exp2(top - np.rint(log_weight)) / UNIT
+    return Weighed(weights, scale, scale * total, scale * scale * squares, log_weight, newest)
+
+
+@spliced
+def _scale(importances: Floats, weights: Array) -> float:
+    """Fill in weights that make `UNIT` of 2^top, which is just above the greatest importance. Returns top."""
+    _, top = math.frexp(extremes(importances)[1])
+    half = top // 2
+    first, second = math.exp2(-half), math.exp2(half - top)  # As one factor, 2^-top could overflow.
+    for i in range(len(weights)):
+        weights[i] = max(int(importances[i] * first * second * UNIT), 1)
+    return float(top)
+
+
+@spliced
+def _scale_and_fade(
+    importances: Floats, times: Floats, newest: float, half_life: float, weights: Array
+) -> tuple[float, float]:
+    """`_scale` for importances that have faded, whose exponents are kept apart. Also counts the rows, as they weigh."""
     fractions, exponents = np.empty(len(times)), np.empty(len(times))
     rows = 0.0
     for i in range(len(times)):
@@ -130,11 +160,6 @@ def weigh_important(times: Floats, importances: Floats, half_life: float) -> Wei
         rows += math.exp2(-age) if age else 1.0
 
     top = np.ceil(exponents.max())
-    weights = np.empty(len(times), np.int64)
     for i in range(len(times)):
         weights[i] = max(int(UNIT * fractions[i] * math.exp2(exponents[i] - top)), 1)
-    total, squares = sums_of(weights, False)
-    mean = min(total / rows, weights.max())  # Old rows count as parts of a row, but none may be lost for that.
-    log_weight = top + math.log2(mean / UNIT)
-    scale = math.exp2(top - np.rint(log_weight)) / UNIT
-    return Weighed(weights, scale, scale * total, scale * scale * squares, log_weight, newest)
+    return top, rows
