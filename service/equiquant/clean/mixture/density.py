@@ -12,10 +12,9 @@ from scipy.special import chdtri
 from equiquant.clean.mixture.gaussians import Mixture
 from equiquant.jit import kernel
 from equiquant.simd.exponential import half_to_the
-from equiquant.simd.inlining import inlined_sum
+from equiquant.simd.inlining import inlined
 from equiquant.simd.lanes import (
     LANES,
-    Lanes,
     any_less,
     if_less,
     lesser,
@@ -24,6 +23,7 @@ from equiquant.simd.lanes import (
     repeat,
     runs,
     store,
+    total,
 )
 from equiquant_api.arrays import Array, Floats
 
@@ -150,23 +150,23 @@ def _evaluate(
             store(parts, component * run_count + run, depth)
             least_square = lesser(square, least_square)
             least_depth = lesser(depth, least_depth)
-        total = repeat(0)
+        summed = repeat(0)
         for component in range(len(means)):
             part = half_to_the(load(parts, component * run_count + run) - least_depth, NEGLIGIBLE_BITS)
             store(parts, component * run_count + run, part)
-            total = total + part
-        store(totals, run, total)
+            summed = summed + part
+        store(totals, run, summed)
         store(depths, run, least_depth)
         store(squares, run, least_square)
 
 
-@inlined_sum
-def _sum_lanes(lanes: Lanes, room: Array) -> float:
-    store(room, 0, lanes)
-    total = np.float32(0)
-    for lane in range(LANES):
-        total += room[lane]
-    return float(total)
+@inlined
+def _dot(left: Array, right: Array, first: int, count: int) -> float:
+    """The sum of products of runs, which start at `first` on the right. Two sums take turns, so that neither waits."""
+    older = newer = repeat(0)
+    for run in range(count):
+        older, newer = newer, multiply_add(load(left, run), load(right, first + run), older)
+    return float(total(older + newer))
 
 
 @kernel(reorder=True)
@@ -179,33 +179,29 @@ def _add_moments(
     shares = runs(stride)
     offsets = runs(dim * stride)
     weighted = runs(stride)
-    room = runs(1)
     for component in range(len(means)):
         kept = 0
-        total = repeat(0)
+        count = repeat(0)
         for run in range(run_count):
             share = load(parts, component * run_count + run) * load(scales, run)
             if any_less(FAINT, share):
                 store(shares, kept, share)
                 for i in range(dim):
                     store(offsets, i * stride + kept, load(tiles, run * dim + i) - means[component, i])
-                total = total + share
+                count = count + share
                 kept += 1
         if not kept:
             continue
-        counts[component] += _sum_lanes(total, room)
+        counts[component] += total(count)
         for i in range(dim):
-            total = repeat(0)
+            summed = repeat(0)
             for run in range(kept):
                 term = load(shares, run) * load(offsets, i * stride + run)
                 store(weighted, run, term)
-                total = total + term
-            sums[component, i] += _sum_lanes(total, room)
+                summed = summed + term
+            sums[component, i] += total(summed)
             for j in range(i + 1):
-                total = repeat(0)
-                for run in range(kept):
-                    total = multiply_add(load(weighted, run), load(offsets, j * stride + run), total)
-                products[component, i, j] += _sum_lanes(total, room)
+                products[component, i, j] += _dot(weighted, offsets, j * stride, kept)
                 products[component, j, i] = products[component, i, j]
 
 
