@@ -116,7 +116,12 @@ class PostgresStore(Store):
 
 def _engine(connect: Any, pool_size: int, **options: Any) -> Engine:
     engine = create_engine(
-        "postgresql+psycopg://", creator=connect, pool_size=pool_size, hide_parameters=True, **options
+        "postgresql+psycopg://",
+        creator=connect,
+        pool_size=pool_size,
+        hide_parameters=True,
+        paramstyle="numeric_dollar",  # The database's own, which the driver's raw cursors pass on unread.
+        **options,
     )
     # Many rows go into one INSERT. psycopg would send a statement for each, and the database would plan each.
     engine.dialect.use_insertmanyvalues_wo_returning = True

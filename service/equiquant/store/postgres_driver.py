@@ -62,6 +62,7 @@ def parameters_of(url: str) -> dict[str, Any]:
 
 def connect(parameters: dict[str, Any], give_up: GiveUp) -> Connection:
     # A prepared statement's values would count as idle time while they travel, and PgBouncer would lose it.
-    connection = Connection.connect(prepare_threshold=None, **parameters)
+    # The usual cursor would rewrite each statement's placeholders, which takes a sixth of a large commit.
+    connection = Connection.connect(prepare_threshold=None, cursor_factory=psycopg.RawCursor, **parameters)
     connection.give_up = give_up
     return connection
