@@ -204,6 +204,16 @@ def test_a_pin_never_changes(store):
     assert store.pins(row.uid) == []
 
 
+def test_the_newest_pins_are_of_one_source_and_of_the_maps_asked_for(store):
+    pinned, other, bare = (created(store, name).uid for name in ("pinned", "other", "bare"))
+    newest = PinRow("2", "a", "observed", 2.0)
+    for pin in newest, PinRow("1", "b", "observed", 1.0), PinRow("3", "c", "clean", 3.0):
+        store.create_pin(pinned, pin, b"", max_pins=9)
+    store.create_pin(other, newest, b"", max_pins=9)
+    unknown = [f"no map {index}" for index in range(1500)]
+    assert store.newest_pins([bare, *unknown, pinned], "observed") == {pinned: newest}
+
+
 def test_deleting_a_map_takes_its_pins_and_producers(store):
     row = created(store, "mic")
     store.commit([Commit(row, None, {"rig": producer("rig")})])

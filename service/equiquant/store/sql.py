@@ -34,6 +34,11 @@ CHANNEL_FILES = FILES.where(files.c.channel == bindparam("channel"))
 FILE = CHANNEL_FILES.where(files.c.id == bindparam("id"))
 PINS = select(*pins.c[PinRow._fields]).where(pins.c.map_uid == bindparam("uid"))
 PIN = PINS.where(pins.c.label == bindparam("label"))
+PINS_OF_MAPS = (
+    select(pins.c.map_uid, *pins.c[PinRow._fields])
+    .where(pins.c.map_uid.in_(bindparam("uids", expanding=True)), pins.c.source == bindparam("source"))
+    .order_by(pins.c.created_at, pins.c.label)
+)
 
 FULL = "the store failed (its disk is full); try again"
 PAGE_MAPS = 1000  # How many maps' rows a walk through all of them holds in memory at once.
@@ -210,6 +215,15 @@ class Store(ABC):
     def pins(self, uid: str) -> list[PinRow]:
         with self._transaction() as db:
             return [PinRow(*row) for row in db.execute(PINS.order_by(pins.c.label), {"uid": uid})]
+
+    def newest_pins(self, uids: Sequence[str], source: str) -> dict[str, PinRow]:
+        """The newest pin of this source, for each of the maps that has any."""
+        newest = {}
+        with self._transaction() as db:
+            for start in range(0, len(uids), PAGE_MAPS):
+                for uid, *pin in db.execute(PINS_OF_MAPS, {"uids": uids[start : start + PAGE_MAPS], "source": source}):
+                    newest[uid] = PinRow(*pin)
+        return newest
 
     def delete_pin(self, uid: str, pin: PinRow) -> None:
         with self._transaction() as db:

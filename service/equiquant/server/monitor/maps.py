@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -31,7 +30,6 @@ from equiquant_api.results import MapInfo
 log = logging.getLogger(__name__)
 
 REFRESH_SECONDS = 2.0  # Well under any usual scrape interval.
-PIN_SECONDS = 6.0  # How often the store is asked for the pins of a map that is not learning.
 CPU_SHARE = 0.03  # Of one core, for measuring quality.
 
 
@@ -47,8 +45,6 @@ class Followed:
     pin: Quantizer | None = None
     """Its newest observed pin."""
     pin_uid: str = ""
-    pins_read_at: float = -math.inf
-    """On the monotonic clock."""
 
     @property
     def changed(self) -> bool:
@@ -74,8 +70,8 @@ class MapCollector(Collector):
         while True:
             await asyncio.sleep(REFRESH_SECONDS)
             self._share_out_capture_time()
-            for name in list(self._followed):
-                await self._find_pin(name)
+            await self._find_pins()
+            for name in [name for name, one in self._followed.items() if one.changed]:
                 cpu_seconds = await self._thread.run(self._measure, name)
                 await asyncio.sleep(cpu_seconds / CPU_SHARE)
 
@@ -112,23 +108,29 @@ class MapCollector(Collector):
         for one in self._followed.values():
             one.recent.allowance.share = CAPTURE_SHARE / max(1, learning)
 
-    async def _find_pin(self, name: str) -> None:
-        """Look up a map's newest observed pin. If that is another one, the map is due to be measured again."""
-        followed = self._followed.get(name)
-        if not followed or not (followed.changed or time.monotonic() > followed.pins_read_at + PIN_SECONDS):
-            return
-        followed.pins_read_at = time.monotonic()
+    async def _find_pins(self) -> None:
+        """Look up each map's newest observed pin. If that is another one, the map is due to be measured again."""
+        followed = list(self._followed.values())
         try:
-            entry = Entry(name, followed.live.row.uid, followed.live.info)
-            observed = [pin for pin in await self._pins.all(entry) if pin.source == "observed"]
-            newest = max(observed, key=lambda pin: pin.created_at, default=None)
-            uid = newest.uid if newest else ""
-            if uid != followed.pin_uid:
-                followed.pin = await self._pins.quantizer(entry, newest.label) if newest else None
-                followed.pin_uid = uid
-                followed.measured = None
-        except EquiquantError as error:  # The store may be away, or the map or the pin just deleted.
-            log.debug("a map's pins could not be read", extra={"map": name, "cause": str(error)})
+            newest = await self._pins.newest([one.live.row.uid for one in followed], "observed") if followed else {}
+        except EquiquantError as error:
+            log.debug("the pins could not be read", extra={"cause": str(error)})
+            return
+        for one in followed:
+            row = one.live.row
+            pin = newest.get(row.uid)
+            uid = pin.uid if pin else ""
+            if uid == one.pin_uid:
+                continue
+            try:
+                one.pin = (
+                    await self._pins.quantizer(Entry(row.name, row.uid, one.live.info), pin.label) if pin else None
+                )
+            except EquiquantError as error:  # The store may be away, or the map or the pin just deleted.
+                log.debug("a map's pin could not be read", extra={"map": row.name, "cause": str(error)})
+            else:
+                one.pin_uid = uid
+                one.measured = None
 
     def _measure(self, name: str) -> float:
         """Take a map's readings if it has changed, and return the processor seconds that this took."""

@@ -86,6 +86,10 @@ class Pins:
     async def all(self, entry: Entry) -> list[PinRow]:
         return await self._store_threads.run(self._store.pins, entry.uid)
 
+    async def newest(self, map_uids: Sequence[str], source: Source) -> dict[str, PinRow]:
+        """Each map's newest pin of a source, by the map's uid."""
+        return await self._store_threads.run(self._store.newest_pins, map_uids, source)
+
     async def delete(self, entry: Entry, label: str, uid: str) -> None:
         """With a `uid`, only that pin is deleted, and it may have gone already."""
         pin = await self._find(entry, label)
