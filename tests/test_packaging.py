@@ -1,5 +1,6 @@
 """Both distributions build, and work from empty environments."""
 
+import json
 import re
 import subprocess
 import sys
@@ -47,3 +48,17 @@ def test_the_two_distributions_agree_on_versions():
     light, full = (tomllib.loads((folder / "pyproject.toml").read_text())["project"] for folder in (CLIENT, ROOT))
     assert (light["version"], light["requires-python"]) == (full["version"], full["requires-python"])
     assert set(light["dependencies"]) < set(full["dependencies"])
+
+
+def test_the_node_package_and_the_manual_name_the_same_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    as_semver = version.replace(".dev", "-dev.")
+    node = ROOT / "clients" / "node"
+    package, lock = (json.loads((node / name).read_text()) for name in ("package.json", "package-lock.json"))
+    assert package["version"] == lock["version"] == lock["packages"][""]["version"] == as_semver
+    assert f"equiquant-client-{as_semver}.tgz" in (ROOT / "docs" / "node.md").read_text()
+
+
+@pytest.mark.parametrize("kind", ["scalar", "vector"])
+def test_warm_up_needs_no_import_but_the_packages(kind):
+    subprocess.run([sys.executable, "-c", f"import equiquant; equiquant.{kind}.warm_up"], check=True)

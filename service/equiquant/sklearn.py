@@ -1,4 +1,4 @@
-"""Maps as scikit-learn transformers. They need the extra: `pip install equiquant[sklearn]`."""
+"""Maps as scikit-learn transformers. They need the extra: in the checkout, `pip install ".[sklearn]"`."""
 
 import math
 from typing import Any, Literal, Self
