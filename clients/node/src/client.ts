@@ -20,8 +20,11 @@ export interface ScalarOptions extends CreateOptions {
   levels?: number;
   /** How many there are, or their names. The default is 1. */
   columns?: number | string[];
-  /** The age, in rows of both channels, at which a sample weighs half. By default nothing is forgotten. */
-  halfLife?: number;
+  /**
+   * The age, in rows of both channels, at which a sample weighs half. By default nothing is forgotten.
+   * With "auto", each column keeps as long a memory as its stream allows.
+   */
+  halfLife?: number | "auto";
   /** The same in seconds, by the batches' timestamps. */
   halfLifeSeconds?: number;
   rule?: "mer" | "mer-basic" | "mer-fast";
@@ -59,11 +62,10 @@ export class Client {
 
   async createScalar(name: string, { existOk, ...options }: ScalarOptions = {}): Promise<RemoteMap> {
     checkOptions(options, Object.keys(ScalarOptionsSchema.field));
-    const { columns, ...others } = options;
-    const value = Array.isArray(columns)
-      ? { ...others, columns: columns.length, names: columns }
-      : { ...others, columns };
-    return this.#create(name, { case: "scalar", value }, existOk);
+    const { columns, halfLife, ...others } = options;
+    const width = Array.isArray(columns) ? { columns: columns.length, names: columns } : { columns };
+    const memory = halfLife === "auto" ? { autoHalfLife: true } : { halfLife };
+    return this.#create(name, { case: "scalar", value: { ...others, ...width, ...memory } }, existOk);
   }
 
   async createVector(name: string, { existOk, ...options }: VectorOptions): Promise<RemoteMap> {

@@ -89,6 +89,7 @@ export class RemoteMap {
       width: options.case === "vector" ? options.value.dim : (scalar?.columns ?? 1),
       complex: scalar?.complex ?? false,
       halfLifeSeconds: scalar?.halfLifeSeconds,
+      autoHalfLife: scalar?.autoHalfLife,
     };
   }
 

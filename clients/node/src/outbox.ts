@@ -27,6 +27,7 @@ export class Outbox {
   #sealed = 0;
   #batches = 0;
   #segments: Segment[] = [];
+  #segmentHasEnded = false;
   #gathered = new Uint8Array(0);
   #parcels: { request: Uint8Array; end: number }[] = [];
   #heldBytes = 0;
@@ -50,7 +51,8 @@ export class Outbox {
     let last = this.#segments.at(-1);
     const start = last?.end ?? 0;
     const later = (timestamp ?? 0) - (last?.timestamp ?? 0);
-    if (last?.channel !== channel || last.dtype !== dtype || later < 0 || later > slack) {
+    if (this.#segmentHasEnded || last?.channel !== channel || last.dtype !== dtype || later < 0 || later > slack) {
+      this.#segmentHasEnded = false;
       this.#segments.push((last = { channel, timestamp, dtype, count: 0, batchRows: [], start, end: start }));
     }
     last.count += count;
@@ -70,6 +72,11 @@ export class Outbox {
     this.#gathered.set(data, start);
     this.added += count;
     if (last.end >= CHUNK_BYTES || this.#batches === MAX_BATCHES) this.seal();
+  }
+
+  /** Keeps the next rows from joining the last segment. */
+  endSegment(): void {
+    this.#segmentHasEnded = true;
   }
 
   /** Makes what is gathered into a request, which never changes again: the server knows it by its offset. */

@@ -32,6 +32,7 @@ export interface Learned {
 export interface Target extends Layout {
   ref: { name: string; uid: string };
   halfLifeSeconds?: number;
+  autoHalfLife?: boolean;
 }
 
 /** Samples on their way into one map. It resumes by itself, and teaches each sample once. */
@@ -75,6 +76,8 @@ export class Stream {
     const channel = numberOf(Channels, "channel", options.channel ?? "observed");
     const timestamp = this.#timeOf(options.timestamp);
     const slack = options.timestamp === undefined ? CLOCK_SLACK * (this.target.halfLifeSeconds ?? 0) : 0;
+    // A map that chooses its memory scores each batch before it learns it, so it must get them as they were sent.
+    if (this.target.autoHalfLife) this.#outbox.endSegment();
     for (const rows of splitRows(samples, this.target))
       if (rows.count) this.#outbox.add(rows, channel, timestamp, slack);
     this.#linger ??= setTimeout(() => this.#seal(), LINGER_MS);

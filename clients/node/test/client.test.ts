@@ -78,6 +78,21 @@ test("a large quantize is split, and a large codebook comes in chunks and only o
   assert.ok(link.counts.received - before < 10_000);
 });
 
+test("an automatic half-life follows a jump, and learns from a stream as from updates", async () => {
+  const streamed = await client.createScalar(name(), { levels: 2, halfLife: "auto" });
+  const updated = await client.createScalar(name(), { levels: 2, halfLife: "auto" });
+  const batches = Array.from({ length: 40 }, (_, batch) =>
+    Array.from({ length: 200 }, (_, row) => Math.sin(200 * batch + row) + (batch < 30 ? 0 : 10)),
+  );
+  const stream = await streamed.stream();
+  for (const batch of batches) await stream.send(batch);
+  await stream.close();
+  for (const batch of batches) await updated.update(batch);
+  const [book] = (await streamed.quantize([0])).codebooks;
+  assert.ok(book!.thresholds[0] > 9);
+  assert.equal(book!.id, (await updated.quantize([0])).codebooks[0]!.id);
+});
+
 test("a codebook's penalties and metric give its codes", async () => {
   const options = { dim: 2, shape: [2], rule: "balanced" as const, ruleOptions: { metric: "cosine" } };
   const map = await client.createVector(name(), options);
