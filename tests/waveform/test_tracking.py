@@ -98,6 +98,46 @@ def test_a_signal_that_never_pauses_is_not_taken_for_noise(rng):
             model.codebook("clean")
 
 
+def tones(*hertz):
+    """Their phases are scattered, or the sum would be a train of spikes, which nothing takes for noise."""
+    return sum(np.sin(2 * np.pi * each * np.arange(6 * RATE) / RATE + each**2) for each in hertz)
+
+
+@pytest.mark.parametrize(
+    "steady",
+    [
+        0.3 * tones(440),
+        0.05 * tones(440),
+        0.3 * tones(40),
+        0.2 * tones(262, 330, 392, 523),
+        0.05 * tones(*range(100, 2000, 100)),
+        0.1 * np.sin(0.4 * np.arange(6 * RATE) + 10 * tones(5)),
+        0.1 * np.exp(-1j * np.arange(6 * RATE)),
+    ],
+    ids=["tone", "faint", "low", "chord", "buzz", "vibrato", "carrier"],
+)
+def test_a_steady_line_does_not_count_in_the_noise(rng, steady):
+    real, imaginary = rng.normal(0, 0.05, (2, len(steady)))
+    noise = real + 1j * imaginary if np.iscomplexobj(steady) else real
+    model = taught(steady + noise)
+    assert abs(level_db(model, 0.05)) < 0.5
+    assert abs(band_errors_db(model.noise_spectrum(), noise, RATE)).max() < 2  # Under lines it is only inferred.
+
+
+@pytest.mark.parametrize(
+    ("steady", "level"), [(tones(262, 330, 392, 523), 1e-4), (tones(*range(70, 1400, 70)), 0.2)], ids=["loud", "dense"]
+)
+def test_lines_that_hide_the_noise_leave_it_unknown(rng, steady, level):
+    model = taught(steady + rng.normal(0, level, len(steady)))
+    assert model.report().noise_level is None
+    with pytest.raises(NotReady, match="never pauses"):
+        model.noise_spectrum()
+
+
+def test_a_rumble_is_no_line(rng):
+    assert abs(level_db(taught(coloured(rng, 6 * RATE, 0.98)), 1)) < 1
+
+
 @pytest.mark.parametrize("label_first", [False, True])
 def test_the_noise_channel_is_trusted_over_a_steady_signal(rng, label_first):
     batches = [(coloured(rng, 8 * RATE) + 0.3 * rng.normal(size=8 * RATE), "observed")]
@@ -117,7 +157,7 @@ def test_gaps_and_a_muted_input_leave_the_noise_as_it_was(rng):
 
 
 def test_a_spectrum_needs_a_sample_rate():
-    with pytest.raises(InvalidArgument, match="sample_rate"):
+    with pytest.raises(InvalidArgument, match="sample rate"):
         ScalarMap().noise_spectrum()
 
 
