@@ -9,6 +9,18 @@ class EquiquantError(Exception):
     status: ClassVar[str] = "INTERNAL"
     stored_rows: int | None = None
     """From an `update` or a stream that failed: how many of its rows are known to be stored."""
+    sent_rows: int = 0
+    """Likewise, how many it had sent."""
+
+    @property
+    def reason(self) -> str:
+        """The message, without the count of stored rows."""
+        return super().__str__()
+
+    def __str__(self) -> str:
+        if not self.sent_rows:
+            return self.reason
+        return f"{self.reason} ({stored_of(self.stored_rows or 0, self.sent_rows)})"
 
 
 class InvalidArgument(EquiquantError, ValueError):
@@ -69,6 +81,17 @@ class Damaged(EquiquantError):
     """A stored map cannot be read. Its bytes are kept."""
 
     status = "DATA_LOSS"
+
+
+def empty_channel(channel: str, where: str = "") -> str:
+    """Why a channel gives no answer. Like every message, it must suit the library, the clients and the command line."""
+    wanted = "the noise alone" if channel == "noise" else "the signal"
+    return f"the {channel} channel is empty{where}; give it samples of {wanted}"
+
+
+def stored_of(stored: int, sent: int) -> str:
+    """What an error tells of the rows that were sent."""
+    return f"{stored:,} of the {sent:,} rows sent are known to be stored"
 
 
 def internal_error() -> EquiquantError:

@@ -43,11 +43,6 @@ def report_beside(raised: BaseException, failure: str) -> None:
         log.error("equiquant: %s", failure)
 
 
-def stored_of(stored: int, sent: int) -> str:
-    """What an error tells of the rows that were sent."""
-    return f"{stored:,} of the {sent:,} rows sent are known to be stored"
-
-
 def close_all(streams: Iterable[Closable], seconds: float | None) -> dict[Closable, EquiquantError]:
     """Close streams within so many seconds in all, and give the errors of those that failed."""
     streams = list(streams)

@@ -26,7 +26,7 @@ from equiquant_client.awaiting import Twin, awaitable
 from equiquant_client.calls import SMALL_BATCH_VALUES, MapCalls, view_of
 from equiquant_client.pushed_file import AsyncPushedFile, PushedFile
 from equiquant_client.small_update import SmallUpdate
-from equiquant_client.stream import Stream
+from equiquant_client.stream import LargeUpdate, Stream
 
 MapOptions = TypeVar("MapOptions", ScalarOptions, VectorOptions)
 
@@ -61,13 +61,12 @@ class RemoteMap(MapVerbs, Generic[MapOptions]):
         number = channel_number(channel)
         values, names, _ = row_format.read(samples)
         weights = batch_weights(self.options, samples, weights, len(values))
+        time = batch_time(self.options, timestamp, len(values))
+        rows = Rows(values, () if row_format.names else names, weights)  # Names go only to a map that has none.
         if values.size <= SMALL_BATCH_VALUES:
-            time = batch_time(self.options, timestamp, len(values))
-            rows = Rows(values, () if row_format.names else names, weights)  # Names go only to a map that has none.
             return SmallUpdate(self._calls, rows, number, time).run() if len(values) else Learned(0, 0)
-        with Stream(self._connection, ingest_pb2.Open(map=self._ref, brief=True), row_format) as stream:
-            stream.send(Rows(values, names, weights), channel, timestamp)
-        return stream.counts
+        opening = ingest_pb2.Open(map=self._ref, brief=True)
+        return LargeUpdate(self._connection, opening, row_format).run(rows, channel, time)
 
     def drift(self, reference: Reference, source: Source | None = None) -> tuple[Drift, ...]:
         first = codebooks_pb2.GetDriftRequest(map=self._ref, source=convert.SOURCE.number(source))

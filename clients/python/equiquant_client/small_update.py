@@ -6,14 +6,14 @@ import uuid
 import numpy as np
 
 from equiquant_api.arrays import Floats
-from equiquant_api.errors import EquiquantError, Unavailable
+from equiquant_api.errors import EquiquantError, Unavailable, stored_of
 from equiquant_api.results import Learned
 from equiquant_api.samples import Rows
 from equiquant_api.wire.tensors import fill_tensor
 from equiquant_api.wire.v1.ingest_pb2 import Segment, UpdateRequest, UpdateResponse
 from equiquant_api.wire.v1.types_pb2 import Channel
 from equiquant_client.calls import MapCalls
-from equiquant_client.endings import report_beside, stored_of, unsettled
+from equiquant_client.endings import report_beside, unsettled
 
 
 class SmallUpdate:
@@ -76,7 +76,7 @@ class SmallUpdate:
 
     def _with_count(self, error: EquiquantError) -> EquiquantError:
         error.stored_rows = 0
-        error.args = (f"{error} ({stored_of(0, self._rows)})",)
+        error.sent_rows = self._rows
         return error
 
 

@@ -22,13 +22,13 @@ from equiquant_api.errors import EquiquantError, InvalidArgument, Unavailable
 from equiquant_api.limits import CHUNK_BYTES, MIB
 from equiquant_api.results import Learned
 from equiquant_api.rows import RowFormat
-from equiquant_api.samples import Samples
+from equiquant_api.samples import Rows, Samples
 from equiquant_api.weighing import Timestamp, batch_time, batch_weights
 from equiquant_api.wire.tensors import wire_type
 from equiquant_api.wire.v1.ingest_pb2 import Open
 from equiquant_client.background import background_loop
 from equiquant_client.connection import Connection
-from equiquant_client.endings import patience_after, report_beside, stored_of, unsettled
+from equiquant_client.endings import patience_after, report_beside, unsettled
 from equiquant_client.outbox import Outbox
 from equiquant_client.segments import PER_ROW_TYPE, PerRow
 from equiquant_client.sender import Sender
@@ -108,17 +108,7 @@ class Stream:
         values, names = self._read(samples)
         time = batch_time(self._options, timestamp, len(values))
         weights = batch_weights(self._options, samples, weights, len(values))
-        slack_seconds = self._slack_seconds if timestamp is None else 0
-        times = None
-        if isinstance(time, np.ndarray):
-            times = time
-            time = None
-        chunks = _chunks(values, times, weights)
-        if len(chunks) == 1:
-            self._queue(chunks, names, channel, time, slack_seconds)
-        else:
-            with self._long_send():
-                self._queue(chunks, names, channel, time, slack_seconds)
+        self._send_checked(values, names, weights, channel, time, self._slack_seconds if timestamp is None else 0)
 
     def flush(self) -> None:
         """Wait until all that was sent is stored."""
@@ -168,6 +158,26 @@ class Stream:
                 raise
             if raised is not error:
                 report_beside(raised, f"Closing the stream into map {self.name!r} failed too: {error}")
+
+    def _send_checked(
+        self,
+        values: Array,
+        names: tuple[str, ...],
+        weights: Floats | None,
+        channel: Channel,
+        time: float | Floats | None,
+        slack_seconds: float,
+    ) -> None:
+        times = None
+        if isinstance(time, np.ndarray):
+            times = time
+            time = None
+        chunks = _chunks(values, times, weights)
+        if len(chunks) == 1:
+            self._queue(chunks, names, channel, time, slack_seconds)
+        else:
+            with self._long_send():
+                self._queue(chunks, names, channel, time, slack_seconds)
 
     def _queue(
         self,
@@ -244,12 +254,21 @@ class Stream:
                 self._error = Unavailable("the stream was ended before all was stored")
             if isinstance(self._error, EquiquantError):
                 self._error.stored_rows = stored
-                if sent:
-                    self._error.args = (f"{self._error} ({stored_of(stored, sent)})",)
+                self._error.sent_rows = sent
             self._ended = True
             self._sender.closing = True
             self._open_streams.discard(self)
             self._changed.notify_all()
+
+
+class LargeUpdate(Stream):
+    """The brief stream of an `update` whose batch is too large for one call."""
+
+    def run(self, rows: Rows, channel: Channel, time: float | Floats | None) -> Learned:
+        """Store a batch that has been checked, and end."""
+        with self:
+            self._send_checked(rows.values, rows.names, rows.weights, channel, time, slack_seconds=0)
+        return self.counts
 
 
 def _chunks(values: Array, times: Floats | None, weights: Floats | None) -> Sequence[Chunk]:
