@@ -30,6 +30,8 @@ LEAST_SHARE = 0.0032
 LEAST_COUNT = 0.5
 # A cell that expects more rows than this adds 1 / rows to the PSI by chance. For fewer, the terms are summed.
 MANY_ROWS = 30
+# Shares that differ by less than this are taken as equal, so that a map which has not moved has no drift.
+ROUNDING = 1e-12
 
 
 def check_reference(options: Options, reference: Reference) -> tuple[Codebook | None, ...]:
@@ -50,7 +52,9 @@ def check_reference(options: Options, reference: Reference) -> tuple[Codebook | 
         ):
             raise InvalidArgument("a codebook of the reference is inconsistent; fetch it again")
         if options.kind == "vector" and book.values.shape[1] != options.dim:
-            raise InvalidArgument(f"the reference has dim={book.values.shape[1]}, and this map has dim={options.dim}")
+            raise InvalidArgument(
+                f"the reference's dimension is {book.values.shape[1]}, and this map's is {options.dim}"
+            )
     return books
 
 
@@ -70,6 +74,7 @@ def drift_of_distribution(column: int, reference: Codebook | None, distribution:
     below = distribution.cdf(np.nextafter(reference.thresholds, -np.inf))
     ranks = np.concatenate([[0.0], below, [1.0]])
     shares = ranks[1:] - ranks[:-1]
+    np.copyto(shares, reference.probabilities, where=np.abs(shares - reference.probabilities) < ROUNDING)
     psi = _psi_terms(reference.probabilities, shares, LEAST_SHARE / len(shares)).sum()
     return Drift(column=column, psi=psi, ks=_ks(reference, shares))
 

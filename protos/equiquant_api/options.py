@@ -69,9 +69,9 @@ class ScalarOptions(Record):
         low, high = self.clean_bounds
         _check_names(self.names, self.columns)
         if self.half_life and self.half_life_seconds:
-            raise ValueError("give half_life or half_life_seconds, not both")
+            raise ValueError("give a half-life in rows or in seconds, not both")
         if low is not None and high is not None and low >= high:
-            raise ValueError(f"clean_bounds must be (low, high) with low below high, got {self.clean_bounds}")
+            raise ValueError(f"the lower clean bound must be below the upper, got {low} and {high}")
         return self
 
     @property

@@ -96,4 +96,4 @@ def _from_objects(objects: Array, what: str, complex: bool) -> Array:
 
 
 def _expected(complex: bool) -> str:
-    return "complex, since this map has complex=True" if complex else "real numbers (use NaN or None for a gap)"
+    return "complex, since this map is" if complex else "real numbers (use NaN or None for a gap)"

@@ -36,7 +36,9 @@ def batch_time(options: Options, timestamp: Timestamp, rows: int, now: float | N
     """
     if options.kind == "vector" or not options.half_life_seconds:
         if timestamp is not None:
-            raise InvalidArgument("this map keeps no clock: leave timestamp out, or create it with half_life_seconds")
+            raise InvalidArgument(
+                "this map keeps no clock: give no timestamp, or create it with a half-life in seconds"
+            )
         return None
     if now is None:
         now = time.time()
@@ -48,7 +50,7 @@ def batch_time(options: Options, timestamp: Timestamp, rows: int, now: float | N
     seconds = _unix_seconds(timestamp)
     if seconds.ndim:
         if options.sample_rate:
-            raise InvalidArgument("a waveform's rows are timed by its sample_rate; give one timestamp for the batch")
+            raise InvalidArgument("a waveform's rows are timed by its sample rate; give one timestamp for the batch")
         _check_one_a_row("timestamp", seconds, rows)
     _refuse_any(seconds, ~np.isfinite(seconds), "a timestamp must be a finite time")
     _refuse_any(seconds, seconds > now + MAX_SECONDS_AHEAD, TOO_FAR_AHEAD)
@@ -64,9 +66,9 @@ def batch_weights(options: Options, samples: Samples, weights: ArrayLike | None,
     if options.kind == "vector":
         raise InvalidArgument("a vector map takes no weights, since its rules step once for each row; repeat the rows")
     if options.rule != "mer":
-        raise InvalidArgument(f"the rule {options.rule} steps once for each row; for weights use rule='mer'")
+        raise InvalidArgument(f"the rule {options.rule} steps once for each row; for weights use the rule mer")
     if options.sample_rate:
-        raise InvalidArgument("a waveform's samples all count alike; for weights use a map without a sample_rate")
+        raise InvalidArgument("a waveform's samples all count alike; for weights use a map without a sample rate")
     checked = np.asarray(as_numbers(weights, "weights"), np.float64)
     _check_one_a_row("weights", checked, rows)
     _refuse_any(checked, ~((checked >= 0) & (checked < np.inf)), "weights must be finite and not negative")

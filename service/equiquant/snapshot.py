@@ -99,7 +99,7 @@ def encode(info: MapInfo, arrays: Mapping[str, Array], version: int = VERSION) -
 def decode(data: bytes) -> tuple[MapInfo, Arrays]:
     """The inverse of `encode`, for this format and every earlier one."""
     if not isinstance(data, bytes | bytearray | memoryview) or data[: len(MAGIC)] != MAGIC:
-        raise InvalidArgument("this is not an equiquant snapshot; give the bytes of to_bytes() or of an export")
+        raise InvalidArgument("this is not an equiquant snapshot; give one that a map was saved or exported as")
     require(len(data) >= PREFIX.size + CHECKSUM.size, "it is cut short")
     body = memoryview(data)[: -CHECKSUM.size]
     require(CHECKSUM.unpack_from(data, len(body)) == (zlib.crc32(body),), "its checksum is wrong")

@@ -73,7 +73,7 @@ def test_bad_samples_are_named(samples, options, message):
         ({"half_life": 0}, InvalidArgument, "half_life"),
         ({"half_life": np.nan}, InvalidArgument, "half_life"),
         ({"half_life": 1, "half_life_seconds": 1}, InvalidArgument, "not both"),
-        ({"clean_bounds": (1, 0)}, InvalidArgument, "low below high"),
+        ({"clean_bounds": (1, 0)}, InvalidArgument, "must be below the upper"),
         ({"halflife": 5}, InvalidArgument, "halflife is not an option"),
     ],
 )

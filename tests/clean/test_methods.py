@@ -112,7 +112,7 @@ def test_mass_on_a_bound_is_found():
 
 def test_a_fit_that_fails_is_not_served():
     model, _, _ = mixed(gaussian(1, -5), gaussian(1), clean_bounds=(0, None))
-    with pytest.raises(NotReady, match="clean_bounds"):
+    with pytest.raises(NotReady, match="clean bounds"):
         model.codebook("clean")
 
 
@@ -120,7 +120,7 @@ def test_bounds_that_the_data_denies_are_refused_under_constant_noise(rng):
     model = ScalarMap(clean_bounds=(0, None))
     model.update(rng.normal(-10, 1, 5000))
     model.update(np.zeros(100), "noise")
-    with pytest.raises(NotReady, match="clean_bounds"):
+    with pytest.raises(NotReady, match="clean bounds"):
         model.codebook("clean")
 
 

@@ -1,6 +1,7 @@
 """Each command gives what the client gives."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -59,6 +60,8 @@ def test_create_list_show_delete(cli, asked, refusal, client, name):
     [
         "--dim 2 --levels 4",
         "--shape 4x4",
+        "--shape 4x4 --column a --levels 4",
+        "--dim 3 --column a --column b",
         "--dim 2 --shape big",
         "--option x",
         "--option seed=1",
@@ -252,3 +255,53 @@ def test_the_servers_refusals_keep_their_cause(cli, refusal, name):
     cli("push", name, "a.npy")
     assert "noise channel is empty" in refusal("denoise", name, "a.npy")
     assert "snapshot" in refusal("import", f"{name}-2", "a.npy")
+
+
+def test_denoise_names_a_column_that_is_not_ready(cli, client, name, rng):
+    model = client.create_scalar(name, columns=["flow", "heat"])
+    model.update(samples := rng.normal(0, 3, (3000, 2)))
+    model.update(rng.normal(size=(3000, 2)) * [1, np.nan], "noise")
+    np.save("a.npy", samples)
+    said = cli("denoise", name, "a.npy", "-o", "b.npy").stderr
+    assert "Only NaN was written for heat: the noise channel is empty" in said
+    assert np.isnan(np.load("b.npy")).all(axis=0).tolist() == [False, True]
+
+
+def test_a_vector_map_takes_its_dimension_from_its_columns(cli, client, name):
+    cli("create", name, *["--column", "a", "--column", "b", "--shape", "4x4", "--rule", "kmeans", "--half-life", "99"])
+    options = client.map(name).options
+    assert (options.dim, options.names, options.rule_options["half_life"]) == (2, ("a", "b"), 99)
+
+
+def test_push_gives_a_vector_map_a_half_life(cli, refusal, client, name, rng):
+    np.save("a.npy", rng.normal(size=(100, 2)))
+    words = ("push", name, "a.npy", "--shape", 4, "--rule", "kmeans", "--again")
+    assert "--levels is for scalar maps" in refusal(*words, "--levels", 8)
+    for _ in range(2):
+        cli(*words, "--half-life", 500)
+    assert client.map(name).options.rule_options["half_life"] == 500
+    assert "another --half-life" in refusal(*words, "--half-life", 9)
+
+
+def test_refusals_give_no_advice_in_python(cli, refusal, name):
+    np.save("a.npy", np.arange(9))
+    cli("push", name, "a.npy")
+    cli("create", f"{name}-v", "--dim", 1, "--shape", 4)
+    for twin in "ab":
+        cli("create", f"{name}-fast-{twin}", "--rule", "mer-fast")
+        cli("create", f"{name}-auto-{twin}", "--half-life", "auto")
+    commands = [
+        f"quantiles {name} --source noise",
+        f"codebook {name} --source clean",
+        f"codebook {name}-v",
+        f"codebook {name}-v --source clean",
+        f"merge {name}-fast-a {name}-fast-b",
+        f"merge {name}-auto-a {name}-auto-b",
+        f"import {name}-new a.npy",
+        f"create {name}-new --rule mer-fast --half-life 9",
+        f"create {name}-new --half-life 9 --half-life-seconds 9",
+        f"create {name}-new --clean-min 2 --clean-max 1",
+        f"create {name}-new --dim 3 --shape 4 --rule mer",
+    ]
+    for command in commands:
+        assert not re.search(r"\w[(=_]", refusal(*command.split()))

@@ -63,3 +63,10 @@ def test_drift_from_a_pin_or_a_file(cli, client, name, refusal):
         found = json.loads(cli("drift", name, *words, "--json").stdout)
         assert [(each["name"], each["ks"]) for each in found] == [("a", 0), ("b", 0.25)]
     assert cli("drift", name).stdout.split()[:3] == ["column", "psi", "ks"]
+
+
+def test_nothing_has_drifted_straight_after_a_pin(cli, name, rng):
+    np.save("a.npy", rng.normal(size=(5001, 2)))
+    cli("push", name, "a.npy")
+    cli("pin", name, "v1")
+    assert {(each["psi"], each["ks"]) for each in json.loads(cli("drift", name, "--json").stdout)} == {(0, 0)}

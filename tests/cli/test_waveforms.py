@@ -67,3 +67,26 @@ def test_exist_ok_without_a_rate_accepts_only_a_files(cli, client, name):
         with pytest.raises(AlreadyExists):
             client.create_scalar(taken, exist_ok=True, **options)
     cli("merge", f"{name}-chosen", name)
+
+
+@pytest.mark.parametrize("subtype", ["FLOAT", "PCM_16"])
+def test_denoise_says_when_it_removes_nothing_and_why(cli, name, rng, subtype, monkeypatch):
+    monkeypatch.setattr("equiquant.files.table.BATCH_VALUES", 50_000)
+    noise = rng.normal(0, 0.05, (2, len(HEARD.noisy)))
+    steady = 0.3 * np.sin(2 * np.pi * 440 * np.arange(len(HEARD.noisy)) / RATE) + noise[0]
+    soundfile.write("both.wav", np.c_[0.1 * HEARD.noisy, steady], RATE, subtype)
+    soundfile.write("pause.wav", noise.T, RATE, subtype)
+    cli("push", name, "both.wav")
+    said = cli("denoise", name, "both.wav", "-o", "out.wav").stderr
+    assert "Nothing was removed from column 1: no pause has been found" in said
+    assert f"equiquant push {name} --noise FILE" in said
+    assert f"equiquant push {name} --noise FILE" in cli("report", name).stderr
+    assert json.loads(cli("report", name, "--json").stdout)[1]["noise_level"] == pytest.approx(0.05, rel=0.05)
+
+    cli("push", name, "--noise", "pause.wav")
+    assert cli("denoise", name, "both.wav", "-o", "out.wav").stderr.endswith("rows to out.wav.\n")
+
+
+def test_denoise_is_silent_if_it_finds_the_noise_within_the_file(cli, name):
+    cli("create", name, "--sample-rate", RATE)
+    assert cli("denoise", name, "noisy.wav", "-o", "out.wav").stderr.endswith("rows to out.wav.\n")

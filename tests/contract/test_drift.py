@@ -64,7 +64,7 @@ def test_wrong_times_are_refused(make, times):
 
 def test_a_waveform_takes_an_automatic_half_life_but_nothing_for_each_row(make, rng):
     timed = make.scalar(sample_rate=8000, half_life_seconds=60)
-    with pytest.raises(InvalidArgument, match="without a sample_rate"):
+    with pytest.raises(InvalidArgument, match="without a sample rate"):
         timed.update([1, 2], weights=[1, 1])
     with pytest.raises(InvalidArgument, match="one timestamp for the batch"):
         timed.update([1, 2], timestamp=[1, 2])

@@ -71,7 +71,7 @@ def test_without_a_rate_each_chunk_is_denoised_by_itself(make, rng):
     cleaned = list(model.denoise_stream(pieces(observed, 2000)))
     assert list(map(len, cleaned)) == [2000, 2000, 1000]
     np.testing.assert_array_equal(np.concatenate(cleaned), model.denoise(observed))
-    with pytest.raises(InvalidArgument, match="sample_rate"):
+    with pytest.raises(InvalidArgument, match="sample rate"):
         model.noise_spectrum()
 
 

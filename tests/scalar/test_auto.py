@@ -125,7 +125,7 @@ def test_a_restored_or_copied_map_goes_on_alike(rng, dtype):
 def test_what_cannot_be_honoured_is_refused():
     with pytest.raises(InvalidArgument, match="cannot merge"):
         ScalarMap(half_life="auto").merge(ScalarMap(half_life="auto"))
-    with pytest.raises(InvalidArgument, match="rule='mer'"):
+    with pytest.raises(InvalidArgument, match="the rule mer"):
         ScalarMap(half_life="auto", rule="mer-fast")
     with pytest.raises(InvalidArgument, match=r"^half_life: .* or 'auto', got 'short'$"):
         ScalarMap(half_life="short")

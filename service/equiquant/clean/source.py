@@ -21,7 +21,7 @@ from equiquant.clean.threads import for_each_column
 from equiquant.distribution import PROBE_LEVELS, Distribution
 from equiquant_api.arrays import Floats
 from equiquant_api.checks import METHODS, Method, check_choice
-from equiquant_api.errors import InvalidArgument, NotReady
+from equiquant_api.errors import InvalidArgument, NotReady, empty_channel
 from equiquant_api.options import ScalarOptions
 from equiquant_api.results import ColumnReport, Intervals
 from equiquant_api.rows import RowFormat
@@ -162,9 +162,9 @@ def where_ready(infer: Callable[[int, Pair], Distribution], pairs: Sequence[Pair
 
 def _filled(observed: Distribution | None, noise: Distribution | None) -> tuple[Distribution, Distribution]:
     if observed is None:
-        raise NotReady("the observed channel is empty; feed it samples of the noisy signal")
+        raise NotReady(empty_channel("observed"))
     if noise is None:
-        raise NotReady('the noise channel is empty; feed it samples of the noise alone, with channel="noise"')
+        raise NotReady(empty_channel("noise"))
     return observed, noise
 
 

@@ -18,6 +18,10 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
+def how_to_give_noise(name: str) -> str:
+    return f"To fill the noise channel, run: equiquant push {name} --noise FILE"
+
+
 def printable(text: str) -> str:
     """One line, without the control characters by which a column's name could steer a terminal."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

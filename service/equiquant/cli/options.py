@@ -176,6 +176,11 @@ def given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def flag_of(option: str) -> str:
+    """How an option of a map is spelled on the command line."""
+    return f"--{option.replace('_', '-')}"
+
+
 def lattice(shape: str | None) -> tuple[int, ...] | None:
     if shape is None:
         return None

@@ -9,7 +9,7 @@ from typing import Any
 from equiquant.cli.bookmarks import Bookmark, State
 from equiquant.cli.display import counted, progress, say
 from equiquant.cli.file_columns import check_rate, chosen_columns, describe, matching_columns, names_of
-from equiquant.cli.options import Channel, given
+from equiquant.cli.options import Channel, flag_of, given
 from equiquant.cli.weighing import Weighing
 from equiquant.files import open_table
 from equiquant.files.dialect import Dialect, TimeFormat
@@ -21,9 +21,6 @@ from equiquant_api.results import Learned
 from equiquant_api.rows import RowFormat
 from equiquant_api.samples import Rows
 from equiquant_client import AlreadyExists, AnyMap, Client, EquiquantError, InvalidArgument, NotFound, Stream
-
-# How a stream's error ends. It counts from this run's start, so the file's own count takes its place.
-STREAMS_COUNT = re.compile(r" \([\d,]+ of the [\d,]+ rows sent.*")
 
 
 @dataclass
@@ -114,8 +111,8 @@ class Push:
         self._maps[name] = model
         self._formats[name] = model.row_format
         for option, value in self.settings.items():
-            if getattr(model.options, option, None) != value:
-                flag = f"--{option.replace('_', '-')}"
+            if _setting_of(model.options, option) != value:
+                flag = flag_of(option)
                 raise AlreadyExists(f"map {name!r} exists with another {flag}; leave that out, or use a new name")
 
     def _new_options(self, table: Table, columns: Sequence[int]) -> Options:
@@ -123,9 +120,7 @@ class Push:
         wants_scalar = bool(self.settings.keys() & {"levels", "half_life", "half_life_seconds"})
         is_image = bool(table.size)
         if "shape" in self.settings or (is_image and not wants_scalar):
-            if wants_scalar:
-                raise InvalidArgument("--levels and --half-life are for scalar maps, and --shape makes a vector map")
-            return VectorOptions.checked(dim=len(columns), **given(**self.settings))
+            return self._vector_options(len(columns))
         names = list(map(table.label, columns))
         if len(set(names)) < len(names):
             raise table.fault("two columns have the same name; rename one, or choose by number with --column")
@@ -135,6 +130,14 @@ class Push:
             **self._rate_from(table, columns),
             **self.settings,
         )
+
+    def _vector_options(self, dim: int) -> VectorOptions:
+        """A vector map's half-life is an option of its rule."""
+        settings = given(**self.settings)
+        if misplaced := settings.keys() - {"shape", "rule", "half_life"}:
+            raise InvalidArgument(f"{flag_of(min(misplaced))} is for scalar maps, and this would be a vector map")
+        rule_options = given(half_life=settings.pop("half_life", None))
+        return VectorOptions.checked(dim=dim, **settings, rule_options=rule_options)
 
     def _rate_from(self, table: Table, columns: Sequence[int]) -> dict[str, Any]:
         """The options that give a new map its file's sample rate, unless the user has chosen otherwise."""
@@ -190,7 +193,8 @@ class Push:
             is_bad_row = isinstance(error, EquiquantError) and error.stored_rows is None
             if bookmark and stream.offset and is_bad_row:
                 bookmark.stop(stream.offset)
-            cause = STREAMS_COUNT.sub("", str(error))
+            # The stream counts from this run's start, so the file's own count takes the place of its.
+            cause = error.reason if isinstance(error, EquiquantError) else error
             raise EquiquantError(f"{cause}; {_how_far(stream, bookmark)}") from None
         if bookmark:
             bookmark.finish(stream.offset)
@@ -206,6 +210,12 @@ def map_names(prefix: str | None, paths: Sequence[Path]) -> list[str]:
         if first < index:
             raise InvalidArgument(f"{paths[first]} and {paths[index]} would share the map {name!r}; rename one")
     return names
+
+
+def _setting_of(options: Options, name: str) -> Any:
+    """An option of the map or of its rule, or None if it has no such one."""
+    rule_options = options.rule_options if options.kind == "vector" else {}
+    return getattr(options, name, rule_options.get(name))
 
 
 def _refuse_repeat(path: Path, earlier: Sequence[Job]) -> None:

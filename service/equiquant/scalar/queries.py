@@ -29,13 +29,13 @@ from equiquant_api.checks import (
 )
 from equiquant_api.codebooks import Codebook, ScalarCodebook
 from equiquant_api.drift import drift_of_distribution
-from equiquant_api.errors import InvalidArgument, NotReady
+from equiquant_api.errors import InvalidArgument, NotReady, empty_channel
 from equiquant_api.options import ScalarOptions
 from equiquant_api.results import ColumnReport, Drift, Intervals, Spectrum
 from equiquant_api.samples import Samples
 from equiquant_api.verbs import Column, ScalarVerbs, clean_pieces
 
-NEVER_PAUSES = 'a signal that never pauses needs samples of the noise alone, with channel="noise"'
+NEVER_PAUSES = "a signal that never pauses needs samples of the noise alone in the noise channel"
 
 
 @dataclass
@@ -74,7 +74,7 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
             return self._clean.distribution(index, self._pair(index), method)
         ((found,),) = self._read([source], range(index, index + 1), self._least_half_life(source))
         if found is None:
-            raise _empty(source, f" in column {column!r}" if self.options.columns > 1 else "")
+            raise NotReady(empty_channel(source, f" in column {column!r}" if self.options.columns > 1 else ""))
         return found
 
     def observed_later(self, columns: int) -> Reading:
@@ -193,7 +193,7 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
 
     def _need_waveforms(self) -> Waveforms:
         if self._waveforms is None:
-            raise InvalidArgument("this map's rows are not a waveform's samples; create a map with a sample_rate")
+            raise InvalidArgument("this map's rows are not a waveform's samples; create a map with a sample rate")
         return self._waveforms
 
     def _with_half_lives(self, reports: Sequence[ColumnReport]) -> tuple[ColumnReport, ...]:
@@ -274,7 +274,7 @@ class Queries(Map[ScalarOptions], ScalarVerbs):
             return self._clean.distributions(self._pairs(), method)
         (found,) = self._read([source], range(self.options.columns), self._least_half_life(source))
         if not any(found):
-            raise _empty(source)
+            raise NotReady(empty_channel(source))
         return found
 
     def _changed(self, channel: Channel) -> None:
@@ -293,7 +293,3 @@ def _mixtures(parts: Sequence[Distribution | None]) -> list[Distribution | None]
     """The distributions of complex columns, given those of their parts."""
     pairs = zip(parts[::2], parts[1::2], strict=True)
     return [mixture_of(real, imaginary) if real and imaginary else None for real, imaginary in pairs]
-
-
-def _empty(channel: Channel, where: str = "") -> NotReady:
-    return NotReady(f"the {channel} channel is empty{where}; feed it with update(samples, channel={channel!r})")

@@ -20,7 +20,7 @@ class Access:
         if not self._readers:
             return
         if not token:
-            raise Unauthenticated("this server needs a token: pass token=, or set EQUIQUANT_TOKEN")
+            raise Unauthenticated("this server needs a token: give the client one, or set EQUIQUANT_TOKEN")
         if not _among(token, self._readers):
             raise Unauthenticated("this server does not know the token; ask its operator for one")
         if write and not _among(token, self._writers):

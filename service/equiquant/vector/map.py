@@ -23,7 +23,7 @@ from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import CHANNELS, SOURCES, Channel, Source, check_choice, check_whole
 from equiquant_api.codebooks import Codebook, VectorCodebook
 from equiquant_api.drift import drift_of_codes
-from equiquant_api.errors import InvalidArgument, NotReady
+from equiquant_api.errors import InvalidArgument, NotReady, empty_channel
 from equiquant_api.limits import MAX_STATE_BYTES
 from equiquant_api.options import VectorOptions
 from equiquant_api.results import Drift, Learned, VectorReport
@@ -170,7 +170,7 @@ class VectorMap(Map[VectorOptions], VectorVerbs):
 
     def _ready(self, channel: Channel) -> VectorChannel:
         if self._channels[channel].empty:
-            raise NotReady(f"the {channel} channel is empty; feed it with update(samples, channel={channel!r})")
+            raise NotReady(empty_channel(channel))
         return self._channels[channel]
 
     def _channel_quantizer(self, channel: Channel) -> VectorQuantizer:

@@ -66,7 +66,7 @@ def _less_constant_noise(channels: Channels) -> Distribution:
     clean = moved(channels.observed, -channels.noise.knots[0])
     low, high = channels.bounds
     if clean.cdf(high) - clean.cdf(np.nextafter(low, -np.inf)) < 1 - MAX_MISPLACED:
-        raise NotReady(f"no clean signal within {channels.bounds} gives the observed channel; check clean_bounds")
+        raise NotReady(f"no clean signal within {channels.bounds} gives the observed channel; check the clean bounds")
     return clean
 
 
@@ -98,7 +98,7 @@ def _require_fit(problem: Problem, masses: Floats, bounds: Bounds) -> None:
     misplaced = np.abs(serial_dot(masses, problem.response_matrix) - problem.shares).sum() / 2
     if misplaced <= MAX_MISPLACED or problem.misfit(masses) <= MAX_MISFIT * len(problem.shares):
         return
-    within = "" if bounds == UNBOUNDED else f" within clean_bounds {bounds}"
+    within = "" if bounds == UNBOUNDED else f" within the clean bounds {bounds}"
     raise NotReady(
         f"no clean signal{within}, added to this noise, gives the observed channel: the best misplaces "
         f"{misplaced:.0%} of its samples; check that the noise channel holds the noise that is under the signal"

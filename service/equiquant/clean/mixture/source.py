@@ -13,7 +13,7 @@ from equiquant.clean.mixture.model import CleanModel
 from equiquant.clean.mixture.threads import one_thread
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import Channel
-from equiquant_api.errors import NotReady
+from equiquant_api.errors import NotReady, empty_channel
 
 # The shares of a sample that may change before the model is fitted again, and before new components are tried.
 REFIT_TURNOVER = 1 / 16  # This would move a fit by about a third of its own error.
@@ -54,7 +54,7 @@ def _level(channel: Centred) -> float:
 def _why_empty(observed: Floats, noise: Floats) -> str | None:
     for channel, rows in ("observed", observed), ("noise", noise):
         if not len(rows):
-            return f"the {channel} channel is empty; feed it with update(samples, channel={channel!r})"
+            return empty_channel(channel)
     return None
 
 

@@ -98,14 +98,8 @@ def denoise(
 
         equiquant denoise mic speech.wav -o cleaner.wav
     """
+    from equiquant.cli import denoising
     from equiquant.cli.converting import Conversion
-    from equiquant.cli.file_columns import check_rate
-    from equiquant_client import RemoteScalarMap
 
     model = client.map(name)
-    job = Conversion.for_map(model, file, column or (), dialect, output, rate)
-    if isinstance(model, RemoteScalarMap) and model.options.sample_rate:
-        check_rate(job.table, job.columns, model.options)
-        job.run_stream(model.denoise_stream)
-    else:
-        job.run(model.denoise)
+    denoising.denoise(Conversion.for_map(model, file, column or (), dialect, output, rate), model)

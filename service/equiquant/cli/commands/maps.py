@@ -40,7 +40,12 @@ def create(
     clean_min: Annotated[float | None, typer.Option(help="The least possible clean value.")] = None,
     clean_max: Annotated[float | None, typer.Option(help="The greatest possible clean value.")] = None,
     complex: Annotated[bool, typer.Option("--complex", help="Samples are complex numbers.")] = False,
-    dim: Annotated[int | None, typer.Option(help="Make a vector map, of this many dimensions.")] = None,
+    dim: Annotated[
+        int | None,
+        typer.Option(
+            help="Make a vector map, of this many dimensions.", show_default="one for each --column, with --shape"
+        ),
+    ] = None,
     shape: Shape = None,
     seed: Annotated[int | None, typer.Option(help="A vector map's random seed.", show_default="0")] = None,
     rule: Rule = None,
@@ -62,19 +67,21 @@ def create(
         raise InvalidArgument("give the columns' names with --column or their number with --columns, not both")
     names = column or None
     has_bounds = clean_min is not None or clean_max is not None
+    vector = given(dim=dim, shape=lattice(shape), seed=seed)
     scalar = given(
         levels=levels,
-        columns=columns or (None if dim else names),
-        half_life=None if dim else half_life,
+        columns=columns or (None if vector else names),
+        half_life=None if vector else half_life,
         half_life_seconds=half_life_seconds,
         sample_rate=sample_rate or None,
         clean_bounds=(clean_min, clean_max) if has_bounds else None,
         complex=complex or None,
     )
-    vector = given(dim=dim, shape=lattice(shape), seed=seed)
     rule_options = dict(map(_assignment, option or ()))
-    if vector and (scalar or dim is None):
-        raise InvalidArgument("--shape and --seed need --dim, which makes a vector map and excludes scalar options")
+    if vector and scalar:
+        raise InvalidArgument("--dim, --shape and --seed make a vector map, which takes no options of a scalar map")
+    if vector and dim is None and not names:
+        raise InvalidArgument("a vector map needs --dim, or its columns' names with --column")
     misplaced = rule_options.keys() & {*scalar, *VectorOptions.model_fields, "name", "exist_ok"}
     if misplaced:
         raise InvalidArgument(f"{min(misplaced)} is not an option of the rule; leave it out of --option")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from equiquant.cli.columns import any_position, labels, one_column, position
-from equiquant.cli.display import print_json, print_table, say
+from equiquant.cli.display import how_to_give_noise, print_json, print_table, say
 from equiquant.cli.kinds import scalar_choices, scalar_only, vector_only
 from equiquant.cli.options import (
     AskedLevels,
@@ -165,6 +165,8 @@ def report(
     for each in reports:
         if each.not_ready:
             say(f"Column {names[each.column]} has no clean codebook: {each.not_ready}")
+    if any(each.noise_mean is None for each in reports):
+        say(how_to_give_noise(name))
     columns = ["noise_mean", "noise_level", "snr_db", "fit", "mutual_information"]
     if reports[0].half_life:
         columns.append("half_life")

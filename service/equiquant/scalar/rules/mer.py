@@ -90,7 +90,7 @@ class Mer(Rule):
     @classmethod
     def settle(cls, options: ScalarOptions) -> ScalarOptions:
         if options.learning_rate is not None:
-            raise InvalidArgument("the rule mer counts, and has no learning_rate; to follow drift, give a half_life")
+            raise InvalidArgument("the rule mer counts, and has no learning rate; to follow drift, give a half-life")
         return options
 
     @classmethod

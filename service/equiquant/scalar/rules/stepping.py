@@ -67,7 +67,7 @@ class Stepping(Rule):
     def settle(cls, options: ScalarOptions) -> ScalarOptions:
         if options.half_life or options.half_life_seconds:
             raise InvalidArgument(
-                f"the rule {options.rule} forgets by its learning_rate; for a half-life use rule='mer'"
+                f"the rule {options.rule} forgets by its learning rate; for a half-life use the rule mer"
             )
         if (options.learning_rate or 0) > MOST_RATE:
             raise InvalidArgument(f"learning_rate must be at most {MOST_RATE:g}, got {options.learning_rate:g}")
@@ -107,7 +107,7 @@ class Stepping(Rule):
         """These rules keep no time."""
 
     def merge(self, other: Self) -> None:
-        raise InvalidArgument(f"the rule {self._options.rule} keeps no counts to add; to merge maps use rule='mer'")
+        raise InvalidArgument(f"the rule {self._options.rule} keeps no counts to add; to merge maps use the rule mer")
 
     def arrays(self) -> dict[str, Array]:
         return self._state._asdict()

@@ -131,8 +131,8 @@ class AutoMer(Rule):
 
     def merge(self, other: Self) -> None:
         raise InvalidArgument(
-            "maps with half_life='auto' cannot merge, since each has chosen its memory for the order of its own rows; "
-            "feed both streams to one map, or give a number as half_life"
+            "maps with an automatic half-life cannot merge, since each has chosen its memory for the order of its own "
+            "rows; feed both streams to one map, or give a number as the half-life"
         )
 
     def arrays(self) -> dict[str, Array]:

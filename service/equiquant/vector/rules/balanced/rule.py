@@ -65,7 +65,7 @@ class Balanced(Rule[BalancedSettings]):
     def settle(cls, options: VectorOptions) -> Record:
         most_units = MOST_VALUES // options.dim // FEWEST_ROWS_PER_UNIT
         if options.units > most_units:
-            raise LimitExceeded(f"with dim={options.dim}, rule 'balanced' takes at most {most_units:,} units")
+            raise LimitExceeded(f"in {options.dim} dimensions, the rule balanced takes at most {most_units:,} units")
         return super().settle(options)
 
     @classmethod

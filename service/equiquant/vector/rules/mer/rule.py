@@ -80,7 +80,7 @@ class Mer(StepwiseRule[MerSettings]):
         if len(options.shape) != options.dim or min(options.shape) < 2:
             raise InvalidArgument(
                 f"mer needs a lattice with one axis of 2 or more units for each of 1 to 3 dimensions, got "
-                f"dim={options.dim} and shape={options.shape}; change the shape, or choose another rule"
+                f"{options.dim} dimensions and the shape {options.shape}; change the shape, or choose another rule"
             )
         return super().settle(options)
 
