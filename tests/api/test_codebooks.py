@@ -6,7 +6,10 @@ import pytest
 
 from equiquant_api.codebooks import Codebook, ScalarCodebook, VectorCodebook, code_type
 from equiquant_api.errors import InvalidArgument
+from equiquant_api.options import ScalarOptions
+from equiquant_api.quantizers import MANY_COLUMNS, PlainScalarQuantizer
 from equiquant_api.results import Quantized
+from equiquant_api.rows import RowFormat
 
 SCALAR = ScalarCodebook([0.1, 2, 4], [0.25, 0.5, 0.25], [1 / 3, 3])
 VECTOR = VectorCodebook([[1e7, 0], [1e7 + 4, 0]], [0.5, 0.5], (1, 2))
@@ -100,3 +103,22 @@ def test_penalties_and_a_metric_survive_json_and_cannot_be_dropped(extra):
 def test_unsound_penalties_and_metrics_are_refused(extra):
     with pytest.raises(InvalidArgument):
         Codebook.from_dict({"values": [[0], [1]], "probabilities": [0.5, 0.5], "shape": [2]} | extra)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16, np.complex128])
+@pytest.mark.parametrize("most_cells", [1, 2, 32, 200])
+def test_many_columns_are_quantized_as_each_is_by_itself(rng, dtype, most_cells):
+    is_complex = dtype is np.complex128
+    sizes = [most_cells, *rng.integers(1, most_cells + 1, MANY_COLUMNS)]
+    books = [ScalarCodebook(np.arange(size), np.ones(size) / size, np.arange(1, size)) for size in sizes]
+    parts = rng.integers(-2, 2 * most_cells + 2, (2500, len(books) + 1, 2)) / 2
+    if dtype is not np.int16:
+        parts[:3] = np.reshape([np.nan, np.inf, -np.inf], (3, 1, 1))
+    parts = parts if is_complex else parts[..., 0].astype(dtype)
+    quantizer = PlainScalarQuantizer(
+        RowFormat(ScalarOptions(columns=len(books) + 1, complex=is_complex)), (*books, None)
+    )
+    codes = quantizer(parts.view(dtype)[..., 0] if is_complex else parts).codes
+    for column, book in enumerate(books):
+        np.testing.assert_array_equal(codes[:, column], book.quantize(parts[:, column]))
+    assert (codes[:, -1] == -1).all()

@@ -242,6 +242,7 @@ def test_imports_wait_until_they_are_needed():
     assert not loaded("equiquant.cli") & {"numpy", "grpc", "pydantic"}
     heavy = loaded("equiquant.cli.pushing, equiquant.cli.coding, equiquant.plots")
     assert not heavy & {"numba", "pyarrow", "matplotlib.pyplot"}
+    assert "grpc" not in loaded("equiquant.cli.coding")
 
 
 def test_every_command_shows_an_example_and_the_choices_are_the_librarys():
@@ -305,3 +306,23 @@ def test_refusals_give_no_advice_in_python(cli, refusal, name):
     ]
     for command in commands:
         assert not re.search(r"\w[(=_]", refusal(*command.split()))
+
+
+def test_each_column_of_a_wide_file_decodes_by_its_own_codebook(cli, refusal, client, name, rng):
+    samples = rng.normal(size=(300, 40))
+    samples[:, 1] = np.nan
+    samples[:, 2] = samples[:, 2] > 0
+    model = client.create_scalar(name, columns=[f"µ{column}" for column in range(40)])
+    model.update(samples)
+    np.save("a.npy", samples)
+    cli("quantize", name, "a.npy", "-o", "codes.npy")
+    book = Path("codes.npy.codebook.json")
+    for encoding in ("utf-8-sig", "utf-16"):
+        book.write_text(json.dumps(json.loads(book.read_bytes()), ensure_ascii=False), encoding)
+        cli("decode", "codes.npy", "-o", "values.npy")
+        np.testing.assert_array_equal(np.load("values.npy"), model.quantize(samples).decode())
+    for wrong in (2, -2):
+        codes = np.load("codes.npy")
+        codes[7, 2] = wrong
+        np.save("wrong.npy", codes)
+        assert "from -1 to 1;" in refusal("decode", "wrong.npy", "--codebook", book)

@@ -3,14 +3,16 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pydantic_core
 
 from equiquant.files.writers import part_names
 from equiquant_api.arrays import Array
-from equiquant_api.codebooks import Codebook, VectorCodebook, check_codes
+from equiquant_api.codebooks import Codebook, VectorCodebook, check_codes, decode_columns
 from equiquant_api.errors import InvalidArgument
 
 
@@ -43,9 +45,13 @@ class CodebookFile:
     def decode(self, codes: Array) -> Array:
         if isinstance(book := self.codebooks[0], VectorCodebook):
             return book.decode(codes[:, 0])
-        values = np.full(codes.shape, np.nan)
-        for column, book in self._by_column():
-            values[:, column] = book.decode(check_codes(codes[:, column], len(book)))
+        cells = self._cells
+        codes = codes if cells.all() else np.where(cells, codes, -1)
+        is_wrong = (codes < -1) | (codes >= cells)
+        if is_wrong.any():
+            column = is_wrong.any(axis=0).argmax()
+            check_codes(codes[:, column], cells[column])
+        values = decode_columns(self._by_column, codes)
         return values.view(np.complex128) if self.complex else values
 
     def to_dict(self) -> dict[str, Any]:
@@ -55,11 +61,16 @@ class CodebookFile:
         content = books[0] if len(books) == 1 and books[0] else {"codebooks": books}
         return content | {name: value for name, value in facts.items() if value}
 
+    def to_json(self) -> bytes:
+        """Python's own `json` takes several times as long over numbers, both ways."""
+        return pydantic_core.to_json(self.to_dict())
+
     @classmethod
     def read(cls, path: Path) -> Self:
         """From a file written by `quantize` or `codebook --json`."""
         try:
-            content = json.loads(path.read_bytes())
+            data = path.read_bytes()
+            content = pydantic_core.from_json(data.decode(json.detect_encoding(data)))  # PowerShell's > writes UTF-16.
             books = [book and Codebook.from_dict(book) for book in content.get("codebooks", [content])]
             has_vectors = any(isinstance(book, VectorCodebook) for book in books)
             width = books[0].values.shape[1] if has_vectors else len(books)
@@ -71,11 +82,16 @@ class CodebookFile:
         except (ValueError, TypeError, AttributeError, LookupError) as error:
             raise InvalidArgument(f"{path} is not a file of codebooks: {error}") from None
 
-    def _by_column(self) -> list[tuple[int, Codebook]]:
-        """Each column of codes that has a codebook, with that codebook."""
+    @cached_property
+    def _by_column(self) -> list[Codebook | None]:
+        """The codebook of each column of codes."""
         parts = 2 if self.complex else 1
-        books = [book for book in self.codebooks for _ in range(parts)]
-        return [(column, book) for column, book in enumerate(books) if book]
+        return [book for book in self.codebooks for _ in range(parts)]
+
+    @cached_property
+    def _cells(self) -> Array:
+        """Of each column of codes. One without a codebook has none, and decodes to NaN."""
+        return np.array([len(book) if book else 0 for book in self._by_column])
 
 
 def beside(codes: Path) -> Path:

@@ -1,10 +1,9 @@
 """Turns a file of samples into a file of codes with its codebook, and back."""
 
 import hashlib
-import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -16,15 +15,18 @@ from equiquant.files.dialect import Dialect
 from equiquant.files.output import STANDARD, writing
 from equiquant.files.writers import Form
 from equiquant_api.arrays import Array
-from equiquant_api.verbs import ScalarQuantizing, VectorQuantizing
-from equiquant_client import AnyMap, InvalidArgument, Quantized
+from equiquant_api.errors import InvalidArgument
+
+if TYPE_CHECKING:  # `decode` needs no client, and does not wait for one to load.
+    from equiquant_api.verbs import ScalarQuantizing, VectorQuantizing
+    from equiquant_client import AnyMap, Quantized
 
 FULL_SCALE = 2.0**31  # Of the 32-bit integers in a WAV file of codes.
 
 Written = Literal["codes", "values", "distances"]
 
 
-def quantize(job: Conversion, model: AnyMap, view: dict[str, Any], written: Written, codebook: Path | None) -> None:
+def quantize(job: Conversion, model: "AnyMap", view: dict[str, Any], written: Written, codebook: Path | None) -> None:
     """Quantize the whole file with the codebooks of one moment, though the map may go on learning.
 
     Args:
@@ -53,7 +55,7 @@ def quantize(job: Conversion, model: AnyMap, view: dict[str, Any], written: Writ
         job.run(convert, header)
         return
 
-    content = json.dumps(books.to_dict()).encode()
+    content = books.to_json()
     if job.output == STANDARD:
         # Codes leave as they are made, so their codebook goes first. Its name keeps it from replacing another.
         path = codebook or beside(Path(f"{model.name}-{hashlib.sha256(content).hexdigest()[:8]}"))
@@ -79,6 +81,8 @@ def decode(file: Path, codebook: Path | None, dialect: Dialect, output: Path, ra
         raise table.fault(f"it has {len(table.numeric)} numeric columns, and the codebook {len(books.code_names)}")
 
     def convert(rows: Array) -> Array:
+        if rows.dtype.kind == "i" and not table.rate:
+            return books.decode(rows)
         if table.rate:  # Audio is read as fractions of its full scale.
             rows = rows * FULL_SCALE
         rows = np.where(np.isnan(rows), -1, rows)
@@ -92,12 +96,12 @@ def decode(file: Path, codebook: Path | None, dialect: Dialect, output: Path, ra
 
 
 def _on_server_while_unmoved(
-    model: AnyMap, view: dict[str, Any], quantizer: ScalarQuantizing | VectorQuantizing
-) -> Callable[[Array], Quantized]:
+    model: "AnyMap", view: dict[str, Any], quantizer: "ScalarQuantizing | VectorQuantizing"
+) -> Callable[[Array], "Quantized"]:
     """The server's search for the nearest unit is far faster than numpy's, so it serves while the units stay."""
     has_moved = False
 
-    def quantize_rows(rows: Array) -> Quantized:
+    def quantize_rows(rows: Array) -> "Quantized":
         nonlocal has_moved
         if not has_moved:
             served = model.quantize(rows, **view)

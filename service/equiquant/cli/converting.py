@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from equiquant.cli.columns import labels
 from equiquant.cli.display import counted, progress, say
@@ -16,7 +16,10 @@ from equiquant.files.table import Table
 from equiquant.files.text.cells import MISSING, NUMBER
 from equiquant.files.writers import Form, write_rows
 from equiquant_api.arrays import Array
-from equiquant_client import AnyMap, InvalidArgument
+from equiquant_api.errors import InvalidArgument
+
+if TYPE_CHECKING:
+    from equiquant_client import AnyMap
 
 
 @dataclass
@@ -34,7 +37,7 @@ class Conversion:
 
     @classmethod
     def for_map(
-        cls, model: AnyMap, file: Path, wanted: Sequence[str], dialect: Dialect, output: Path, rate: int | None
+        cls, model: "AnyMap", file: Path, wanted: Sequence[str], dialect: Dialect, output: Path, rate: int | None
     ) -> Self:
         """A conversion of the file's columns that match a map's."""
         table = open_table(file, dialect, wanted or model.row_format.names, say)
