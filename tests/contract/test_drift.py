@@ -139,7 +139,7 @@ def test_a_reference_must_fit_the_map(make):
         (make.scalar(), 5, "codebooks of a scalar map"),
         (make.scalar(columns=2), scalar.codebooks(), "has 1 codebooks"),
         (make.scalar(), ScalarCodebook([0, 1], [0.5, 0.1], [1.0]), "inconsistent"),
-        (make.vector(2), vector.codebook(), "dim=3"),
+        (make.vector(2), vector.codebook(), "dimension is 3"),
     ]
     for model, reference, cause in cases:
         with pytest.raises(InvalidArgument, match=cause):

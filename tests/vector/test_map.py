@@ -39,7 +39,7 @@ def test_the_docstring_example():
         ({"learning_rate": np.nan}, InvalidArgument, "learning_rate"),
         ({"rule": "som", "horizon": 2.5}, InvalidArgument, "horizon"),
         ({"rule": "som", "neighbourhood": "hat"}, InvalidArgument, "bubble"),
-        ({"rule": "mer", "dim": 3}, InvalidArgument, r"dim=3 and shape=\(16, 16\)"),
+        ({"rule": "mer", "dim": 3}, InvalidArgument, r"3 dimensions and the shape \(16, 16\)"),
         ({"rule": "mer", "shape": (1, 9)}, InvalidArgument, "2 or more units"),
         ({"rule": "neural-field", "shape": (9,)}, InvalidArgument, "two axes"),
         ({"rule": "neural-field", "shape": (100, 100)}, LimitExceeded, "neural field"),
