@@ -116,22 +116,20 @@ def tones(*hertz):
     ],
     ids=["tone", "faint", "low", "chord", "buzz", "vibrato", "carrier"],
 )
-def test_a_steady_line_does_not_count_in_the_noise(rng, steady):
+def test_a_steady_line_does_not_count_in_the_noise_level(rng, steady):
     real, imaginary = rng.normal(0, 0.05, (2, len(steady)))
     noise = real + 1j * imaginary if np.iscomplexobj(steady) else real
     model = taught(steady + noise)
     assert abs(level_db(model, 0.05)) < 0.5
-    assert abs(band_errors_db(model.noise_spectrum(), noise, RATE)).max() < 2  # Under lines it is only inferred.
 
 
 @pytest.mark.parametrize(
     ("steady", "level"), [(tones(262, 330, 392, 523), 1e-4), (tones(*range(70, 1400, 70)), 0.2)], ids=["loud", "dense"]
 )
-def test_lines_that_hide_the_noise_leave_it_unknown(rng, steady, level):
+def test_lines_that_hide_the_noise_leave_its_level_unknown(rng, steady, level):
     model = taught(steady + rng.normal(0, level, len(steady)))
     assert model.report().noise_level is None
-    with pytest.raises(NotReady, match="never pauses"):
-        model.noise_spectrum()
+    assert model.noise_spectrum().power.any()
 
 
 def test_a_rumble_is_no_line(rng):

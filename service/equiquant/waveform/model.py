@@ -12,6 +12,7 @@ from equiquant.waveform.fine_noise import FRAME_STEPS, FineNoise, FineNoises, st
 from equiquant.waveform.frames import Offset, analyse, blocks
 from equiquant.waveform.framing import Framing
 from equiquant.waveform.segments import OPEN_SEGMENTS, Segments
+from equiquant.waveform.tracking.guess import noise_under_lines
 from equiquant.waveform.tracking.tracker import Tracker
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import CHANNELS, Channel
@@ -108,11 +109,17 @@ class Waveforms:
         return self.framing.density(self.trackers[column].signal_power())
 
     def noise_level(self, column: int) -> float | None:
-        """The recent noise's standard deviation: that of either part, if it is complex."""
-        density = self.noise_density(column)
-        if density is None:
+        """The recent noise's standard deviation: that of either part, if it is complex.
+
+        While the noise is only a guess, its lines do not count, since they may be a signal that never pauses.
+        """
+        tracker = self.trackers[column]
+        power = tracker.noise_power()
+        if power is not None and not (tracker.labelled or tracker.proven):
+            power = noise_under_lines(power, zero_bin=self.framing.length // 2 if self.framing.complex else 0)
+        if power is None:
             return None
-        variance = density.sum() * self.framing.rate / self.framing.length
+        variance = self.framing.density(power).sum() * self.framing.rate / self.framing.length
         return math.sqrt(variance / 2 if self.framing.complex else variance)
 
     def knowledge(self) -> list[Knowledge]:

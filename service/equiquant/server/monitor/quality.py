@@ -54,7 +54,7 @@ def measure(model: Model, recent: Recent) -> list[Reading]:
 
 
 def _band_readings(model: ScalarMap, column: int) -> list[Reading]:
-    """The squares of the bands' levels add up to that of the noise level, but for the bin at 0 Hz."""
+    """The squares of the bands' levels add up to that of the noise level, but for 0 Hz and any unproven lines."""
     try:
         spectrum = model.noise_spectrum(column)
     except NotReady:

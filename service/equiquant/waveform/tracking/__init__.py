@@ -5,7 +5,7 @@ floor     what each frame does to the floor
 lines     the floor's narrow peaks, and their age
 review    what each span of frames does: a rise of the floor, and the proof that it is noise
 noise     what frames of noise alone teach
-guess     the noise that is reported while nothing is proven or labelled
+guess     what counts in the noise's level while nothing is proven or labelled
 outlook   what the denoiser is told
 tracker   the loops over frames, which call the rest
 """

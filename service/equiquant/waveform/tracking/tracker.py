@@ -9,7 +9,6 @@ from equiquant.jit import kernel
 from equiquant.waveform.frames import LEAST_COVERAGE, Frames
 from equiquant.waveform.framing import Framing
 from equiquant.waveform.tracking import floor, noise
-from equiquant.waveform.tracking.guess import noise_under_lines
 from equiquant.waveform.tracking.outlook import Outlook, look_out
 from equiquant.waveform.tracking.review import review
 from equiquant.waveform.tracking.state import LEAST_RECENT_FRAMES, Pace, State, pace_of
@@ -76,16 +75,14 @@ class Tracker:
         return bool(self._status["proven"])
 
     def noise_power(self) -> Floats | None:
-        """The recent noise in each bin, or None while it cannot be told. A mere guess leaves out the floor's lines."""
-        if self.labelled or (self.proven and self._status["noise_like"]):
-            return self._recent_power()
+        """The recent noise in each bin, or None while nothing has looked like noise."""
         noise_like = self._status["noise_like"] or (
             self._status["frames"] >= LEAST_RECENT_FRAMES and self._state.spans[-1]["noise_like"]
         )
-        if not noise_like:
+        if not (self.labelled or noise_like):
             return None
-        zero_bin = self._framing.length // 2 if self._framing.complex else 0
-        return noise_under_lines(self._recent_power(), zero_bin)
+        earlier = self._state.earlier
+        return np.asarray((self._state.recent + earlier.sum(axis=0)) / (1 + earlier.any(axis=1).sum()))
 
     def are_level(self, means: Array) -> Array:
         """Which frames with these means lie at the noise's level, as that is known now."""
@@ -159,10 +156,6 @@ class Tracker:
     def _status(self) -> np.void:
         status: np.void = self._state.status[0]
         return status
-
-    def _recent_power(self) -> Floats:
-        earlier = self._state.earlier
-        return np.asarray((self._state.recent + earlier.sum(axis=0)) / (1 + earlier.any(axis=1).sum()))
 
     def _scratch(self) -> Floats:
         return np.empty((SCRATCH_ROWS, self._framing.bins))
