@@ -216,11 +216,22 @@ def test_long_batches_are_coded_and_decoded_as_each_codebook_would(rng, shape, i
 
 
 @pytest.mark.parametrize(("columns", "levels"), [(64, 32), (1500, 32), (1500, 1000), (4096, 256)])
-def test_a_wide_map_keeps_its_longer_queue_in_a_snapshot_and_within_the_limit(rng, columns, levels):
-    model = ScalarMap(levels, columns)
-    assert ScalarMap.state_bytes(model.options) <= MAX_STATE_BYTES
-    rows = rng.integers(100, size=(1200, columns))
-    for batch in np.split(rows, 3):
-        model.update(batch)
-    restored = from_bytes(model.to_bytes())
-    assert restored.distribution(column=columns - 1).cdf(49) == pytest.approx(np.mean(rows[:, -1] <= 49))
+def test_a_longer_queue_takes_no_map_past_the_limit(columns, levels):
+    assert ScalarMap.state_bytes(ScalarMap(levels, columns).options) <= MAX_STATE_BYTES
+
+
+@pytest.mark.parametrize("weighed", [False, True])
+@pytest.mark.parametrize("half_life", [None, 20_000])
+def test_a_growing_queue_depends_on_neither_cuts_nor_snapshots(rng, half_life, weighed):
+    rows = rng.normal(size=(40_000, 64))
+    weights = np.geomspace(1, 1e6, len(rows))  # The later rows outweigh the earlier, so the queue also shrinks.
+
+    def learned(size, restarts):
+        model = ScalarMap(columns=64, half_life=half_life)
+        for start in range(0, len(rows), size):
+            batch = slice(start, start + size)
+            model.update(rows[batch], weights=weights[batch] if weighed else None)
+            model = from_bytes(model.to_bytes()) if restarts else model
+        return [book.id for book in model.codebooks()]
+
+    assert learned(125, restarts=False) == learned(1000, restarts=True)

@@ -59,7 +59,7 @@ def test_a_batch_is_scored_against_the_codebook_before_it(rng, zeros):
     assert found["code_entropy_ratio"] == pytest.approx(min(1, ratio), abs=0.003)
 
 
-@pytest.mark.parametrize("rows", [64, 1024])
+@pytest.mark.parametrize("rows", [64, 1024, RECENT_ROWS])
 @pytest.mark.parametrize("options", [{}, {"half_life": "auto"}, {"rule": "mer-fast"}], ids=str)
 def test_later_learning_leaves_a_waiting_capture_as_it_was(rng, rows, options):
     watched = Watched(ScalarMap(**options))

@@ -36,7 +36,7 @@ class ScalarMap(Queries):
     """Learns the distribution of each column of a stream, and gives quantizers whose cells are equally likely.
 
     Fed noise alone as well, it also infers the clean signal. With the default rule a quantile's rank is typically right
-    to within 2e-4, from about 20 kB of state for each real column and channel; up to 47 kB with 64 columns or more.
+    to within 2e-4, from about 20 kB of state for each real column and channel; up to 39 kB with 64 columns or more.
 
     Args:
         levels: The cells of each codebook.

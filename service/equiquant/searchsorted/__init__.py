@@ -58,7 +58,7 @@ def search(keys: Floats, x: Floats, places: Array, ties: np.bool_) -> None:
             for i in range(len(x)):
                 places[i] = np.uint32(places[i] + (edge <= x[i]))
         return
-    if size >= MOST_EDGES or len(x) < TABLE_BISECTIONS + len(keys) // KEYS_PER_BISECTION:
+    if size >= MOST_EDGES or _is_quicker_to_bisect(keys, x):
         for i in range(len(x)):
             places[i] = bisect(edges[:size], x[i])
         return
@@ -91,10 +91,19 @@ def search(keys: Floats, x: Floats, places: Array, ties: np.bool_) -> None:
 
 @spliced
 def places_among(keys: Floats, x: Floats) -> Array:
-    """`search` without ties, into a new array."""
+    """`search` among one key or more, without ties and into a new array."""
     places = np.empty(len(x), np.uint32)
-    search(keys.copy(), x, places, WITHOUT_TIES)  # For read-only keys, the search would be compiled again.
+    if _is_quicker_to_bisect(keys, x):
+        for i in range(len(x)):
+            places[i] = bisect(keys, x[i])
+    else:
+        search(keys.copy(), x, places, WITHOUT_TIES)  # For read-only keys, the search would be compiled again.
     return places
+
+
+@inlined
+def _is_quicker_to_bisect(keys: Floats, x: Floats) -> bool:
+    return len(x) < TABLE_BISECTIONS + len(keys) // KEYS_PER_BISECTION
 
 
 @inlined

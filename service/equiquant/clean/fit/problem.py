@@ -34,7 +34,7 @@ MOST_BINS = 64
 LEAST_SIGNAL = 0.05
 # Outliers further out than this are drawn in, so that their squares stay finite.
 FARTHEST = 1e30
-# The mesh has 256 regular cells, four for each bin.
+# The mesh starts from 256 regular cells, four for each bin.
 REGULAR_STEPS = np.linspace(0, 1, 256 + 1)
 # They are even this near the median, where a peak may be sharp, and widen in proportion beyond.
 EVEN_REACH = 0.25
@@ -118,7 +118,11 @@ class Problem:
         return from_curve(values.repeat(2), channel.ranks, channel.count, channel.covariance)
 
     def _mesh(self, bounds: Bounds) -> Floats:
-        """Cells that are fine near the median, and wherever the observed sketch is."""
+        """Cells that are fine near the median, and wherever the observed sketch is.
+
+        Each stretch has the regular edges or the sketch's knots, whichever are finer: both would only make slivers,
+        and every cell costs time. A value that is often repeated is always an edge.
+        """
         low_noise, high_noise = self.noise.quantiles(NOISE_TAILS)
         low = self.observed.knots[0] - high_noise - MARGIN
         high = self.observed.knots[-1] - low_noise + MARGIN
@@ -126,7 +130,8 @@ class Problem:
         regular = EVEN_REACH * np.sinh(first + (last - first) * REGULAR_STEPS)
         inner_bounds = [bound for bound in bounds if regular[0] < bound < regular[-1]]
         knots = self.observed.knots
-        return distinct(_where_finer(regular, knots), _where_finer(knots, regular), np.array(inner_bounds))
+        repeated = knots[self.observed.upto - self.observed.below > 1 / len(knots)]
+        return distinct(_where_finer(regular, knots), _where_finer(knots, regular), repeated, np.array(inner_bounds))
 
     def _mesh_of_whole_steps(self, grid: Grid) -> Floats:
         """The mesh with each edge moved midway between two of the grid's values, and a step to spare at both ends."""

@@ -29,8 +29,11 @@ from equiquant_api.options import ScalarOptions
 QUEUE_ROWS = 1024
 # From this many sketches on they leave the level 2 cache, and a pass costs so much more that the queue is made longer.
 WIDE_PARTS = 64
-WIDE_QUEUE_ROWS = 4096
-MOST_WIDE_QUEUE_BYTES = 16 * MIB  # But not past this, since every snapshot and every read copies it.
+WIDE_QUEUE_ROWS = 3072
+MOST_WIDE_QUEUE_BYTES = 16 * MIB  # A snapshot holds the queue, so it is not lengthened past this.
+# Every read counts the queue anew, which is slow where that makes many knots. So past its usual length, it holds no
+# more than this share of the rows that the sketches remember.
+MOST_QUEUED_SHARE = 1 / 8
 QUEUE_ROWS_PER_LEVEL = 2  # Many levels make a sketch longer.
 
 FLOAT_BYTES = 8
@@ -43,11 +46,13 @@ class Layout(NamedTuple):
     parts: int
     capacity: int
     queue_rows: int
+    usual_queue_rows: int
+    """Fewer than `queue_rows` only in a wide map."""
 
     @classmethod
     def of(cls, options: ScalarOptions) -> "Layout":
         rows = max(QUEUE_ROWS if options.columns > 1 else QUEUE_ROWS // 2, QUEUE_ROWS_PER_LEVEL * options.levels)
-        layout = cls(options.columns * parts_per_column(options), capacity_for(options.levels), rows)
+        layout = cls(options.columns * parts_per_column(options), capacity_for(options.levels), rows, rows)
         if layout.bytes > MOST_CHANNEL_BYTES:
             return layout._shrunk() if options.complex else layout
         # A waveform needs the room for its frames, which also take most of its time.
@@ -62,13 +67,13 @@ class Layout(NamedTuple):
         return FLOAT_BYTES * (self.parts + 2)  # Each row of the queue has a time and a weight too.
 
     def _lengthened(self) -> "Layout":
-        """With a wide map's queue. A map that is near the limit on state has a longer one already."""
+        """With a wide map's queue. This never passes the limit on state, near which any queue has the most bytes."""
         fitting = MOST_WIDE_QUEUE_BYTES // self._row_bytes
         return self._replace(queue_rows=max(self.queue_rows, min(WIDE_QUEUE_ROWS, fitting)))
 
     def _shrunk(self) -> "Layout":
         """Half the queue, and as many knots as the limit on a map's state then leaves room for."""
-        bare = Layout(self.parts, 0, self.queue_rows // 2)
+        bare = Layout(self.parts, 0, self.queue_rows // 2, self.queue_rows // 2)
         fitting = (MOST_CHANNEL_BYTES - bare.bytes) // (KNOT_BYTES * self.parts)
         fewest = int(LEAST_SHARE_OF_PART * self.capacity)
         return bare._replace(capacity=min(max(fitting, fewest), self.capacity))
@@ -108,7 +113,7 @@ class Mer(Rule):
             rows = len(samples)
             times = time - self._tick * np.arange(rows)[::-1] if self._tick else np.broadcast_to(float(time), rows)
             return self._learn_timed(samples, times, weights)
-        if len(samples) < self._queue.room:
+        if len(samples) < self._full_queue_rows():
             return self._enqueue(samples, time)
         self._flush()
         return self._allocated().learn_evenly_spaced(samples, time, self._tick, self._half_life, self._options.complex)
@@ -161,29 +166,38 @@ class Mer(Rule):
             else:
                 self._sketches = storage.take(arrays, self._layout.parts, self._layout.capacity)
         self._queue.restore(arrays, with_times=self._half_life < math.inf)
+        snapshot.require(self._queue.size < self._full_queue_rows(), "its queue is too long")
 
     def _allocated(self) -> Sketches:
         if self._sketches is None:
             self._sketches = Sketches.empty(self._layout.parts, self._layout.capacity)
         return self._sketches
 
+    def _full_queue_rows(self) -> int:
+        """At how many rows the queue is learned. It changes only when the sketches do."""
+        most, usual = self._layout.queue_rows, self._layout.usual_queue_rows
+        if most == usual or self._sketches is None:
+            return usual
+        remembered_rows = self._sketches.headers["squares"][0]  # Near enough, since a row's weight is about 1.
+        return min(max(usual, int(MOST_QUEUED_SHARE * remembered_rows)), most)
+
     def _learn_timed(self, samples: Array, times: Floats, weights: Floats | None) -> int:
         batch = TimedRows(samples, times, weights).without_weightless()
-        if len(batch.times) >= self._queue.room:
+        if len(batch.times) >= self._full_queue_rows():
             self._flush()
             return batch.teach(self._allocated(), self._half_life, self._options.complex)
         learned = 0
-        free = self._queue.room - self._queue.size
+        free = self._full_queue_rows() - self._queue.size
         for piece in (batch.take(slice(free)), batch.take(slice(free, None))):
             if len(piece.times):
                 learned += self._queue.add_timed(piece)
-            if self._queue.size == self._queue.room:
+            if self._queue.size >= self._full_queue_rows():
                 self._flush()
         return learned
 
     def _enqueue(self, samples: Array, time: float) -> int:
         """The queue is learned exactly when it is full, so that the cuts between small batches change nothing."""
-        free = self._queue.room - self._queue.size
+        free = self._full_queue_rows() - self._queue.size
         if len(samples) > free:
             head, rest = samples[:free], samples[free:]
             return self._enqueue(head, time - self._tick * len(rest)) + self._enqueue(rest, time)

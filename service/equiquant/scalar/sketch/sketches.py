@@ -113,7 +113,7 @@ def _learn_block(
         for c in range(fill_tile(tile, rows, first, is_complex)):
             part = first + c
             x = borrowed(tile)[c, : len(rows)]
-            # A wide map's sketches do not fit in the cache. One half is fetched behind each piece of other work.
+            # A wide map's sketches do not fit in the cache, so knots and masses are each fetched behind other work.
             prefetch(knots, part * knots.shape[1], knots.shape[1])
             low, high = extremes(x)
             prefetch(masses, part * masses.shape[1], masses.shape[1])

@@ -61,7 +61,7 @@ class Recent:
         self._model = model
         state_bytes = kinds.state_bytes(model.options)
         self._can_replay = state_bytes <= REPLAYED_STATE_BYTES
-        self._copy_bytes = state_bytes // len(CHANNELS) * columns // model.options.width
+        self._most_copied_bytes = state_bytes // len(CHANNELS) * columns // model.options.width
         self._random = np.random.default_rng(0)
         self._lock = threading.Lock()  # Guards what follows. A reset starts a new era, which voids scoring under way.
         self._era = 0
@@ -121,15 +121,19 @@ class Recent:
         if self._can_replay and (len(observed) > 1 or len(observed[0].joined) > 1):
             before = self._model.to_bytes()
             nbytes = len(before)
-        elif self._model.options.kind == "scalar" and self._copy_bytes <= COPY_BYTES_PER_ROW * min(rows, RECENT_ROWS):
+        elif self._is_worth_copying(rows):
             before = _codebooks_later(self._model, self.columns)
-            nbytes = self._copy_bytes
+            nbytes = self._most_copied_bytes
         else:
             books = self._codebooks(self._model)
-            before = books.copy
+            before = _made_already(books)
             nbytes = sum(each.book.values.nbytes + 2 * each.book.probabilities.nbytes for each in books if each)
         nbytes += sum(batch.rows.values.nbytes for batch in batches)
         return Capture(batches, before, rows, nbytes)
+
+    def _is_worth_copying(self, rows: int) -> bool:
+        is_scalar = self._model.options.kind == "scalar"
+        return is_scalar and self._most_copied_bytes <= COPY_BYTES_PER_ROW * min(rows, RECENT_ROWS)
 
     def _keep(self, capture: Capture) -> None:
         """Add a capture, and drop those that are no longer recent or take too much memory."""
@@ -204,7 +208,11 @@ def _codebooks_later(model: Model, columns: int) -> Callable[[], Codebooks]:
         books: Codebooks = [Served(model.codebook())]
     except NotReady:
         books = [None]
-    return books.copy
+    return _made_already(books)
+
+
+def _made_already(books: Codebooks) -> Callable[[], Codebooks]:
+    return lambda: books
 
 
 def _served(distribution: Distribution, levels: int) -> Served:
