@@ -110,3 +110,21 @@ def test_intervals_widen_with_confidence():
 def test_a_confidence_is_a_probability(confidence):
     with pytest.raises(InvalidArgument, match="confidence"):
         mixed(gamma, gaussian(1), 2000)[0].intervals(confidence)
+
+
+def impulses(rng, n):
+    return np.where(rng.random(n) < 0.99, 0, rng.normal(0, 3, n))
+
+
+def three_values(rng, n):
+    return rng.choice([-0.3113, 0, 0.471], n)
+
+
+@pytest.mark.parametrize(("noise", "most_error"), [(impulses, 0.8), (three_values, 0.05)])
+@pytest.mark.parametrize("values", [[-1.0, 1.0], [-2.13, -0.377, 0.9, np.pi]])
+def test_exact_values_are_found_under_a_noise_that_repeats_too(values, noise, most_error):
+    """They lie on no grid, and both channels have atoms."""
+    model, clean, noisy = mixed(lambda rng, n: rng.choice(values, n), noise)
+    middles = (np.arange(len(values)) + 0.5) / len(values)
+    np.testing.assert_allclose(model.quantiles(middles, "clean"), values, atol=0.02)
+    assert np.mean((model.denoise(noisy) - clean) ** 2) < most_error * np.mean((noisy - clean) ** 2)

@@ -18,6 +18,11 @@ GREATEST_END_SHARE = 0.25
 VOID_PART = 0.9
 # and is this many margins wide: then the noise cannot reach its middle from either side.
 VOID_MARGINS = 8
+# A repeated value that has this share of the samples gets a bin to itself,
+ATOM_SHARE = 0.01
+# which reaches this far each way at most, in spreads of the signal.
+ATOM_MARGIN = 0.01
+SAME_VALUE = 1e-6  # In the same unit. Sums that are this close differ only by rounding, in single precision.
 # On a grid, up to this many of the commonest values get a bin each. More would slow a solve for little gain.
 MOST_VALUES = 64
 
@@ -44,6 +49,27 @@ def with_voids(observed: Distribution, edges: Floats, margin: float) -> Floats:
     bin_widths = np.diff(edges, prepend=-np.inf, append=np.inf)[edges.searchsorted(starts, "right")]
     is_void = is_wide & (stops - starts > VOID_PART * bin_widths)
     return distinct(edges, starts[is_void] + margin, stops[is_void] - margin)
+
+
+def around_atoms(observed: Distribution) -> Floats:
+    """Rising edges, close to either side of each value that is often repeated in a standardised channel.
+
+    Both the signal and the noise then have such a value. In a wide bin, a fit could not tell where the signal's lies.
+    """
+    least_share = max(ATOM_SHARE, MEAN_SAMPLES / useful_count(observed))
+    atoms = observed.knots[observed.upto - observed.below > least_share]
+    if not len(atoms):
+        return atoms
+    atoms = atoms[np.diff(atoms, prepend=-np.inf) > SAME_VALUE]
+    # All get the same margin, so that the noise can move what fills one bin into another.
+    margin = (np.diff(atoms) / 3).min(initial=ATOM_MARGIN)
+    return np.column_stack([atoms - margin, atoms + margin]).ravel()
+
+
+def with_atoms(edges: Floats, atom_edges: Floats) -> Floats:
+    """Add the bins from `around_atoms`. No other edge may cut one, or the mesh's cell would be too wide for it."""
+    is_outside = atom_edges.searchsorted(edges) % 2 == 0
+    return distinct(edges[is_outside], atom_edges)
 
 
 def between_values(observed: Distribution, edges: Floats, step: float) -> Floats:

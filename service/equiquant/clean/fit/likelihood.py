@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from equiquant.clean.bins import bin_edges
+from equiquant.clean.bins import bin_edges, with_atoms
 from equiquant.clean.channels import Channels
 from equiquant.clean.convolution import response_matrix, richardson_lucy, serial_dot
 from equiquant.clean.curves import UNBOUNDED, Bounds, from_curve, moved, ranks_of, shares
@@ -79,7 +79,7 @@ def _posterior_mean(problem: Problem, fits: AllFits) -> Floats:
 
 def _free_form(problem: Problem) -> Floats:
     """Masses with detail that no mixture holds, such as dozens of distinct values. Only stopping early smooths them."""
-    edges = bin_edges(problem.observed, FREE_FORM_BINS)
+    edges = with_atoms(bin_edges(problem.observed, FREE_FORM_BINS), problem.atom_edges)
     response = response_matrix(problem.cell_edges, problem.noise, edges)
     observed = shares(problem.observed, edges)
     masses = problem.pilot

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from equiquant.clean.bins import between_values, bin_edges, with_voids
+from equiquant.clean.bins import around_atoms, between_values, bin_edges, with_atoms, with_voids
 from equiquant.clean.channels import Channels
 from equiquant.clean.convolution import response_matrix, richardson_lucy, serial_dot
 from equiquant.clean.curves import Bounds, distinct, from_curve, median, ranks_of, shares, spread
@@ -65,6 +65,7 @@ class Problem:
 
     Attributes:
         observed, noise: The channels, standardised.
+        atom_edges: Close to either side of each value that the observed channel often repeats, unless all lie on a grid.
         mesh: The edges of the clean cells.
         cell_edges: Where each cell's mass really is. What a fit puts past a bound lies on the bound.
         shares, response_matrix: s and R in eq. 1.
@@ -83,6 +84,7 @@ class Problem:
         self._grid = channels.grids.clean if channels.grids else None
         self.observed = self._standardise(observed)
         self.noise = self._standardise(noise)
+        self.atom_edges = np.empty(0) if self._grid else around_atoms(self.observed)
 
         low, high = ((bound - self._origin) / self._unit for bound in channels.support)
         self.mesh = self._mesh((low, high))
@@ -121,7 +123,7 @@ class Problem:
         """Cells that are fine near the median, and wherever the observed sketch is.
 
         Each stretch has the regular edges or the sketch's knots, whichever are finer: both would only make slivers,
-        and every cell costs time. A value that is often repeated is always an edge.
+        and every cell costs time. A value that is often repeated has cells as narrow as its bin.
         """
         low_noise, high_noise = self.noise.quantiles(NOISE_TAILS)
         low = self.observed.knots[0] - high_noise - MARGIN
@@ -130,8 +132,9 @@ class Problem:
         regular = EVEN_REACH * np.sinh(first + (last - first) * REGULAR_STEPS)
         inner_bounds = [bound for bound in bounds if regular[0] < bound < regular[-1]]
         knots = self.observed.knots
-        repeated = knots[self.observed.upto - self.observed.below > 1 / len(knots)]
-        return distinct(_where_finer(regular, knots), _where_finer(knots, regular), repeated, np.array(inner_bounds))
+        return distinct(
+            _where_finer(regular, knots), _where_finer(knots, regular), self.atom_edges, np.array(inner_bounds)
+        )
 
     def _mesh_of_whole_steps(self, grid: Grid) -> Floats:
         """The mesh with each edge moved midway between two of the grid's values, and a step to spare at both ends."""
@@ -143,7 +146,9 @@ class Problem:
         # With sqrt(count / 2) bins, the outermost still holds about five samples.
         bins = min(MOST_BINS, math.isqrt(int(useful_count(self.observed) / 2)))
         edges = with_voids(self.observed, bin_edges(self.observed, bins), margin=spread(self.noise))
-        return between_values(self.observed, edges, self._grid.step / self._unit) if self._grid else edges
+        if self._grid:
+            return between_values(self.observed, edges, self._grid.step / self._unit)
+        return with_atoms(edges, self.atom_edges)
 
     def _pilot(self, shrinkage: float) -> Floats:
         """The observed distribution, narrowed and then sharpened a little."""
