@@ -84,7 +84,7 @@ class Scalar(Case):
         model = ScalarMap(columns=self.columns, **self.options)
         timestamp = START if "half_life_seconds" in self.options else None
         for channel, signal in ("observed", 1), ("noise", 0):
-            model.update(self.draw(max(2000, 1_100_000 // self.columns), signal), channel, timestamp)
+            model.update(self.draw(max(2000, 1_000_000 // self.columns), signal), channel, timestamp)
         return model
 
     @property

@@ -65,7 +65,7 @@ class Problem:
 
     Attributes:
         observed, noise: The channels, standardised.
-        atom_edges: Close to either side of each value that the observed channel often repeats, unless all lie on a grid.
+        atom_edges: Close to either side of each value that is often observed. None on a grid.
         mesh: The edges of the clean cells.
         cell_edges: Where each cell's mass really is. What a fit puts past a bound lies on the bound.
         shares, response_matrix: s and R in eq. 1.
