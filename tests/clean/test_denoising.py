@@ -128,3 +128,40 @@ def test_exact_values_are_found_under_a_noise_that_repeats_too(values, noise, mo
     middles = (np.arange(len(values)) + 0.5) / len(values)
     np.testing.assert_allclose(model.quantiles(middles, "clean"), values, atol=0.02)
     assert np.mean((model.denoise(noisy) - clean) ** 2) < most_error * np.mean((noisy - clean) ** 2)
+
+
+def as_it_is(samples):
+    return samples
+
+
+def rounded(step):
+    return lambda samples: np.round(samples / step) * step
+
+
+def converted(samples):
+    """By a converter of 12 bits, whose rails each take 3% of the observed samples."""
+    return rounded(4.2 / 4096)(samples).clip(-2.1, 2.1)
+
+
+def mostly_rounded(samples):
+    return np.where(np.arange(len(samples)) % 50, samples.round(1), samples)
+
+
+@pytest.mark.parametrize(
+    ("record_observed", "record_noise"),
+    [
+        pytest.param(lambda samples: samples.clip(max=2.3), as_it_is, id="saturated"),
+        pytest.param(converted, converted, id="converted"),
+        pytest.param(rounded(0.1), as_it_is, id="rounded"),
+        pytest.param(rounded(0.1), rounded(0.01), id="the noise less"),
+        pytest.param(rounded(0.5), rounded(0.1), id="coarsely"),
+        pytest.param(rounded(0.1), rounded(0.25), id="to other steps"),
+        pytest.param(rounded(0.1), mostly_rounded, id="with strays"),
+    ],
+)
+def test_values_that_a_recorder_repeats_are_not_taken_for_the_signals(rng, record_observed, record_noise):
+    clean = rng.normal(size=50_000)
+    noisy = record_observed(clean + rng.normal(0, 0.5, len(clean)))
+    model = learn(noisy, record_noise(rng.normal(0, 0.5, len(clean))))
+    np.testing.assert_allclose(model.quantiles(LEVELS, "clean"), stats.norm.ppf(LEVELS), atol=0.05)
+    assert np.mean((model.denoise(noisy) - clean) ** 2) < 0.92 * np.mean((noisy - clean) ** 2)

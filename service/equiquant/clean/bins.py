@@ -22,6 +22,8 @@ VOID_MARGINS = 8
 ATOM_SHARE = 0.01
 # which reaches this far each way at most, in spreads of the signal.
 ATOM_MARGIN = 0.01
+# That takes a noise with this share on one value. Any other blurs the signal enough for wide bins to place it.
+NOISE_ATOM_SHARE = 0.1
 SAME_VALUE = 1e-6  # In the same unit. Sums that are this close differ only by rounding, in single precision.
 # On a grid, up to this many of the commonest values get a bin each. More would slow a solve for little gain.
 MOST_VALUES = 64
@@ -51,11 +53,14 @@ def with_voids(observed: Distribution, edges: Floats, margin: float) -> Floats:
     return distinct(edges, starts[is_void] + margin, stops[is_void] - margin)
 
 
-def around_atoms(observed: Distribution) -> Floats:
+def around_atoms(observed: Distribution, noise: Distribution) -> Floats:
     """Rising edges, close to either side of each value that is often repeated in a standardised channel.
 
-    Both the signal and the noise then have such a value. In a wide bin, a fit could not tell where the signal's lies.
+    It may be the sum of such a value in the signal and one in the noise. In a wide bin, a fit could not tell where
+    the signal's lies.
     """
+    if (noise.upto - noise.below).max() < NOISE_ATOM_SHARE:
+        return np.empty(0)
     least_share = max(ATOM_SHARE, MEAN_SAMPLES / useful_count(observed))
     atoms = observed.knots[observed.upto - observed.below > least_share]
     if not len(atoms):

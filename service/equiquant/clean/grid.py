@@ -95,19 +95,22 @@ class Grids(NamedTuple):
 
 
 def find_grids(observed: Distribution, noise: Distribution) -> Grids | None:
-    """The coarsest grids that hold both channels, or None if either channel is continuous or constant."""
+    """The coarsest grids that hold both channels, or None if either channel is continuous or constant.
+
+    A sum's grid holds its noise too. If the observed one does not, then the sums have been rounded, and there is none.
+    """
     if not (_is_coarse(observed) and _is_coarse(noise)):
         return None
     for rounding_error in ROUNDING_ERRORS:
-        gaps_of_each = [_gaps(channel, rounding_error) for channel in (observed, noise)]
-        if not all(map(len, gaps_of_each)):
+        gaps = _gaps(observed, rounding_error)
+        if not (len(gaps) and len(_gaps(noise, rounding_error))):
             continue
-        gaps = np.concatenate(gaps_of_each)
         for steps_apart in range(1, MOST_STEPS_APART + 1):
             step = _refined(gaps.min() / steps_apart, gaps)
             observed_grid, noise_grid = Grid(_mode(observed), step), Grid(_mode(noise), step)
-            if _lies_on(observed, observed_grid) and _lies_on(noise, noise_grid):
-                return Grids(observed_grid, noise_grid, _difference(observed_grid, noise_grid))
+            if _lies_on(observed, observed_grid):
+                is_shared = _lies_on(noise, noise_grid)
+                return Grids(observed_grid, noise_grid, _difference(observed_grid, noise_grid)) if is_shared else None
     return None
 
 

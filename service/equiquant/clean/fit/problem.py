@@ -48,6 +48,8 @@ PILOT_STEPS = 10
 LEFT_WIDE = 0.01
 # and with this mass in each empty cell, since those steps cannot raise a mass of 0.
 LEAST_PILOT_MASS = 1e-12
+# It fills this much of the bins of atoms that are sums, or more. Those of rounding get about half at most.
+LEAST_FILLED = 2 / 3
 
 
 class LeastSquares(NamedTuple):
@@ -65,7 +67,7 @@ class Problem:
 
     Attributes:
         observed, noise: The channels, standardised.
-        atom_edges: Close to either side of each value that is often observed. None on a grid.
+        atom_edges: Close to either side of each repeated value that has a bin of its own.
         mesh: The edges of the clean cells.
         cell_edges: Where each cell's mass really is. What a fit puts past a bound lies on the bound.
         shares, response_matrix: s and R in eq. 1.
@@ -84,22 +86,16 @@ class Problem:
         self._grid = channels.grids.clean if channels.grids else None
         self.observed = self._standardise(observed)
         self.noise = self._standardise(noise)
-        self.atom_edges = np.empty(0) if self._grid else around_atoms(self.observed)
-
         low, high = ((bound - self._origin) / self._unit for bound in channels.support)
-        self.mesh = self._mesh((low, high))
-        if self._grid:
-            self.mesh = self._mesh_of_whole_steps(self._grid)
-        self.cell_edges = self.mesh.clip(low, high)
 
-        edges = self._bin_edges()
-        self.shares = shares(self.observed, edges)
-        self.response_matrix = response_matrix(self.cell_edges, self.noise, edges)
-        self.pilot = self._pilot(shrinkage)
+        atom_edges = np.empty(0) if self._grid else around_atoms(self.observed, self.noise)
+        self._lay_out(atom_edges, (low, high), shrinkage)
+        if len(atom_edges) and not self._atoms_are_sums():
+            self._lay_out(np.empty(0), (low, high), shrinkage)
 
         # The clean signal is not known yet, so the pilot blurs the noise in its stead.
         pilot = from_curve(self.cell_edges, ranks_of(self.pilot))
-        blur = response_matrix(self.noise.quantiles(NOISE_LEVELS), pilot, edges)
+        blur = response_matrix(self.noise.quantiles(NOISE_LEVELS), pilot, self._edges)
         self.weighting = Weighting(Sampling.of(observed), Sampling.of(noise), self.shares, blur)
         whitener = self.weighting.whitener
         response = response_of(self.mesh, self.response_matrix, whitener)
@@ -118,6 +114,26 @@ class Problem:
         with np.errstate(over="ignore"):
             values = ((channel.knots - median(channel)) / self._unit).clip(-FARTHEST, FARTHEST)
         return from_curve(values.repeat(2), channel.ranks, channel.count, channel.covariance)
+
+    def _lay_out(self, atom_edges: Floats, bounds: Bounds, shrinkage: float) -> None:
+        """Set the cells, the bins, the response between them, and the pilot."""
+        self.atom_edges = atom_edges
+        self.mesh = self._mesh(bounds)
+        if self._grid:
+            self.mesh = self._mesh_of_whole_steps(self._grid)
+        self.cell_edges = self.mesh.clip(*bounds)
+
+        self._edges = self._bin_edges()
+        self.shares = shares(self.observed, self._edges)
+        self.response_matrix = response_matrix(self.cell_edges, self.noise, self._edges)
+        self.pilot = self._pilot(shrinkage)
+
+    def _atoms_are_sums(self) -> bool:
+        """Whether a clean signal can fill the atoms' bins. It cannot if they come of rounding or of saturation."""
+        atom_bins = self._edges.searchsorted(self.atom_edges[1::2])
+        wanted = self.shares[atom_bins]
+        filled = np.minimum(serial_dot(self.pilot, self.response_matrix)[atom_bins], wanted)
+        return bool(filled.sum() >= LEAST_FILLED * wanted.sum())
 
     def _mesh(self, bounds: Bounds) -> Floats:
         """Cells that are fine near the median, and wherever the observed sketch is.
