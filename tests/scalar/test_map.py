@@ -235,3 +235,16 @@ def test_a_growing_queue_depends_on_neither_cuts_nor_snapshots(rng, half_life, w
         return [book.id for book in model.codebooks()]
 
     assert learned(125, restarts=False) == learned(1000, restarts=True)
+
+
+def test_a_long_queue_stays_whole_when_a_copy_reorders_its_columns(rng):
+    table = pd.DataFrame(rng.normal(size=(32_000, 64)), columns=[f"c{column}" for column in range(64)])
+    table.loc[rng.random(len(table)) < 0.8, "c63"] = np.nan
+    donor, model = ScalarMap(columns=64), ScalarMap(columns=64)
+    donor.update(table[:30_000], "noise")
+    donor.update(table[30_000:], "noise")
+    model.update(table.iloc[:100, ::-1])
+    model.copy_channel(donor, "noise")
+    for each in (donor, model := from_bytes(model.to_bytes())):
+        each.update(table[:10], "noise")
+    assert model.codebook("noise", column="c63").id == donor.codebook("noise", column="c63").id

@@ -67,7 +67,7 @@ class Layout(NamedTuple):
         return FLOAT_BYTES * (self.parts + 2)  # Each row of the queue has a time and a weight too.
 
     def _lengthened(self) -> "Layout":
-        """With a wide map's queue. This never passes the limit on state, near which any queue has the most bytes."""
+        """With a wide map's queue. A map near the limit on state gains no rows, since its queue is large already."""
         fitting = MOST_WIDE_QUEUE_BYTES // self._row_bytes
         return self._replace(queue_rows=max(self.queue_rows, min(WIDE_QUEUE_ROWS, fitting)))
 
@@ -178,7 +178,8 @@ class Mer(Rule):
         most, usual = self._layout.queue_rows, self._layout.usual_queue_rows
         if most == usual or self._sketches is None:
             return usual
-        remembered_rows = self._sketches.headers["squares"][0]  # Near enough, since a row's weight is about 1.
+        # Near enough, since a row's weight is about 1. The columns may be reordered, so none may be singled out.
+        remembered_rows = self._sketches.headers["squares"].max()
         return min(max(usual, int(MOST_QUEUED_SHARE * remembered_rows)), most)
 
     def _learn_timed(self, samples: Array, times: Floats, weights: Floats | None) -> int:
