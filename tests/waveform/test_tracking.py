@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.signal import welch
+from scipy.signal import butter, sosfilt, welch
 
 from equiquant import InvalidArgument, NotReady, ScalarMap
 from tests.waveform.signals import RATE, coloured, heartbeats, notes, pieces, taught
@@ -130,6 +130,12 @@ def test_lines_that_hide_the_noise_leave_its_level_unknown(rng, steady, level):
     model = taught(steady + rng.normal(0, level, len(steady)))
     assert model.report().noise_level is None
     assert model.noise_spectrum().power.any()
+
+
+def test_the_skirt_of_a_low_band_is_not_given_as_the_noise_level(rng):
+    band = sosfilt(butter(4, [20, 60], "band", fs=RATE, output="sos"), rng.normal(size=6 * RATE))
+    level = taught(band / band.std()).report().noise_level
+    assert level is None or level == pytest.approx(1, rel=0.2)
 
 
 def test_a_rumble_is_no_line(rng):

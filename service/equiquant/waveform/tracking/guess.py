@@ -36,6 +36,7 @@ def _without_peaks(power: Floats, reach: int) -> Floats:
 
 
 def _is_rumble(power: Floats, zero_bin: int) -> Array:
-    """A rumble falls away from the bins at 0 Hz and next to it, and is no line."""
+    """A rumble falls away from the bins at 0 Hz and next to it, and is no line. It ends where the power rises."""
     distances = np.abs(np.arange(len(power)) - zero_bin)
-    return np.asarray((distances < LINE_REACH) & (power <= RUMBLE_RISE * power[distances <= 1].max()))
+    has_risen = power > RUMBLE_RISE * power[distances <= 1].max()
+    return np.asarray(distances < distances[has_risen].min(initial=LINE_REACH))
