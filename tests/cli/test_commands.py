@@ -60,6 +60,7 @@ def test_create_list_show_delete(cli, asked, refusal, client, name):
     [
         "--dim 2 --levels 4",
         "--shape 4x4",
+        "--column a --column b --seed 3",
         "--shape 4x4 --column a --levels 4",
         "--dim 3 --column a --column b",
         "--dim 2 --shape big",
@@ -277,6 +278,7 @@ def test_a_vector_map_takes_its_dimension_from_its_columns(cli, client, name):
 def test_push_gives_a_vector_map_a_half_life(cli, refusal, client, name, rng):
     np.save("a.npy", rng.normal(size=(100, 2)))
     words = ("push", name, "a.npy", "--shape", 4, "--rule", "kmeans", "--again")
+    assert "only of kmeans, balanced" in refusal("push", name, "a.npy", "--shape", 4, "--half-life", 500)
     assert "--levels is for scalar maps" in refusal(*words, "--levels", 8)
     for _ in range(2):
         cli(*words, "--half-life", 500)

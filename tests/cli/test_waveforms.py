@@ -90,3 +90,11 @@ def test_denoise_says_when_it_removes_nothing_and_why(cli, name, rng, subtype, m
 def test_denoise_is_silent_if_it_finds_the_noise_within_the_file(cli, name):
     cli("create", name, "--sample-rate", RATE)
     assert cli("denoise", name, "noisy.wav", "-o", "out.wav").stderr.endswith("rows to out.wav.\n")
+
+
+def test_a_silent_channel_gets_no_advice_about_the_clean_codebook(cli, name, rng):
+    soundfile.write("both.wav", np.c_[0.1 * HEARD.noisy, np.zeros(len(HEARD.noisy))], RATE)
+    soundfile.write("pause.wav", rng.normal(0, 0.01, (RATE, 2)), RATE)
+    cli("push", name, "both.wav", "--noise", "pause.wav")
+    said = cli("denoise", name, "both.wav", "-o", "out.wav").stderr
+    assert "Nothing was removed from column 1: no noise has been found." in said

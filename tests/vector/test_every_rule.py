@@ -244,10 +244,10 @@ def test_a_forged_snapshot_is_refused_or_harmless(new, rng):
             except InvalidArgument:
                 refused += 1
                 continue
+            with suppress(NotReady):
+                assert np.isfinite(restored.codebook("clean").values).all()
             for _ in range(2):
                 assert np.isfinite(restored.codebook().values).all()
                 assert restored.report().hit_shares.sum() == pytest.approx(1)
-                with suppress(NotReady):
-                    assert np.isfinite(restored.codebook("clean").values).all()
                 restored.update(rows[:1000])
     assert refused > 2 * len(arrays)

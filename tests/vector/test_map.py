@@ -30,11 +30,8 @@ def test_the_docstring_example():
     ("options", "error", "message"),
     [
         ({"rule": "lvq"}, InvalidArgument, "choose from dsom, mer"),
-        (
-            {"half_life": 5},
-            InvalidArgument,
-            "half_life is not an option here; choose from metric, topology, learning_rate",
-        ),
+        ({"halflife": 5}, InvalidArgument, "halflife is not an option here; choose from metric, topology"),
+        ({"half_life": 5}, InvalidArgument, "half_life is not an option of the rule dsom, only of kmeans, balanced"),
         ({"elasticity": 0}, InvalidArgument, "elasticity"),
         ({"learning_rate": np.nan}, InvalidArgument, "learning_rate"),
         ({"rule": "som", "horizon": 2.5}, InvalidArgument, "horizon"),

@@ -24,10 +24,8 @@ def denoise(job: Conversion, model: AnyMap) -> None:
     noisy = _Tally(model.options.columns)
     clean = _Tally(model.options.columns)
     job.run_stream(lambda batches: clean.passing(convert(noisy.passing(batches))))
-    if is_waveform:
-        _explain(job, model, noisy.has_numbers & (clean.checksums == noisy.checksums), "Nothing was removed from")
-    else:
-        _explain(job, model, noisy.has_numbers & ~clean.has_numbers, "Only NaN was written for")
+    is_affected = clean.checksums == noisy.checksums if is_waveform else ~clean.has_numbers
+    _explain(job, model, np.flatnonzero(noisy.has_numbers & is_affected).tolist())
 
 
 class _Tally:
@@ -48,14 +46,18 @@ class _Tally:
             yield rows
 
 
-def _explain(job: Conversion, model: RemoteScalarMap, is_affected: Array, outcome: str) -> None:
+def _explain(job: Conversion, model: RemoteScalarMap, columns: list[int]) -> None:
     """Name the columns, and give the first one's reason."""
-    columns = np.flatnonzero(is_affected).tolist()
     if not columns:
         return
-    names = listed([job.form.names[column] for column in columns])
     report = model.report(columns[0])
-    reason = report.not_ready or "nothing in it is known to be noise"
+    if model.options.sample_rate:
+        outcome = "Nothing was removed from"
+        reason = "no pause has been found" if report.noise_mean is None else "no noise has been found"
+    else:
+        outcome = "Only NaN was written for"
+        reason = report.not_ready or "it could not be denoised"
+    names = listed([job.form.names[column] for column in columns])
     say(f"{outcome} {names}: {'in the first, ' if len(columns) > 1 else ''}{reason}.")
     if report.noise_mean is None:
         say(how_to_give_noise(model.name))

@@ -17,7 +17,7 @@ from equiquant.vector.cosine import comparable
 from equiquant.vector.nearest import search_with
 from equiquant.vector.quantizer import VectorQuantizer
 from equiquant.vector.report import report_on, report_on_samples
-from equiquant.vector.rules import RULES
+from equiquant.vector.rules import rule_for
 from equiquant.vector.sample import sample_rows
 from equiquant_api.arrays import Array, Floats
 from equiquant_api.checks import CHANNELS, SOURCES, Channel, Source, check_choice, check_whole
@@ -76,7 +76,7 @@ class VectorMap(Map[VectorOptions], VectorVerbs):
 
     @classmethod
     def settle(cls, options: VectorOptions) -> VectorOptions:
-        settings = RULES[check_choice("rule", options.rule, RULES)].settle(options)
+        settings = rule_for(options).settle(options)
         return options.model_copy(update={"rule_options": settings.model_dump()})
 
     @classmethod

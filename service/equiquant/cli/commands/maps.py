@@ -80,8 +80,8 @@ def create(
     rule_options = dict(map(_assignment, option or ()))
     if vector and scalar:
         raise InvalidArgument("--dim, --shape and --seed make a vector map, which takes no options of a scalar map")
-    if vector and dim is None and not names:
-        raise InvalidArgument("a vector map needs --dim, or its columns' names with --column")
+    if vector and dim is None and not (shape and names):
+        raise InvalidArgument("a vector map needs --dim, or --shape and its columns' names with --column")
     misplaced = rule_options.keys() & {*scalar, *VectorOptions.model_fields, "name", "exist_ok"}
     if misplaced:
         raise InvalidArgument(f"{min(misplaced)} is not an option of the rule; leave it out of --option")
