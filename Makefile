@@ -3,16 +3,18 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints requirements.lock
 STUBS := protos/equiquant_api/wire/v1
 LOWEST := build/lowest
+# Compiling takes minutes, so one set of kernels serves both to check indices and to try the lowest versions.
 # Another numba would overwrite the kernels that are cached beside the source.
-IN_LOWEST := NUMBA_CACHE_DIR=$(CURDIR)/$(LOWEST)/kernels $(LOWEST)/bin/python
+IN_LOWEST := NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/$(LOWEST)/kernels $(LOWEST)/bin/python
 WARM_UP := -c "from equiquant.warm import warm_up; warm_up()"
 # More processes than two cores would need, since the servers' tests spend much of their time waiting.
-PYTEST := -m pytest --numprocesses 3 --dist loadfile
+# Reordered, the files with a few long tests would come last, and run alone.
+PYTEST := -m pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 KERNEL_TESTS := tests/scalar tests/vector tests/clean tests/simd
 INTERFACE_TESTS := tests/api tests/contract tests/files tests/store tests/cli/test_commands.py tests/server/test_access.py \
 	tests/server/test_metrics.py tests/test_dask.py tests/test_plots.py
 
-.PHONY: run test test-bounds test-lowest kernels kernels-bounds kernels-lowest lint bench protos reference lock
+.PHONY: run test test-strict kernels kernels-strict lint bench protos reference lock
 
 run: .venv/.run  ## Start a server with a demonstration map
 	$(BIN)/equiquant serve --demo
@@ -20,20 +22,14 @@ run: .venv/.run  ## Start a server with a demonstration map
 test: kernels  ## Run the tests
 	$(BIN)/python $(PYTEST) $(ARGS)
 
-test-bounds: kernels-bounds  ## Run the kernels' tests with every index checked
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python $(PYTEST) $(KERNEL_TESTS)
-
-test-lowest: kernels-lowest  ## Run the interfaces' tests with the lowest versions that pyproject.toml allows
-	$(IN_LOWEST) $(PYTEST) $(INTERFACE_TESTS)
+test-strict: kernels-strict  ## Test kernels and interfaces with every index checked, on the lowest versions allowed
+	$(IN_LOWEST) $(PYTEST) $(INTERFACE_TESTS) $(KERNEL_TESTS)
 
 # The kernels are compiled first, or each of pytest's processes would compile them for itself.
 kernels: .venv/.dev
 	$(BIN)/python $(WARM_UP)
 
-kernels-bounds: .venv/.dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python $(WARM_UP)
-
-kernels-lowest: $(LOWEST)/.installed
+kernels-strict: $(LOWEST)/.installed
 	$(IN_LOWEST) $(WARM_UP)
 
 lint: .venv/.dev  ## Check style, types and layering
