@@ -22,9 +22,9 @@ VOID_MARGINS = 8
 ATOM_SHARE = 0.01
 # which reaches this far each way at most, in spreads of the signal.
 ATOM_MARGIN = 0.01
-# That takes a noise with this share on one value. Any other blurs the signal enough for wide bins to place it.
-NOISE_ATOM_SHARE = 0.1
 SAME_VALUE = 1e-6  # In the same unit. Sums that are this close differ only by rounding, in single precision.
+# Unless the noise has this share on one value, it blurs the signal enough for wide bins to place it.
+NOISE_ATOM_SHARE = 0.1
 # On a grid, up to this many of the commonest values get a bin each. More would slow a solve for little gain.
 MOST_VALUES = 64
 
