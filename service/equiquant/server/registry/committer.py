@@ -9,7 +9,9 @@ from equiquant.server.threads import Threads
 from equiquant.store import Commit, Store, found_no_room
 from equiquant_api.errors import Damaged, Unavailable
 
-GATHER_SECONDS = 0.004  # About two transactions. A lone writer never waits it out.
+# How long a group waits to fill: as long as so many transactions take here, within a bound. A lone writer never waits.
+GATHER_TRANSACTIONS = 3
+MOST_GATHER_SECONDS = 0.008
 
 
 class CommitListener(Protocol):
@@ -33,6 +35,7 @@ class Committer:
         self._waiting: list[Waiting] = []
         self._arrived = asyncio.Event()
         self._writers = 0  # How many commits were in the last transaction, or came during it.
+        self._transaction_seconds = 0.0  # Of the last one.
         self._task: asyncio.Task[None] | None = None
 
     async def commit(self, commit: Commit) -> None:
@@ -59,7 +62,7 @@ class Committer:
     async def _gather(self) -> None:
         """Wait a moment for the maps that were busy just now, since a transaction costs as much as six maps in it."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(GATHER_SECONDS):
+            async with asyncio.timeout(min(GATHER_TRANSACTIONS * self._transaction_seconds, MOST_GATHER_SECONDS)):
                 while len(self._waiting) < self._writers:
                     self._arrived.clear()
                     await self._arrived.wait()
@@ -71,7 +74,8 @@ class Committer:
         await asyncio.wait([transaction])
         error = transaction.exception()
         state_bytes = sum(commit.nbytes for commit in commits)
-        self._listener(time.perf_counter() - start, state_bytes, error is None)
+        self._transaction_seconds = time.perf_counter() - start
+        self._listener(self._transaction_seconds, state_bytes, error is None)
         if (isinstance(error, Damaged) or found_no_room(error)) and len(group) > 1:
             for waiting in group:  # The transaction stored nothing, and only some of its maps may be at fault.
                 await self._store_group([waiting])
