@@ -1,5 +1,7 @@
 import doctest
 import gc
+import subprocess
+import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -248,3 +250,12 @@ def test_a_long_queue_stays_whole_when_a_copy_reorders_its_columns(rng):
     for each in (donor, model := from_bytes(model.to_bytes())):
         each.update(table[:10], "noise")
     assert model.codebook("noise", column="c63").id == donor.codebook("noise", column="c63").id
+
+
+def test_the_last_kernels_of_an_update_can_be_readied_by_themselves():
+    program = (
+        "from equiquant.scalar import sketch, warm; warm.warm_up_counting();"
+        "assert sketch.knots.prune.signatures and sketch.counting._pick.signatures;"
+        "assert not sketch.sketches._learn_block.signatures"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -7,9 +7,19 @@ from equiquant.scalar.codebooks import codebook_of
 from equiquant.scalar.map import ScalarMap
 from equiquant.scalar.quantizer import ScalarQuantizer
 from equiquant.scalar.rules import RULES
+from equiquant.scalar.sketch import counting
+from equiquant.scalar.sketch.knots import forget, prune
 from equiquant_api.checks import OBJECTIVES
 from equiquant_api.options import ScalarOptions
 from equiquant_api.rows import RowFormat
+
+
+def warm_up_counting() -> None:
+    """Ready the kernels that a first update compiles last, so that another process can meet it halfway."""
+    knots, masses = np.arange(8.0), np.ones(16)
+    prune(knots, masses, 6)
+    forget(knots, masses)
+    counting.warm_up()
 
 
 def warm_up_quantizing() -> None:

@@ -18,6 +18,7 @@ import threading
 from contextlib import suppress
 
 from equiquant import warm
+from equiquant.scalar.warm import warm_up_counting
 from equiquant.server.threads import Threads, give_way
 
 log = logging.getLogger(__name__)
@@ -60,4 +61,5 @@ def _end_with_server() -> None:
 if __name__ == "__main__":
     threading.Thread(target=_end_with_server, daemon=True).start()
     give_way()
+    warm_up_counting()  # The server compiles its first update meanwhile, and finds these in the cache.
     warm.warm_up()

@@ -206,3 +206,12 @@ def _pick(x: Floats, weights: Array, slots: Array, steps: Array, wanted: int) ->
         picks[np.uint64(picked)] = x[np.uint64(i)]
         picked += due
     return merge_sort(picks[:picked])
+
+
+def warm_up() -> None:
+    """Ready the kernels that `count_block` calls after its search."""
+    knots, masses = np.arange(2.0), np.ones(4)
+    plan_splits(knots, masses, masses, Limits(4.0, 1.0, 1.0, len(knots)))
+    slots, weights, steps = np.zeros(2, np.uint32), np.ones(2, np.int64), np.ones(4, np.int64)
+    _tally(slots, weights, len(masses), False)
+    _pick(*_hold_back(knots, weights, slots, steps), steps, 1)
