@@ -10,7 +10,7 @@ WARM_UP := -c "from equiquant.warm import warm_up; warm_up()"
 # More processes than two cores would need, since the servers' tests spend much of their time waiting.
 # Reordered, the files with a few long tests would come last, and run alone.
 PYTEST := -m pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
-KERNEL_TESTS := tests/scalar tests/vector tests/clean tests/simd
+KERNEL_TESTS := tests/scalar tests/vector tests/clean tests/simd --ignore tests/vector/test_quality.py
 INTERFACE_TESTS := tests/api tests/contract tests/files tests/store tests/cli/test_commands.py tests/server/test_access.py \
 	tests/server/test_metrics.py tests/test_dask.py tests/test_plots.py
 

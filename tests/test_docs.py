@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -19,8 +20,9 @@ EXAMPLES = {name: re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULT
 @pytest.mark.parametrize("page", [page for page, blocks in EXAMPLES.items() if blocks])
 def test_a_pages_examples_run_in_order(page, tmp_path):
     (script := tmp_path / "page.py").write_text("\n".join(EXAMPLES[page]))
-    with Server(tmp_path / "server") as server:
-        environment = CLEAN_ENVIRONMENT | {"EQUIQUANT_SERVER": server.address}
+    server = Server(tmp_path / "server")
+    environment = CLEAN_ENVIRONMENT | {"EQUIQUANT_SERVER": server.address}
+    with server if "Client" in script.read_text() else nullcontext():
         done = subprocess.run([sys.executable, script], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

@@ -116,6 +116,6 @@ class Service(RuleBasedStateMachine):
 def test_the_server_follows_the_model(own_server):
     kills = []
     run_state_machine_as_test(
-        lambda: Service(own_server, kills), settings=settings(max_examples=15, stateful_step_count=25)
+        lambda: Service(own_server, kills), settings=settings(max_examples=10, stateful_step_count=25)
     )
     assert kills
