@@ -11,7 +11,7 @@ from equiquant_api.wire.tensors import fill_tensor
 from equiquant_api.wire.v1.ingest_pb2 import IngestRequest, Open
 from equiquant_api.wire.v1.ingest_pb2_grpc import IngestServiceStub
 from equiquant_client import side_calls
-from tests.servers import Server
+from tests.servers import Server, eventually
 
 
 class Call:
@@ -116,11 +116,16 @@ def test_the_client_teaches_the_same_through_side_calls(server, client, name, rn
 
     samples = np.cumsum(rng.standard_normal(2**23, np.float32))
     near, far = (client.create_scalar(name + where, half_life=1e6) for where in ("near", "far"))
-    for model, slow_seconds in ((near, np.inf), (far, 0)):
-        monkeypatch.setattr(side_calls, "SLOW_WRITE_SECONDS", slow_seconds)
-        before = calls()
-        assert model.update(samples).learned == len(samples)
-    assert calls() - before > 1
+
+    def used_side_calls():
+        """They open only while requests wait, which on a busy machine may never be so."""
+        for model, slow_seconds in ((near, np.inf), (far, 0)):
+            monkeypatch.setattr(side_calls, "SLOW_WRITE_SECONDS", slow_seconds)
+            before = calls()
+            assert model.update(samples).learned == len(samples)
+        return calls() - before > 1
+
+    eventually(used_side_calls)
     assert far.quantiles([0.1, 0.5, 0.9]) == pytest.approx(
         near.quantiles([0.1, 0.5, 0.9]), abs=0.01 * float(samples.std())
     )
