@@ -222,7 +222,9 @@ def test_a_timeout_is_a_number_of_seconds(timeout):
 def test_a_new_installation_answers_while_it_compiles_and_leaves_no_compiler_behind(tmp_path):
     for ending in (Server.stop, Server.kill):
         with Server(tmp_path, env={"NUMBA_CACHE_DIR": str(tmp_path / "cache")}) as server, server.client() as client:
-            assert client.create_scalar("first", exist_ok=True).update(range(5000)).learned == 5000
+            assert client.list() == []
+            assert client.create_scalar("first").update(range(5000)).learned == 5000
+            client.delete("first")
             (compiler,) = eventually(psutil.Process(server.process.pid).children)
             assert "compiled the kernels" not in server.log
             assert not ending(server)

@@ -30,7 +30,11 @@ def test_the_docstring_example():
     ("options", "error", "message"),
     [
         ({"rule": "lvq"}, InvalidArgument, "choose from dsom, mer"),
-        ({"halflife": 5}, InvalidArgument, "halflife is not an option here; choose from metric, topology"),
+        (
+            {"halflife": 5},
+            InvalidArgument,
+            "halflife is not an option here; choose from metric, topology, learning_rate",
+        ),
         ({"half_life": 5}, InvalidArgument, "half_life is not an option of the rule dsom, only of kmeans, balanced"),
         ({"elasticity": 0}, InvalidArgument, "elasticity"),
         ({"learning_rate": np.nan}, InvalidArgument, "learning_rate"),
